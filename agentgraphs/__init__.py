@@ -1,0 +1,1 @@
+"""Planning patterns for LLM agents, as compiled LangGraph graphs."""

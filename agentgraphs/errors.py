@@ -1,0 +1,25 @@
+"""Every error that agentgraphs raises on purpose."""
+
+
+class AgentGraphsError(Exception):
+    """The base of all our errors."""
+
+
+class ConfigError(AgentGraphsError):
+    """A graph, model or tool is set up in a way that cannot work."""
+
+
+class InputError(AgentGraphsError):
+    """A task, file or decision cannot be used as given."""
+
+
+class PlanError(AgentGraphsError):
+    """A plan cannot be read or run. The message names the step and the cause."""
+
+
+class ModelError(AgentGraphsError):
+    """A model could not be reached, refused the call or gave no usable reply."""
+
+
+class ToolError(AgentGraphsError):
+    """A tool could not do what it was asked. The message is written for the model to act on."""

@@ -1,0 +1,1 @@
+"""Plans: reading them, checking them and running them."""
