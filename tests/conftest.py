@@ -1,0 +1,19 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Read a public data set from the folder that AGENTGRAPHS_TEST_DATA names, or skip."""
+
+    def rows(name):
+        folder = os.environ.get("AGENTGRAPHS_TEST_DATA")
+        if not folder:
+            pytest.skip("AGENTGRAPHS_TEST_DATA names no folder of public data sets")
+        with (Path(folder) / name).open(encoding="utf-8") as lines:
+            return [json.loads(line) for line in lines]
+
+    return rows
