@@ -1,0 +1,67 @@
+"""From a `model` argument to a chat model."""
+
+import os
+from importlib.util import find_spec
+from typing import TypeAlias
+
+from langchain_core.language_models import BaseChatModel
+
+from agentgraphs.errors import ConfigError
+from agentgraphs.models.providers import provider_model
+from agentgraphs.models.retries import without_retries
+
+ModelSpec: TypeAlias = BaseChatModel | str | None
+
+DEFAULT_OPENAI_MODEL = "openai:gpt-5.4-mini"
+LOCAL_EXTRA_MODULES = ("filelock", "gguf", "huggingface_hub", "platformdirs", "xllamacpp")
+INSTALL_LOCAL_EXTRA = "install the 'local' extra (in a clone: pip install '.[local]')"
+
+
+def model_name(spec: str | None) -> str:
+    """Name the model that `spec` stands for, without loading it."""
+    if spec is not None:
+        return spec
+    if chosen := os.environ.get("AGENTGRAPHS_MODEL", "").strip():
+        return chosen
+    if os.environ.get("OPENAI_API_KEY"):
+        return DEFAULT_OPENAI_MODEL
+    if _has_local_extra():
+        return "local"
+    raise ConfigError(
+        "No model is chosen. Pass one, set AGENTGRAPHS_MODEL, set OPENAI_API_KEY, "
+        f"or {INSTALL_LOCAL_EXTRA} to run a small model on this machine."
+    )
+
+
+def resolve_model(spec: ModelSpec) -> BaseChatModel:
+    """Return the chat model for `spec`, with its client's own retries off.
+
+    A name is loaded once and then shared between threads. That first call blocks, for minutes
+    if a local model must be downloaded.
+    """
+    if isinstance(spec, BaseChatModel):
+        return without_retries(spec)
+    if not isinstance(spec, str | None):
+        raise ConfigError(
+            f"A model must be a LangChain chat model, a name or None, not {type(spec).__name__}."
+        )
+
+    name = model_name(spec).strip()
+    provider, colon, source = name.partition(":")
+    if not name or (colon and not source):
+        raise ConfigError(
+            f"{name!r} names no model. Write one like {DEFAULT_OPENAI_MODEL!r}, 'local' "
+            "or 'local:model.gguf'."
+        )
+    if provider != "local":
+        return provider_model(name)
+    if not _has_local_extra():
+        raise ConfigError(f"To run the model {name!r}, {INSTALL_LOCAL_EXTRA}.")
+
+    from agentgraphs.models.local import local_model
+
+    return local_model(source or None)
+
+
+def _has_local_extra() -> bool:
+    return all(find_spec(module) for module in LOCAL_EXTRA_MODULES)

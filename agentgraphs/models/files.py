@@ -1,0 +1,82 @@
+"""Getting a GGUF file onto this machine: the embedded model's, or one that the user names."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+from huggingface_hub import hf_hub_download
+from platformdirs import user_cache_path
+
+from agentgraphs.errors import ConfigError, ModelError
+
+EMBEDDED_REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+EMBEDDED_REVISION = "31b70e2e869a7173562077fd711b654946d38674"
+EMBEDDED_FILE = "SmolLM2-1.7B-Instruct-Q8_0.gguf"
+HUB_FILE = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)/(?P<file>.+\.gguf)")
+
+
+def embedded_gguf() -> Path:
+    """Return the embedded model's file, which the first call downloads and converts."""
+    cache = Path(os.environ.get("AGENTGRAPHS_CACHE") or user_cache_path("agentgraphs"))
+    target = cache.expanduser().absolute() / EMBEDDED_FILE
+    if target.exists():
+        return target
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.with_suffix(".lock")):
+            if not target.exists():  # Another process may have made it while we waited.
+                _prepare_embedded(target)
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot prepare the embedded model in {target.parent}: {error}. "
+            "AGENTGRAPHS_CACHE names another folder."
+        ) from error
+    return target
+
+
+def named_gguf(source: str) -> Path:
+    """Return the file for a path, or for `owner/repo/file.gguf` on the Hugging Face Hub."""
+    path = Path(source).expanduser()
+    # A mistyped path under an existing folder is not sent to the Hub.
+    if (on_hub := HUB_FILE.fullmatch(source)) and not path.parent.exists():
+        try:
+            path = Path(hf_hub_download(on_hub["repo"], on_hub["file"]))
+        except Exception as error:  # The Hub's transports share no base error.
+            raise ConfigError(
+                f"{source!r} is no file here, and the Hugging Face Hub did not supply it: {error}"
+            ) from error
+    try:
+        with path.open("rb") as file:
+            magic = file.read(4)
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot read the model {source!r}: {error.strerror}. "
+            "Give a GGUF file's path, or owner/repo/file.gguf on the Hugging Face Hub."
+        ) from error
+    if magic != b"GGUF":
+        raise ConfigError(f"The model {source!r} is not a GGUF file.")
+    return path.absolute()
+
+
+def _prepare_embedded(target: Path) -> None:
+    """Work in a side folder, so that `target` is either whole or absent.
+
+    After an interruption the folder stays, and the next attempt reuses its finished downloads.
+    """
+    from agentgraphs.models.convert import CHECKPOINT_FILES, convert_checkpoint
+
+    print(f"Preparing {EMBEDDED_REPO} in {target.parent} (once; 3.4 GB).", file=sys.stderr)
+    workspace = target.with_suffix(".partial")
+    for name in CHECKPOINT_FILES:
+        try:
+            hf_hub_download(EMBEDDED_REPO, name, revision=EMBEDDED_REVISION, local_dir=workspace)
+        except Exception as error:  # The Hub's transports share no base error.
+            raise ModelError(f"Cannot download {name} of {EMBEDDED_REPO}: {error}") from error
+
+    converted = workspace / target.name
+    convert_checkpoint(workspace, converted)
+    converted.replace(target)
+    shutil.rmtree(workspace)

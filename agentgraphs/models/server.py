@@ -1,0 +1,61 @@
+"""Starting and stopping the process that serves a GGUF file on loopback."""
+
+import atexit
+import json
+import secrets
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from agentgraphs.errors import ModelError
+
+CONTEXT_TOKENS = 8192
+SCRIPT = Path(__file__).with_name("serve.py")
+
+
+class Server:
+    """A llama.cpp server in a child process, where a native crash cannot take us with it."""
+
+    def __init__(self, gguf: Path) -> None:
+        self.key = SecretStr(secrets.token_urlsafe())
+        with tempfile.TemporaryFile() as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", SCRIPT],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                start_new_session=True,  # Ctrl-C in a notebook or REPL must leave it running.
+            )
+            atexit.register(self.stop)
+            try:
+                self.address = self._load(gguf)
+            except BaseException:
+                self.stop()
+                raise
+            if not self.address:
+                self.stop()
+                log.seek(0)
+                reason = log.read().decode(errors="replace").strip()[-1000:]
+                raise ModelError(f"llama.cpp could not load {gguf}:\n{reason}")
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def stop(self) -> None:
+        atexit.unregister(self.stop)
+        with self.process:  # Leaving it closes the pipes and reaps the process.
+            self.process.kill()
+
+    def _load(self, gguf: Path) -> str:
+        """Return the server's address once it is ready, or nothing if it ended."""
+        assert self.process.stdin and self.process.stdout
+        # Through the pipe, since other users can read a command line.
+        key = self.key.get_secret_value()
+        settings = {"path": str(gguf), "key": key, "context_tokens": CONTEXT_TOKENS}
+        print(json.dumps(settings), file=self.process.stdin, flush=True)
+        return self.process.stdout.readline().strip()
