@@ -1,0 +1,6 @@
+"""Ready tools. Importing them needs no key, network or client library."""
+
+from agentgraphs.tools.arithmetic import calculator
+from agentgraphs.tools.documents import document_search
+
+__all__ = ["calculator", "document_search"]

@@ -1,0 +1,21 @@
+"""What the ready tools share: one text parameter, and calls that are safe to repeat."""
+
+from collections.abc import Callable
+
+from langchain_core.tools import BaseTool, StructuredTool
+from pydantic import ConfigDict, create_model
+
+
+def text_tool(
+    function: Callable[[str], object], *, name: str, parameter: str, description: str
+) -> BaseTool:
+    # A reference keeps its type, so an earlier step may hand over a number such as a year.
+    numbers_as_text = ConfigDict(coerce_numbers_to_str=True)
+    schema = create_model(name, __config__=numbers_as_text, **{parameter: str})  # type: ignore[call-overload]
+    return StructuredTool(
+        name=name,
+        description=description,
+        func=function,
+        args_schema=schema,
+        metadata={"safe_to_repeat": True},
+    )

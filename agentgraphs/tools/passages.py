@@ -1,0 +1,66 @@
+"""The one shape of a search result, and cutting text to fit it."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
+
+from agentgraphs.errors import ToolError
+
+MAX_CHARACTERS = 600
+_MAX_TITLE_CHARACTERS = 200
+# From the best place to cut to the worst: paragraphs, sentences, lines, words, anywhere.
+_BREAKS = [r"\n\s*\n", r"(?<=[^\sA-Z][.!?])\s|(?<=。)", r"\n", r"\s", ""]
+
+
+class Passage(TypedDict):
+    title: str
+    source: str
+    text: str
+
+
+def passage(title: str, source: str, text: str) -> Passage:
+    return Passage(
+        title=_one_line(title)[:_MAX_TITLE_CHARACTERS], source=source, text=_one_line(text)
+    )
+
+
+def split(text: str) -> Iterator[tuple[int, str]]:
+    """Pieces that each fit a passage, with the number of line ends that come before each."""
+    from langchain_text_splitters import RecursiveCharacterTextSplitter
+
+    splitter = RecursiveCharacterTextSplitter(
+        _BREAKS,
+        is_separator_regex=True,
+        keep_separator="end",
+        chunk_size=MAX_CHARACTERS,
+        chunk_overlap=0,
+    )
+    start = end = lines = 0
+    for piece in splitter.split_text(text):
+        previous, start = start, text.index(piece, end)
+        end = start + len(piece)
+        lines += text.count("\n", previous, start)
+        yield lines, piece
+
+
+class Ranking:
+    """Passages, ready to be ranked against a query."""
+
+    def __init__(self, passages: Sequence[Passage]) -> None:
+        from agentgraphs.bm25 import Index
+
+        self._passages = passages
+        # A word in the title counts twice: it says what the whole passage is about.
+        self._index = Index(f"{p['title']} {p['title']} {p['text']}" for p in passages)
+
+    def top(self, query: str, k: int) -> list[Passage]:
+        return [self._passages[position].copy() for position in self._index.top(query, k)]
+
+
+def clean_query(query: str) -> str:
+    if not query.strip():
+        raise ToolError("The query is empty. Give some words to search for.")
+    return _one_line(query)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
