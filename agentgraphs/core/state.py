@@ -1,15 +1,121 @@
-"""The state that every pattern shares."""
+"""The state that every pattern shares.
 
-from typing import Any
+All of it is plain JSON, apart from `messages`. A key that starts with an underscore is a
+graph's own working memory and is left out of its output.
+"""
 
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, NotRequired
+
+from langchain_core.messages import AnyMessage
+from langgraph.channels import DeltaChannel, EphemeralValue
+from langgraph.graph import add_messages
 from typing_extensions import TypedDict
+
+Update = dict[str, Any]
+"""What a node returns: the keys of the state that it changes."""
+
+Status = Literal["ok", "failed", "skipped", "rejected"]
+StopReason = Literal["done", "budget", "rejected"]
 
 
 class Step(TypedDict):
-    """One call of a tool."""
+    """One call of a tool, or with `each` one call for every item of a list."""
 
     id: str
     purpose: str
     tool: str
     args: dict[str, Any]
     after: list[str]
+    each: NotRequired[str]
+
+
+class Result(TypedDict):
+    """What came of a step. `started` is in seconds since the epoch."""
+
+    status: Status
+    value: Any
+    error: str | None
+    started: float
+    seconds: float
+
+
+class ModelUsage(TypedDict):
+    """What model calls used. `cost_usd` is None if a price is unknown."""
+
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    cost_usd: float | None
+
+
+class Usage(ModelUsage):
+    """What one turn used, nested graphs included."""
+
+    tool_calls: int
+    steps: int
+    by_role: dict[str, ModelUsage]
+
+
+class Turn(TypedDict):
+    """What the caller asked for this time. It outlasts a pause, so a gate cannot be dropped."""
+
+    id: str
+    task: str
+    message_id: str
+    given: dict[str, Any]
+    review_plan: bool
+    approve_tools: list[str]
+
+
+def _merge_steps(steps: list[Step], writes: Sequence[list[Step]]) -> list[Step]:
+    return list({step["id"]: step for batch in (steps, *writes) for step in batch}.values())
+
+
+def _merge(entries: dict[str, Any], writes: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {key: value for batch in (entries, *writes) for key, value in batch.items()}
+
+
+def _append(items: list[Any], writes: Sequence[list[Any]]) -> list[Any]:
+    return [item for batch in (items, *writes) for item in batch]
+
+
+# Keys that grow are checkpointed as changes, so a long run does not store them whole each time.
+MERGED = DeltaChannel[Any](_merge)
+APPENDED = DeltaChannel[Any](_append)
+
+
+class State(TypedDict):
+    """A node's `steps` and `results` are added by id; `Overwrite` replaces them."""
+
+    messages: Annotated[list[AnyMessage], add_messages]
+    plan: str
+    steps: Annotated[list[Step], DeltaChannel(_merge_steps)]
+    results: Annotated[dict[str, Result], MERGED]
+    answer: str
+    output: Any
+    usage: Usage
+    stop_reason: StopReason | None
+    _turn: Turn
+    _seconds: float
+
+
+class Input(TypedDict, total=False):
+    """A task, or a conversation that ends in one."""
+
+    # Ephemeral values vanish once the run has started, so no later turn can see them.
+    task: Annotated[str, EphemeralValue]
+    messages: Annotated[list[AnyMessage], add_messages]
+
+
+class PlanInput(Input, total=False):
+    """A task, with steps to run in place of planning and values for `#input.NAME`."""
+
+    saved_plan: Annotated[list[dict[str, Any]], EphemeralValue]
+    inputs: Annotated[dict[str, Any], EphemeralValue]
+
+
+def pending(state: State) -> list[Step]:
+    """The steps that have no result yet."""
+    return [step for step in state["steps"] if step["id"] not in state["results"]]

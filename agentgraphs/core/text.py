@@ -1,7 +1,18 @@
 """Values as the text that a model or a person reads."""
 
 import json
+import os
+import re
 from typing import Any
+
+import pydantic
+import pydantic_core
+
+from agentgraphs.errors import AgentGraphsError
+
+MAX_VALUE_BYTES = 10_000_000
+
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 
 _PASSAGE_KEYS = {"title", "source", "text"}
 
@@ -20,3 +31,43 @@ def as_text(value: Any) -> str:
 def is_passage(value: Any) -> bool:
     """Whether this is one search result, in the shape that our search tools share."""
     return isinstance(value, dict) and value.keys() == _PASSAGE_KEYS
+
+
+def shorten(text: str, limit: int) -> str:
+    """Cut the middle out of a long text, and say so."""
+    if len(text) <= limit:
+        return text
+    head, tail = limit * 3 // 4, limit // 4
+    return f"{text[:head]} [... {len(text) - head - tail} characters left out ...] " + (
+        text[-tail:] if tail else ""
+    )
+
+
+def as_json(value: Any) -> Any:
+    """A copy made of plain JSON values, which is all that a checkpoint holds faithfully."""
+    encoded = pydantic_core.to_json(value, fallback=str, bytes_mode="base64", inf_nan_mode="strings")
+    if len(encoded) > MAX_VALUE_BYTES:
+        raise ValueError(f"{len(encoded):,} bytes is over the limit of {MAX_VALUE_BYTES:,}")
+    return json.loads(encoded, parse_int=_storable)
+
+
+def _storable(digits: str) -> int | str:
+    """Checkpoints hold integers of up to 64 bits, so longer ones are kept as their digits."""
+    return int(digits) if len(digits) <= 20 and abs(int(digits)) < 2**63 else digits
+
+
+def describe(error: BaseException) -> str:
+    """An error as one short text, without any key that it may quote."""
+    if isinstance(error, pydantic.ValidationError):
+        text = "; ".join(
+            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+            for problem in error.errors()
+        )
+    elif isinstance(error, AgentGraphsError):
+        text = str(error)
+    else:
+        text = f"{type(error).__name__}: {error}"
+    for name, secret in os.environ.items():
+        if len(secret) >= 8 and _SECRET_NAME.search(name):
+            text = text.replace(secret, "[key]")
+    return shorten(text, 1000)

@@ -1,0 +1,102 @@
+"""The tools of a graph, in one form whatever form they came in."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_function
+
+from agentgraphs.errors import ConfigError
+
+ToolLike = BaseTool | Runnable[Any, Any] | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`runnable` is a LangChain tool, an agent that takes a task, or None for the worker model."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    runnable: Runnable[Any, Any] | None = None
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(self.schema.get("properties", {}))
+
+    @property
+    def safe_to_repeat(self) -> bool:
+        return bool((getattr(self.runnable, "metadata", None) or {}).get("safe_to_repeat"))
+
+
+Toolbox = dict[str, Tool]
+
+
+def _one_text(parameter: str) -> dict[str, Any]:
+    return {"type": "object", "properties": {parameter: {"type": "string"}}, "required": [parameter]}
+
+
+LLM = Tool("llm", "A language model. Picks a fact out of earlier results.", _one_text("prompt"))
+
+
+def make_toolbox(tools: Iterable[ToolLike]) -> Toolbox:
+    if isinstance(tools, str | Runnable | dict) or not isinstance(tools, Iterable):
+        raise ConfigError("tools must be a list, such as [calculator].")
+    toolbox: Toolbox = {}
+    for tool in map(_make_tool, tools):
+        if tool.name in toolbox:
+            raise ConfigError(f"Two tools are named {tool.name!r}. Give each its own name.")
+        toolbox[tool.name] = tool
+    return toolbox
+
+
+def with_llm(toolbox: Toolbox) -> Toolbox:
+    """The tools that a plan may use."""
+    return {**toolbox, LLM.name: toolbox.get(LLM.name, LLM)}
+
+
+def signatures(tools: Iterable[ToolLike | str]) -> dict[str, dict[str, Any]]:
+    """The argument schemas that a plan is read against. A bare name takes one text, `input`."""
+    tools = list(tools)
+    toolbox = with_llm(make_toolbox([tool for tool in tools if not isinstance(tool, str)]))
+    named = {name: _one_text("input") for name in tools if isinstance(name, str)}
+    return named | {name: tool.schema for name, tool in toolbox.items()}
+
+
+def find_tool(toolbox: Toolbox, pattern: str) -> Tool | None:
+    """The first tool that takes a single text, and whose name or parameter matches."""
+    for tool in toolbox.values():
+        needed = tool.schema.get("required") or list(tool.parameters)
+        takes_text = len(needed) == 1 and tool.parameters[needed[0]].get("type") in ("string", None)
+        if takes_text and re.search(pattern, f"{tool.name} {needed[0]}", re.IGNORECASE):
+            return tool
+    return None
+
+
+def _make_tool(tool: ToolLike) -> Tool:
+    if isinstance(tool, BaseTool):
+        schema = tool.tool_call_schema
+        if not isinstance(schema, dict):
+            schema = convert_to_openai_function(tool)["parameters"]
+            if "__arg1" in schema["properties"]:  # LangChain's name for an unnamed text input.
+                schema = _one_text("tool_input")
+        return Tool(tool.name, tool.description, schema, tool)
+    if isinstance(tool, Runnable):
+        description = getattr(tool, "description", "An agent that carries out a task.")
+        return Tool(tool.get_name(), description, _one_text("task"), tool)
+    if callable(tool):
+        return _make_tool(_wrap_function(tool))
+    raise ConfigError(f"{tool!r} is not a tool, a function or a graph.")
+
+
+def _wrap_function(function: Callable[..., Any]) -> BaseTool:
+    name = getattr(function, "__name__", "")
+    if not name.isidentifier():
+        raise ConfigError(f"{function!r} has no name. Define it with def, or wrap it with @tool.")
+    form: dict[str, Any] = {"coroutine" if inspect.iscoroutinefunction(function) else "func": function}
+    description = inspect.getdoc(function) or name.replace("_", " ")
+    return StructuredTool.from_function(**form, name=name, description=description)
