@@ -2,5 +2,7 @@
 
 from agentgraphs.tools.arithmetic import calculator
 from agentgraphs.tools.documents import document_search
+from agentgraphs.tools.mediawiki import wikipedia
+from agentgraphs.tools.web import web_search
 
-__all__ = ["calculator", "document_search"]
+__all__ = ["calculator", "document_search", "web_search", "wikipedia"]

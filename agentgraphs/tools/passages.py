@@ -56,6 +56,22 @@ class Ranking:
         return [self._passages[position].copy() for position in self._index.top(query, k)]
 
 
+def excerpt(text: str, query: str) -> str:
+    """The piece of a long text that best fits the query. A scraped page often opens with menus."""
+    if len(text) <= MAX_CHARACTERS:
+        return text
+    from agentgraphs.bm25 import Index
+
+    pieces = [piece for _, piece in split(text)]
+    best = Index(pieces).top(query, 1)
+    return pieces[best[0]] if best else shorten(_one_line(text), MAX_CHARACTERS)
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters, ending between words if the text has spaces."""
+    return text if len(text) <= limit else text[: limit + 1].rsplit(" ", 1)[0][:limit]
+
+
 def clean_query(query: str) -> str:
     if not query.strip():
         raise ToolError("The query is empty. Give some words to search for.")
@@ -63,4 +79,5 @@ def clean_query(query: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(text.split())
+    # JSON and PDF can hold half of a surrogate pair, which no prompt or checkpoint could encode.
+    return " ".join(text.split()).encode(errors="replace").decode()

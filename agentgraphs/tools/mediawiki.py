@@ -1,0 +1,81 @@
+"""Wikipedia, through the MediaWiki API: find pages, then the passages in them that matter."""
+
+import os
+import re
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import quote, urljoin
+
+import requests
+
+from agentgraphs.errors import ToolError
+from agentgraphs.tools import services
+from agentgraphs.tools.base import text_tool
+from agentgraphs.tools.passages import Passage, Ranking, clean_query, passage, shorten, split
+
+_PAGES = 2  # whole pages come one to a request
+_RESULTS = 3
+_MAX_QUERY_CHARACTERS = 300  # the search engine refuses more
+_HEADING = re.compile(r"^==+ (.+) ==+$", re.MULTILINE)
+_BACK_MATTER = {"See also", "References", "Notes", "Further reading", "External links"}
+_BUSY = {"ratelimited", "maxlag", "cirrussearch-too-busy-error", "cirrussearch-backend-error"}
+
+
+def search_wikipedia(query: str) -> list[Passage]:
+    query = shorten(clean_query(query), _MAX_QUERY_CHARACTERS)
+    advice = "Set WIKIPEDIA_CONTACT to an email address or a URL."
+    with services.session_for("Wikipedia", if_refused=advice) as session:
+        session.headers["User-Agent"] = _user_agent()
+        hits = _ask(session, list="search", srsearch=query, srlimit=str(_PAGES), srprop="")
+        passages = [part for hit in hits["search"] for part in _page(session, hit["title"])]
+    # The opening of the best page says what its subject is, whatever else was asked.
+    opening, rest = passages[:1], passages[1:]
+    return opening + Ranking(rest).top(query, _RESULTS - 1)
+
+
+def _page(session: requests.Session, title: str) -> Iterator[Passage]:
+    reply = _ask(session, prop="extracts", explaintext="1", titles=title)
+    text = "".join(page.get("extract", "") for page in reply["pages"].values())
+    url = urljoin(_api_url(), "/wiki/" + _as_link(title))
+    lead, *sections = _HEADING.split(text)
+    for _, piece in split(lead):
+        yield passage(title, url, piece)
+    for heading, body in zip(sections[::2], sections[1::2], strict=True):
+        if heading not in _BACK_MATTER:
+            for _, piece in split(body):
+                yield passage(f"{title} > {heading}", f"{url}#{_as_link(heading)}", piece)
+
+
+def _ask(session: requests.Session, **parameters: str) -> Any:
+    parameters |= {"action": "query", "format": "json"}
+    reply = session.get(_api_url(), params=parameters, timeout=services.TIMEOUT_SECONDS).json()
+    # The API reports its own errors with HTTP 200.
+    if error := reply.get("error"):
+        if error["code"] in _BUSY:
+            services.raise_unavailable("Wikipedia", error["info"])
+        raise ToolError(f"Wikipedia refused the query: {error['info']}")
+    return reply["query"]
+
+
+def _api_url() -> str:
+    return os.environ.get("WIKIPEDIA_API_URL") or "https://en.wikipedia.org/w/api.php"
+
+
+def _user_agent() -> str:
+    """Wikimedia's policy asks for `client/version (contact) library/version`."""
+    contact = " ".join(os.environ.get("WIKIPEDIA_CONTACT", "").split())
+    comment = quote(contact, safe=" @:/;,+=?&<>") or "Python library for LLM agents"
+    return f"agentgraphs/{version('agentgraphs')} ({comment}) {requests.utils.default_user_agent()}"
+
+
+def _as_link(name: str) -> str:
+    return quote(name.replace(" ", "_"), safe="/:(),")
+
+
+wikipedia = text_tool(
+    search_wikipedia,
+    name="wikipedia",
+    parameter="query",
+    description="Searches Wikipedia by a name or a few keywords and returns the best passages.",
+)
