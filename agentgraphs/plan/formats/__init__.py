@@ -1,0 +1,1 @@
+"""The notations that planners write plans in."""

@@ -1,0 +1,199 @@
+"""Plans with a call on each line: ReWOO's `#E1 = tool[x]` and LLMCompiler's `1. tool(x)`."""
+
+import re
+from typing import NamedTuple
+
+from agentgraphs.core.state import Step
+from agentgraphs.errors import PlanError
+from agentgraphs.plan.builder import PlanBuilder
+from agentgraphs.plan.formats.arguments import arguments_for
+from agentgraphs.plan.formats.brackets import MARKUP, TOOL_NAME, OpenCall
+from agentgraphs.plan.formats.clauses import read_clauses
+from agentgraphs.plan.formats.dialects import from_dollars
+from agentgraphs.plan.formats.prose import LINE_START, Prose
+from agentgraphs.plan.messages import in_step
+from agentgraphs.plan.references import STEP_NUMBER, step_id
+
+ASSIGNMENT = re.compile(rf"#E({STEP_NUMBER}){MARKUP}=(?!=)", re.IGNORECASE)
+
+_LEADING_LABEL = re.compile(
+    rf"{LINE_START}(?:\d{{1,4}}[.)]{MARKUP})?E({STEP_NUMBER}){MARKUP}(?:(=)|:)", re.IGNORECASE
+)
+_LEADING_NUMBER = re.compile(
+    rf"{LINE_START}(?:step |\$)?({STEP_NUMBER}){MARKUP}(?:[.):=](?!\d)|$)", re.IGNORECASE
+)
+_CALL = re.compile(rf"{MARKUP}({TOOL_NAME}(?: {TOOL_NAME}){{0,3}})([*`]{{0,4}} ?)([\[(])")
+_CODE_LIKE = re.compile(r"""["'$#)]|\w{1,64}=""")
+_LINK = re.compile(r"\[[^\]]*+\]\(http")
+_JOIN = re.compile(rf"{LINE_START}(?:\d{{1,4}}[.)]{MARKUP}join{MARKUP}$|join\(\))", re.IGNORECASE)
+_END = re.compile(rf"{LINE_START}<END_OF_PLAN>", re.IGNORECASE)
+_JSON_KEY = re.compile(r"""(?:^|[{,])\s*+["'](?:steps|tool|purpose|args|id)["']\s*+:""")
+
+
+class _Head(NamedTuple):
+    """The start of a step, up to its opening bracket."""
+
+    label: str
+    numbered: bool
+    start: int
+    call: re.Match[str]
+
+
+class LineReader:
+    """Reads lines, and gives each step to the builder when its call closes."""
+
+    def __init__(self, builder: PlanBuilder) -> None:
+        self.started = False
+        self.ended = False
+        self._builder = builder
+        self._prose = Prose()
+        self._open: tuple[_Head, OpenCall] | None = None
+        self._numbered: bool | None = None
+        self._written: dict[str, Step] = {}
+        self._announced: dict[str, None] = {}  # Labels that began a step with no call in it.
+        self._saw_bare_call = False
+        self._saw_json = False
+
+    def read(self, line: str) -> None:
+        """Read one whole line."""
+        if self._open:
+            if self._leading_head(line):
+                raise self._unclosed(*self._open)
+            head = self._continue_call(*self._open, line, 0)
+        elif line.strip():
+            head = self._leading_head(line) or self._read_up_to_head(line)
+        else:
+            return
+        while head and not self.ended:
+            self.started = True
+            self._numbered = head.numbered
+            self._open = head, OpenCall(head.call[1], head.call[3])
+            head = self._continue_call(*self._open, line, head.call.end())
+
+    def close(self) -> None:
+        """Refuse a plan that stops short, or that tried to write a step and did not."""
+        if self._open:
+            raise self._unclosed(*self._open)
+        for label in self._announced:
+            if not self._builder.defines(label):
+                raise self._no_call(label)
+        if not self.ended and self._prose.promises_step(self.started):
+            raise PlanError("The plan is cut off: its last part has no step. Write it whole.")
+        if self._saw_bare_call and not self.started:
+            raise PlanError(f"A tool call has no step id. {self._hint('E1')}")
+
+    def _read_up_to_head(self, line: str) -> _Head | None:
+        """Read a line that does not begin with a step, though it may hold one further on."""
+        if not self.started and (key := _JSON_KEY.search(line)):
+            self._saw_json |= not ASSIGNMENT.search(line, 0, key.end())
+        if self._saw_json and not self.started:
+            self._prose.read(line)  # Whatever looks like a step here is inside a JSON string.
+            return None
+        if head := self._later_head(line, 0):
+            self._prose.read(line[: head.start])
+        else:
+            self._read_other_line(line)
+        return head
+
+    def _leading_head(self, line: str) -> _Head | None:
+        label = _LEADING_LABEL.match(line)
+        call = label and self._call_at(line, label.end())
+        if label and call and (label[2] or _is_code(call)):
+            return _Head(step_id(label[1]), False, 0, call)
+        # Beside "#E1 =" steps, a numbered list is commentary.
+        number = self._numbered is not False and _LEADING_NUMBER.match(line)
+        call = self._call_at(line, number.end()) if number else None
+        if number and call and _is_code(call):
+            return _Head(step_id(number[1]), True, 0, call)
+        return None
+
+    def _later_head(self, line: str, start: int) -> _Head | None:
+        for label in ASSIGNMENT.finditer(line, start):
+            if call := self._call_at(line, label.end()):
+                return _Head(step_id(label[1]), False, label.start(), call)
+            if not self._builder.knows(step_id(label[1])):
+                self._announced[step_id(label[1])] = None
+        return None
+
+    def _call_at(self, line: str, position: int) -> re.Match[str] | None:
+        call = _CALL.match(line, position)
+        if call and " " in call[1] + call[2] and not self._builder.scope.find_tool(call[1]):
+            return None  # Words before a bracket.
+        return call
+
+    def _continue_call(self, head: _Head, call: OpenCall, line: str, start: int) -> _Head | None:
+        """Read input from a line; return the head of a further step on that line, if any."""
+        end = call.read(line, start)
+        if end is None:
+            return None
+        self._open = None
+        following = self._later_head(line, end)
+        tail = call.reclaim(line[end : following.start if following else len(line)])
+        self._add(head, call, tail)
+        if _END.match(tail):
+            self.ended = True
+        elif following:
+            self._prose.read(tail)
+        return following
+
+    def _add(self, head: _Head, call: OpenCall, tail: str) -> None:
+        builder = self._builder
+        is_join = call.tool.casefold() == "join"
+        if is_join and not (call.input.strip() and builder.scope.find_tool(call.tool)):
+            self.ended = True
+            return
+        with in_step(head.label):
+            args = arguments_for(call.tool, call.input, builder.scope, call.in_parentheses)
+            step: Step = {
+                "id": head.label,
+                "purpose": "",
+                "tool": call.tool,
+                "args": args,
+                "after": [],
+            }
+            read_clauses(tail, step)
+        purpose = self._prose.take_purpose()
+        if self._written.get(head.label) == step:
+            return  # Models often restate their plan word for word.
+        self._written[head.label] = step
+        if head.numbered or call.in_parentheses:
+            args = from_dollars(args, builder.knows)
+        builder.add({**step, "purpose": purpose, "args": args})
+
+    def _read_other_line(self, line: str) -> None:
+        if _END.match(line) or _JOIN.match(line):
+            self.started = self.ended = True
+            return
+        if label := _LEADING_LABEL.match(line):
+            if self._builder.defines(step_id(label[1])):
+                return  # After its step, "#E1 = 12" is a result that the model made up.
+            if label[2]:
+                raise self._no_call(step_id(label[1]))
+            if self.started:
+                self._announced[step_id(label[1])] = None
+        if self._numbered and (number := _LEADING_NUMBER.match(line)):
+            self._announced[step_id(number[1])] = None
+        call = _CALL.match(line.lstrip("-+> \t"))
+        if call and not call[2] and self._builder.scope.find_tool(call[1]):
+            self._saw_bare_call = True
+        self._prose.read(line)
+
+    def _unclosed(self, head: _Head, call: OpenCall) -> PlanError:
+        return PlanError(
+            f"Step {head.label}: It is cut off, or its closing '{call.closer}' is missing."
+        )
+
+    def _no_call(self, label: str) -> PlanError:
+        return PlanError(f"Step {label}: It is cut off, or calls no tool. {self._hint(label)}")
+
+    def _hint(self, label: str) -> str:
+        form = f'{label[1:]}. tool(name="value")' if self._numbered else f"#{label} = tool[input]"
+        return f"Write a step as: {form}"
+
+
+def _is_code(call: re.Match[str]) -> bool:
+    """Tell a call from prose, such as "Search (the web)" or a Markdown link."""
+    line = call.string
+    if call[2].endswith(" "):
+        return bool(_CODE_LIKE.match(line, call.end()))
+    return not _LINK.match(line, call.end() - 1)
