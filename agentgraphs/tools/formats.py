@@ -61,7 +61,7 @@ def _read_json_lines(path: Path, problems: list[str]) -> Iterator[Passage]:
         try:
             title, text = _title_and_text(json.loads(line))
         except (ValueError, RecursionError):
-            problems.append(f"{path}:{number} is not valid JSON.")
+            problems.append(f"{path}:{number} is not valid JSON. Each record needs one line.")
             continue
         for _, piece in split(text or title):
             yield passage(title or path.stem, f"{path}:{number}", piece)

@@ -125,7 +125,7 @@ UNREADABLE = {
     "locked.pdf": (pdf("Text", password="secret"), "locked.pdf needs a password"),
     "binary.txt": (bytes(range(256)), "binary.txt is not text"),
     "empty.md": ("", "empty.md has no text"),
-    "bad.jsonl": ("{\n{\n{", r"bad.jsonl:1 is not valid JSON. \(2 more"),
+    "bad.jsonl": ("{\n{\n{", r"bad.jsonl:1 is not valid JSON.*2 more"),
     "letter.docx": (b"PK", "letter.docx is not of a readable kind"),
 }
 
