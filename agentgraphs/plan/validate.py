@@ -26,52 +26,16 @@ def check_plan(steps: object, scope: Scope) -> list[Step]:
         raise PlanError(f"A plan must be a list of steps, not {type(steps).__name__}.")
     if len(steps) > limits.MAX_STEPS:
         raise PlanError(limits.TOO_MANY_STEPS)
-    builder, copier = PlanBuilder(scope), _JsonCopier()
+    builder, copier = PlanBuilder(scope), JsonCopier()
     for position, step in enumerate(steps, 1):
         named = isinstance(step, Mapping) and _is_id(step.get("id"))
         with in_step(step["id"] if named else str(position)):
-            shaped = as_step(step)
-            shaped["args"] = copier.copy(shaped["args"])
-            copier.copy(shaped["purpose"])
+            shaped = as_step(step, copier)
         builder.add(shaped)
     return builder.finish()
 
 
-def as_step(data: object) -> Step:
-    """Data in the shape of a step, with the optional keys filled in."""
-    if not isinstance(data, Mapping):
-        raise PlanError('A step must be an object with "id", "tool" and "args".')
-    if unknown := [key for key in data if key not in _KEYS]:
-        raise PlanError(f"Unknown key: {listed(unknown)}. A step has: {listed(_KEYS)}.")
-    if not _is_id(data.get("id")):
-        raise PlanError('"id" must be E and a number, such as "E1".')
-    after = _field(data, "after", list | tuple, 'a list of step ids, such as ["E1"]', [])
-    if not all(map(_is_id, after)):
-        raise PlanError('"after" must be a list of step ids, such as ["E1"].')
-    step: Step = {
-        "id": step_id(data["id"]),
-        "purpose": _field(data, "purpose", str, "text", ""),
-        "tool": _field(data, "tool", str, "the name of a tool", None),
-        "args": _field(data, "args", Mapping, "an object of argument names and values", {}),
-        "after": [step_id(need) for need in after],
-    }
-    if each := _field(data, "each", str, 'a reference such as "#E1"', ""):
-        step["each"] = each
-    return step
-
-
-def _is_id(value: object) -> bool:
-    return isinstance(value, str) and bool(_ID.fullmatch(value))
-
-
-def _field(data: Mapping[Any, Any], key: str, kind: Any, expected: str, default: Any) -> Any:
-    value = default if data.get(key) is None else data[key]
-    if not isinstance(value, kind):
-        raise PlanError(f'"{key}" must be {expected}.')
-    return value
-
-
-class _JsonCopier:
+class JsonCopier:
     """Copies plain JSON, counting its size: a few shared lists can stand for a vast tree."""
 
     def __init__(self) -> None:
@@ -94,3 +58,37 @@ class _JsonCopier:
         if not all(isinstance(key, str) for key in value):
             raise PlanError("The keys in arguments must be text.")
         return {self.copy(key): self.copy(inner, depth + 1) for key, inner in value.items()}
+
+
+def as_step(data: object, copier: JsonCopier) -> Step:
+    """Data in the shape of a step, with the optional keys filled in."""
+    if not isinstance(data, Mapping):
+        raise PlanError('A step must be an object with "id", "tool" and "args".')
+    if unknown := [key for key in data if key not in _KEYS]:
+        raise PlanError(f"Unknown key: {listed(unknown)}. A step has: {listed(_KEYS)}.")
+    if not _is_id(data.get("id")):
+        raise PlanError('"id" must be E and a number, such as "E1".')
+    after = _field(data, "after", list | tuple, 'a list of step ids, such as ["E1"]', [])
+    if not all(map(_is_id, after)):
+        raise PlanError('"after" must be a list of step ids, such as ["E1"].')
+    step: Step = {
+        "id": step_id(data["id"]),
+        "purpose": copier.copy(_field(data, "purpose", str, "text", "")),
+        "tool": _field(data, "tool", str, "the name of a tool", None),
+        "args": copier.copy(_field(data, "args", Mapping, "an object of named arguments", {})),
+        "after": copier.copy([step_id(need) for need in after]),
+    }
+    if each := _field(data, "each", str, 'a reference such as "#E1"', ""):
+        step["each"] = each
+    return step
+
+
+def _is_id(value: object) -> bool:
+    return isinstance(value, str) and bool(_ID.fullmatch(value))
+
+
+def _field(data: Mapping[Any, Any], key: str, kind: Any, expected: str, default: Any) -> Any:
+    value = default if data.get(key) is None else data[key]
+    if not isinstance(value, kind):
+        raise PlanError(f'"{key}" must be {expected}.')
+    return value

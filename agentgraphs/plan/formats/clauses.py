@@ -9,7 +9,7 @@ from agentgraphs.plan.references import REFERENCE, STEP_NUMBER, references_in, s
 
 _GAP = r"[\s*`,(]*+"
 _EACH = re.compile(
-    rf"{_GAP}for[ _]?(?:each|every) {_GAP}(?:#?\w++ (?:in|of) {_GAP})?(?=#)", re.IGNORECASE
+    rf"{_GAP}for[ _]?(?:each|every)\b{_GAP}(?:#?\w++ (?:in|of) {_GAP})?(?=#)", re.IGNORECASE
 )
 _LABEL = re.compile(rf"#E{STEP_NUMBER}\b", re.IGNORECASE)
 _AFTER = re.compile(rf"{_GAP}after((?:{_GAP}(?:and )?{_LABEL.pattern})++)", re.IGNORECASE)

@@ -14,6 +14,7 @@ DOLLAR = re.compile(
     rf"|E?(?P<bare>{STEP_NUMBER})(?![A-Za-z0-9]|\.[0-9]|,[0-9]{{3}}))"
 )
 _ONLY_A_DOLLAR = re.compile(rf"\$[0-9]{{1,2}}{PATH}")
+_WORD = re.compile(r"\w")
 _NAMED = re.compile(rf"[$#]?\{{(?P<braced>[\w-]++)(?P<path>{PATH})\}}|#(?P<bare>[\w-]++)")
 
 
@@ -52,5 +53,5 @@ def from_names(value: Any, labels: Mapping[str, str]) -> Any:
 def _reference(label: str, found: re.Match[str]) -> str:
     """Braces keep the reference apart from a letter or digit that follows."""
     target = label + (found["path"] or "")
-    following = found.string[found.end() : found.end() + 1]
-    return f"#{{{target}}}" if following.isalnum() or following == "_" else f"#{target}"
+    runs_on = found["braced"] and _WORD.match(found.string, found.end())
+    return f"#{{{target}}}" if runs_on else f"#{target}"

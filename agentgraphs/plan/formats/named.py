@@ -12,7 +12,7 @@ from agentgraphs.plan.formats.dialects import from_dollars, from_names
 from agentgraphs.plan.limits import MAX_STEPS, TOO_MANY_STEPS
 from agentgraphs.plan.messages import brief, in_step
 from agentgraphs.plan.references import STEP_NUMBER, step_id
-from agentgraphs.plan.validate import as_step
+from agentgraphs.plan.validate import JsonCopier, as_step
 
 _NUMBERED = re.compile(rf"[#$]?E?{STEP_NUMBER}", re.IGNORECASE)
 
@@ -28,6 +28,7 @@ def add_named_steps(records: Sequence[dict[str, Any]], builder: PlanBuilder) -> 
         for name, label in zip(names, labels, strict=True)
         if name and not _NUMBERED.fullmatch(name)
     }
+    copier = JsonCopier()
     for record, name, label in zip(records, names, labels, strict=True):
         shown = name if name.casefold() in by_name else label
         with in_step(shown):
@@ -40,7 +41,7 @@ def add_named_steps(records: Sequence[dict[str, Any]], builder: PlanBuilder) -> 
             if by_name:
                 uses = from_names(uses, by_name)
             after = _after(record.get("after"), by_name)
-            step = as_step({**record, **uses, "id": label, "after": after})
+            step = as_step({**record, **uses, "id": label, "after": after}, copier)
         builder.add(step, shown)
 
 

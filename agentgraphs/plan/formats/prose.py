@@ -47,4 +47,5 @@ class Prose:
 
     def _clear(self) -> None:
         self._purpose = self._last = ""
-        self._under_heading = self._under_plan = self._numbered = self._ends_in_stump = False
+        self._under_heading = self._under_plan = self._ends_in_stump = False
+        self._numbered: bool = False

@@ -1,0 +1,35 @@
+"""Tools and steps that the tests of the plan language share."""
+
+from agentgraphs.plan.validate import Scope
+
+
+def schema(required=None, **types):
+    return {
+        "type": "object",
+        "properties": {name: {"type": kind} if kind else {} for name, kind in types.items()},
+        "required": list(types)[:required],
+    }
+
+
+TOOLS = {
+    "search": schema(query="string"),
+    "echo": schema(text="string"),
+    "llm": schema(prompt="string"),
+    "add": schema(a="number", b="number"),
+    "double": schema(x=None),
+    "total": schema(numbers="array"),
+    "save": schema(doc="object"),
+    "find": schema(1, query="string", limit="integer"),
+    "weather": schema(city="string", days="integer"),
+    "geo.look-up": schema(place="string"),
+    "now": schema(),
+}
+SCOPE = Scope(TOOLS, inputs=["city", "cities"])
+
+
+def step(number, tool, args, **rest):
+    return {"id": f"E{number}", "purpose": "", "tool": tool, "args": args, "after": [], **rest}
+
+
+def search(number, query, **rest):
+    return step(number, "search", {"query": query}, **rest)

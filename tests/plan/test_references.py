@@ -1,0 +1,103 @@
+import pytest
+
+from agentgraphs.errors import PlanError
+from agentgraphs.plan.references import items_of, substitute
+from tests.plan.examples import search
+
+VALUES = {
+    "E1": {"kg": 4, "note": "dry", "tags": ["a", "b"], "two words": 2},
+    "E2": "see #E1",
+    "E3": '{"rows": [{"n": 7}]}',
+    "E4": '```json\n["x", "y"]\n```',
+    "E5": [1, 2],
+    "E10": "ten",
+}
+
+
+def fill(value, **item):
+    return substitute({"x": value}, VALUES, {"city": "Oslo #E1", "n": 3}, **item)["x"]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("#E1.kg", 4),
+        ("#e1.KG", 4),
+        ("#E1.tags[-1]", "b"),
+        ('#E1["two words"]', 2),
+        ("#E5", [1, 2]),
+        ("all of #E5", "all of [1, 2]"),
+        ("#E1.kg and #E10", "4 and ten"),
+        ({"tags": ["#E1.kg", "#E10 or #E1.note"]}, {"tags": [4, "ten or dry"]}),
+        ("#E2", "see #E1"),
+        ("#E2!", "see #E1!"),
+        ("#input.city", "Oslo #E1"),
+        ("#input.n", 3),
+        ("#E3.rows[0].n", 7),
+        ("#E4[1]", "y"),
+        ("It is #E10.", "It is ten."),
+        ("Use #E10.Then stop", "Use ten.Then stop"),
+        ("Use #E5.Then stop", "Use [1, 2].Then stop"),
+        ("#E10[0]", "ten"),
+        ("#{E1.kg}kg", "4kg"),
+        ("#E10的人口", "ten的人口"),
+        ("#E5E5E5 or #E10600", "#E5E5E5 or #E10600"),
+        ("#item and #input", "#item and #input"),
+        ({"#E1": None}, {"#E1": None}),
+    ],
+)
+def test_substitution(written, expected):
+    assert fill(written) == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ("#E1.mass", "fields present are kg, note"),
+        ("about #E1.mass here", "fields present are kg, note"),
+        ("#E5[2]", "list of length 2"),
+        ("#E10.kg", "no fields or items"),
+        ("#E10[1]", "no fields or items"),
+        ("#E1.kg.__class__", "no fields or items"),
+        ("#E9", "#E9 has no result"),
+        ("#input.town", "city, n"),
+    ],
+)
+def test_what_is_missing_is_named(written, message):
+    with pytest.raises(PlanError, match=message):
+        fill(written)
+
+
+def test_item_stands_for_one_item():
+    assert fill(["#item.n", "of #item.n", "#items"], item={"n": 1}) == [1, "of 1", "#items"]
+    assert fill("#item", item=None) is None
+
+
+def test_a_tool_cannot_change_an_earlier_result():
+    fill("#E5").append(3)
+    assert VALUES["E5"] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("value", "items"),
+    [
+        ([1, {"a": 2}], [1, {"a": 2}]),
+        ([], []),
+        ('["Chile", 2]', ["Chile", 2]),
+        ("['Chile', 'Peru']", ["Chile", "Peru"]),
+        ("Chile\n\nLa Paz, Bolivia\n", ["Chile", "La Paz, Bolivia"]),
+        ("They are:\n- Chile\n2. Peru\nThat is all.", ["Chile", "Peru"]),
+        ("They are: Chile, Peru, and Brazil.", ["Chile", "Peru", "Brazil"]),
+        ("Lima, Peru; Quito, Ecuador", ["Lima, Peru", "Quito, Ecuador"]),
+        ("1,250, 3,4", ["1,250", "3", "4"]),
+        ("Spain", ["Spain"]),
+    ],
+)
+def test_items(value, items):
+    assert items_of(search(2, "#item", each="#E1"), {"E1": value}, {}) == items
+
+
+@pytest.mark.parametrize("value", [3, None, {"a": [1]}, "", '["a", "b', "I could not find any."])
+def test_what_is_no_list_has_no_items(value):
+    with pytest.raises(PlanError, match="needs a list"):
+        items_of(search(2, "#item", each="#E1"), {"E1": value}, {})
