@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
-QUANTIZATION = gguf.GGMLQuantizationType.Q8_0
 
 
 def convert_checkpoint(checkpoint: Path, target: Path) -> None:
@@ -69,9 +68,18 @@ def _add_weights(writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, An
         weights = _read(tensor)
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             weights = _interleave_halves(weights, head_size)
-        kind = QUANTIZATION if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        kind = _storage_type(name)
         gguf_name = gguf_names[name.removesuffix(".weight")] + ".weight"
         writer.add_tensor(gguf_name, gguf.quantize(weights, kind), raw_dtype=kind)
+
+
+def _storage_type(name: str) -> gguf.GGMLQuantizationType:
+    """Use four bits, which run a third faster than eight, except where they cost most accuracy."""
+    if name.endswith("norm.weight"):
+        return gguf.GGMLQuantizationType.F32
+    if name.endswith("embed_tokens.weight"):  # These also score every output token.
+        return gguf.GGMLQuantizationType.Q8_0
+    return gguf.GGMLQuantizationType.Q4_0
 
 
 def _read(tensor: LocalTensor) -> NDArray[np.float32]:

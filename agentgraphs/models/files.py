@@ -14,7 +14,7 @@ from agentgraphs.errors import ConfigError, ModelError
 
 EMBEDDED_REPO = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 EMBEDDED_REVISION = "31b70e2e869a7173562077fd711b654946d38674"
-EMBEDDED_FILE = "SmolLM2-1.7B-Instruct-Q8_0.gguf"
+EMBEDDED_FILE = "SmolLM2-1.7B-Instruct-Q4_0.gguf"
 HUB_FILE = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)/(?P<file>.+\.gguf)")
 
 

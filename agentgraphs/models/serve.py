@@ -7,6 +7,7 @@ which happens however the parent ends. It imports nothing of ours, so that it st
 import json
 import os
 import sys
+from pathlib import Path
 
 import xllamacpp  # type: ignore[import-untyped]
 
@@ -16,6 +17,7 @@ ERRORS_ONLY = 1
 def parameters(path: str, key: str, context_tokens: int) -> xllamacpp.CommonParams:
     params = xllamacpp.CommonParams()
     params.model.path = path
+    params.model_alias = {Path(path).stem}
     params.n_ctx = context_tokens
     params.verbosity = ERRORS_ONLY
 
@@ -26,6 +28,13 @@ def parameters(path: str, key: str, context_tokens: int) -> xllamacpp.CommonPara
 
     params.slot_prompt_similarity = 0
     params.cache_ram_mib = 2048
+
+    # Plans and answers repeat phrases of the prompt, and checking a guess is cheaper than writing.
+    params.speculative.types = [
+        xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE
+    ]
+    params.speculative.ngram_simple.size_n = 3
+    params.speculative.ngram_simple.size_m = 3
     return params
 
 

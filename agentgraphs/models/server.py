@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import os
 import secrets
 import subprocess
 import sys
@@ -28,6 +29,8 @@ class Server:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
+                # Threads that spin while they wait write ten times slower on a busy machine.
+                env={"OMP_WAIT_POLICY": "passive", **os.environ},
                 start_new_session=True,  # Ctrl-C in a notebook or REPL must leave it running.
             )
             atexit.register(self.stop)
