@@ -21,5 +21,9 @@ class ModelError(AgentGraphsError):
     """A model could not be reached, refused the call or gave no usable reply."""
 
 
+class ReplyError(ModelError):
+    """A model works, but not for this prompt: it is too long, or no reply could be read."""
+
+
 class ToolError(AgentGraphsError):
     """A tool could not do what it was asked. The message is written for the model to act on."""

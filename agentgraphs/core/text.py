@@ -45,7 +45,9 @@ def shorten(text: str, limit: int) -> str:
 
 def as_json(value: Any) -> Any:
     """A copy made of plain JSON values, which is all that a checkpoint holds faithfully."""
-    encoded = pydantic_core.to_json(value, fallback=str, bytes_mode="base64", inf_nan_mode="strings")
+    encoded = pydantic_core.to_json(
+        value, fallback=str, bytes_mode="base64", inf_nan_mode="strings"
+    )
     if len(encoded) > MAX_VALUE_BYTES:
         raise ValueError(f"{len(encoded):,} bytes is over the limit of {MAX_VALUE_BYTES:,}")
     return json.loads(encoded, parse_int=_storable)

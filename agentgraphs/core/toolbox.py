@@ -10,6 +10,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 
+from agentgraphs.core.cancelling import CancellableGraph
 from agentgraphs.errors import ConfigError
 
 ToolLike = BaseTool | Runnable[Any, Any] | Callable[..., Any]
@@ -29,6 +30,10 @@ class Tool:
         return dict(self.schema.get("properties", {}))
 
     @property
+    def main_parameter(self) -> str:
+        return str(next(iter(self.schema.get("required") or self.parameters), ""))
+
+    @property
     def safe_to_repeat(self) -> bool:
         return bool((getattr(self.runnable, "metadata", None) or {}).get("safe_to_repeat"))
 
@@ -37,7 +42,11 @@ Toolbox = dict[str, Tool]
 
 
 def _one_text(parameter: str) -> dict[str, Any]:
-    return {"type": "object", "properties": {parameter: {"type": "string"}}, "required": [parameter]}
+    return {
+        "type": "object",
+        "properties": {parameter: {"type": "string"}},
+        "required": [parameter],
+    }
 
 
 LLM = Tool("llm", "A language model. Picks a fact out of earlier results.", _one_text("prompt"))
@@ -59,22 +68,31 @@ def with_llm(toolbox: Toolbox) -> Toolbox:
     return {**toolbox, LLM.name: toolbox.get(LLM.name, LLM)}
 
 
-def signatures(tools: Iterable[ToolLike | str]) -> dict[str, dict[str, Any]]:
-    """The argument schemas that a plan is read against. A bare name takes one text, `input`."""
-    tools = list(tools)
-    toolbox = with_llm(make_toolbox([tool for tool in tools if not isinstance(tool, str)]))
-    named = {name: _one_text("input") for name in tools if isinstance(name, str)}
-    return named | {name: tool.schema for name, tool in toolbox.items()}
+def signatures(tools: Iterable[ToolLike]) -> dict[str, dict[str, Any]]:
+    """The argument schemas that a plan is read against."""
+    return {name: tool.schema for name, tool in with_llm(make_toolbox(tools)).items()}
 
 
-def find_tool(toolbox: Toolbox, pattern: str) -> Tool | None:
-    """The first tool that takes a single text, and whose name or parameter matches."""
+def find_search(toolbox: Toolbox) -> Tool | None:
+    return _find(toolbox, "search|wiki|look_?up|retriev")
+
+
+def find_calculator(toolbox: Toolbox) -> Tool | None:
+    return _find(toolbox, "calc|math")
+
+
+def _find(toolbox: Toolbox, name_pattern: str) -> Tool | None:
+    """The first tool with such a name that needs just one text."""
     for tool in toolbox.values():
-        needed = tool.schema.get("required") or list(tool.parameters)
-        takes_text = len(needed) == 1 and tool.parameters[needed[0]].get("type") in ("string", None)
-        if takes_text and re.search(pattern, f"{tool.name} {needed[0]}", re.IGNORECASE):
+        kind = tool.parameters.get(tool.main_parameter, {"type": "none"}).get("type", "string")
+        takes_text = kind == "string" and len(tool.schema.get("required", ())) <= 1
+        if takes_text and re.search(name_pattern, tool.name, re.IGNORECASE):
             return tool
     return None
+
+
+def is_pattern(runnable: Any) -> bool:
+    return isinstance(runnable, CancellableGraph)
 
 
 def _make_tool(tool: ToolLike) -> Tool:
@@ -86,7 +104,8 @@ def _make_tool(tool: ToolLike) -> Tool:
                 schema = _one_text("tool_input")
         return Tool(tool.name, tool.description, schema, tool)
     if isinstance(tool, Runnable):
-        description = getattr(tool, "description", "An agent that carries out a task.")
+        holder = getattr(tool, "builder", tool)
+        description = getattr(holder, "description", "An agent that carries out a task.")
         return Tool(tool.get_name(), description, _one_text("task"), tool)
     if callable(tool):
         return _make_tool(_wrap_function(tool))
@@ -97,6 +116,8 @@ def _wrap_function(function: Callable[..., Any]) -> BaseTool:
     name = getattr(function, "__name__", "")
     if not name.isidentifier():
         raise ConfigError(f"{function!r} has no name. Define it with def, or wrap it with @tool.")
-    form: dict[str, Any] = {"coroutine" if inspect.iscoroutinefunction(function) else "func": function}
+    form: dict[str, Any] = {
+        "coroutine" if inspect.iscoroutinefunction(function) else "func": function
+    }
     description = inspect.getdoc(function) or name.replace("_", " ")
     return StructuredTool.from_function(**form, name=name, description=description)

@@ -1,0 +1,83 @@
+"""The move of asking a model: write the prompt, read the reply, and repair it if need be."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar, cast
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+
+from agentgraphs.core.completion import complete, is_cut_off, model_for, room_in
+from agentgraphs.core.evidence import DATA_NOTICE, Evidence, list_tools
+from agentgraphs.core.prompts import Prompt, fill, placeholders
+from agentgraphs.core.replies import Schema, is_schema, json_schema, reader_for, without_thinking
+from agentgraphs.core.run import Run
+from agentgraphs.core.text import as_text, describe, shorten
+from agentgraphs.errors import PlanError, ReplyError
+
+T = TypeVar("T")
+
+REPAIRS = 2
+
+
+async def ask(run: Run, prompt: Prompt[T], /, *, final: bool = False, **values: Any) -> T:
+    """Ask a model. `values` fill the placeholders; `{task}` and `{tools}` fill themselves.
+
+    A `final` call may use the call that the budget keeps back for the answer.
+    """
+    schema = cast(Schema, prompt.output) if is_schema(prompt.output) else None
+    read: Any = reader_for(schema) if schema else prompt.output
+    messages = await write_messages(run, prompt, values, schema)
+    for repairs_left in range(REPAIRS, -1, -1):
+        reply = await complete(run, prompt, messages, schema=schema, final=final)
+        text = without_thinking(reply.text)
+        try:
+            if read and is_cut_off(reply) and (schema or not prompt.partial):
+                raise ValueError("The reply was cut off. Keep it shorter.")
+            return cast(T, read(text) if read else text)
+        except (ValueError, PlanError) as error:
+            problem = describe(error).removeprefix("ValueError: ")
+            if not repairs_left:
+                kind = PlanError if isinstance(error, PlanError) else ReplyError
+                raise kind(f"The {prompt.role} gave no usable reply: {problem}") from None
+        complaint = f"That cannot be used. {problem}\nWrite the whole reply again, corrected."
+        messages = [*messages, AIMessage(shorten(text, 4000) or "(empty)"), HumanMessage(complaint)]
+    raise AssertionError
+
+
+async def write_messages(
+    run: Run, prompt: Prompt[Any], values: Mapping[str, Any], schema: Schema | None = None
+) -> list[BaseMessage]:
+    """The system text, the worked examples as earlier turns, and then the question.
+
+    The system message's id is the prompt's name, by which traces and scripted models know it.
+    """
+    prompt = run.setup.prompts[prompt.name]
+    room = room_in(await model_for(run, prompt.role))
+    texts = {"task": run.task, "tools": list_tools(run.tools)} | _render(values, room)
+    system = [
+        fill(prompt.system, texts),
+        DATA_NOTICE if any(isinstance(value, Evidence) for value in values.values()) else "",
+        f"Reply with JSON that fits: {json.dumps(json_schema(schema))}" if schema else "",
+        run.setup.options.get("instructions") or "",
+    ]
+    messages: list[BaseMessage] = [SystemMessage("\n".join(filter(None, system)), id=prompt.name)]
+    examples = prompt.examples(run.tools) if callable(prompt.examples) else prompt.examples
+    for example in examples:
+        if not schema or example["reply"].lstrip().startswith(("{", "[")):
+            asked = example.get("user") or fill(prompt.user, example).strip()
+            messages += [HumanMessage(asked), AIMessage(example["reply"])]
+    about_task = "task" in placeholders(prompt.system + prompt.user)
+    question = (run.history if about_task else "") + fill(prompt.user, texts).strip()
+    return [*messages, HumanMessage(question)]
+
+
+def _render(values: Mapping[str, Any], room: int) -> dict[str, str]:
+    """Values as text, with the evidence in whatever room the others leave."""
+    texts = {
+        name: shorten(as_text(value), room)
+        for name, value in values.items()
+        if not isinstance(value, Evidence)
+    }
+    evidence = {name: value for name, value in values.items() if name not in texts}
+    left = max(room - sum(map(len, texts.values())), room // 4)
+    return texts | {name: value.render(left // len(evidence)) for name, value in evidence.items()}

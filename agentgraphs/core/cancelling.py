@@ -1,0 +1,54 @@
+"""Stopping a blocking run. LangGraph would wait for a node, and so for all of a plan's steps."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from langchain_core.runnables.config import ensure_config
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import RunControl
+
+CANCELLED = "cancelled"
+
+
+class CancellableGraph(CompiledStateGraph[Any, Any, Any, Any]):
+    """A compiled graph that starts no further step after Ctrl-C, or once its stream is closed."""
+
+    def stream(self, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
+        is_nested = "langgraph_node" in ensure_config(config).get("metadata", {})
+        if is_nested:  # It shares the control of the graph around it.
+            yield from super().stream(input, config, **kwargs)
+            return
+        control = kwargs["control"] = kwargs.get("control") or RunControl()
+        chunks: Any = super().stream(input, config, **kwargs)
+        with closing(chunks):
+            try:
+                while True:
+                    with _cancelling_on_ctrl_c(control):
+                        chunk = next(chunks, chunks)
+                    if chunk is chunks:
+                        return
+                    yield chunk
+            except GeneratorExit:
+                control.request_drain(CANCELLED)
+                raise
+
+
+@contextmanager
+def _cancelling_on_ctrl_c(control: RunControl) -> Iterator[None]:
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+
+    def cancel(*_: Any) -> None:
+        control.request_drain(CANCELLED)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, cancel)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

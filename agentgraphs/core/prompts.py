@@ -1,0 +1,137 @@
+"""Prompts, and the ways a user can change them."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
+
+from agentgraphs.core.toolbox import Toolbox
+from agentgraphs.errors import ConfigError
+from agentgraphs.files import read_text
+
+T = TypeVar("T", default=str)
+R = TypeVar("R")
+
+Example = Mapping[str, str]
+"""A good model's "reply", with the values of the placeholders or the whole "user" turn."""
+
+Overrides = Mapping[str, str | Mapping[str, str]] | str | os.PathLike[str]
+Examples = Sequence[Example | tuple[str, str]]
+
+_PARTS = ("system", "user")
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_PLACEHOLDER_OR_ESCAPE = re.compile(r"\{(\w+)\}|\{\{|\}\}")
+
+
+@dataclass(frozen=True)
+class Prompt(Generic[T]):
+    """One question to a model, declared together with what comes back.
+
+    Keep what changes between calls in `user`: providers cache the start of a prompt.
+    """
+
+    name: str
+    system: str
+    user: str
+    role: str = ""
+    """Whose model is asked. By default, the prompt's name."""
+    output: Callable[[str], T] | type[T] | dict[str, Any] | None = None
+    """A Pydantic model, a JSON Schema, or a function that reads the reply or raises ValueError."""
+    examples: Sequence[Example] | Callable[[Toolbox], Sequence[Example]] = ()
+    stop: Sequence[str] = ()
+    varied: bool = False
+    """Whether repeated calls should give different replies."""
+    partial: bool = False
+    """Whether `output` should read a reply that was cut off, instead of asking again."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "role", self.role or self.name)
+
+    def giving(self, output: Callable[[str], R] | type[R] | dict[str, Any]) -> "Prompt[R]":
+        """The same prompt, for an output that is only known during a run."""
+        changes: Any = {"output": output}
+        return replace(self, **changes)  # type: ignore[return-value]
+
+
+def placeholders(template: str) -> set[str]:
+    return {match[1] for match in _pattern(template).finditer(template) if match[1]}
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    """Fill placeholders in one pass, so that braces in a value or in JSON stay as they are."""
+    return _pattern(template).sub(
+        lambda match: values.get(match[1], "") if match[1] else match[0][0], template
+    )
+
+
+def _pattern(template: str) -> re.Pattern[str]:
+    return _PLACEHOLDER_OR_ESCAPE if "{{" in template else _PLACEHOLDER
+
+
+def customise(
+    prompts: Sequence[Prompt[Any]],
+    overrides: Overrides | None,
+    examples: Examples | Mapping[str, Examples] | None,
+) -> dict[str, Prompt[Any]]:
+    """A pattern's prompts by name, with the user's changes. Bare examples are for the first."""
+    by_name = {prompt.name: prompt for prompt in prompts}
+    if isinstance(overrides, str | os.PathLike):
+        overrides = _read_folder(Path(overrides))
+    for name, parts in (overrides or {}).items():
+        require_known("prompt", name, by_name)
+        by_name[name] = _override(by_name[name], parts)
+    if examples is not None and not isinstance(examples, Mapping):
+        examples = {prompts[0].name: examples}
+    for name, worked in (examples or {}).items():
+        require_known("prompt", name, by_name)
+        by_name[name] = replace(by_name[name], examples=list(map(_read_example, worked)))
+    return by_name
+
+
+def require_known(kind: str, name: str, known: Any) -> None:
+    if name not in known:
+        valid = ", ".join(sorted(known)) or "none"
+        raise ConfigError(f"Unknown {kind} {name!r}. The valid ones are: {valid}.")
+
+
+def _override(prompt: Prompt[Any], parts: str | Mapping[str, str]) -> Prompt[Any]:
+    changes: dict[str, Any] = dict(parts) if isinstance(parts, Mapping) else {"system": parts}
+    allowed = placeholders(prompt.system) | placeholders(prompt.user) | {"task", "tools"}
+    for part, template in changes.items():
+        require_known("part of a prompt", part, _PARTS)
+        if not isinstance(template, str):
+            raise ConfigError(f"The {prompt.name!r} prompt must be text, not {template!r}.")
+        for placeholder in sorted(placeholders(template)):
+            require_known(f"placeholder in the {prompt.name!r} prompt:", placeholder, allowed)
+    return replace(prompt, **changes)
+
+
+def _read_example(example: Example | tuple[str, str]) -> Example:
+    match example:
+        case [str(task), str(reply)]:
+            return {"task": task, "reply": reply}
+        case {"reply": str()}:
+            return dict(example)
+    raise ConfigError(
+        f"An example is a (task, reply) pair or a dict with 'reply', not {example!r}."
+    )
+
+
+def _read_folder(folder: Path) -> dict[str, dict[str, str]]:
+    """NAME.md holds a prompt's system text; NAME/system.md and NAME/user.md hold its parts."""
+    if not folder.is_dir():
+        raise ConfigError(f"prompts must be a dict or a folder, and {str(folder)!r} is neither.")
+    overrides: dict[str, dict[str, str]] = {}
+    for path in sorted([*folder.glob("[!.]*"), *folder.glob("[!.]*/[!.]*")]):
+        if path.suffix.lower() in (".md", ".txt"):
+            name, part = (
+                (path.stem, "system") if path.parent == folder else (path.parent.name, path.stem)
+            )
+            overrides.setdefault(name.lower(), {})[part.lower()] = read_text(path).strip()
+    if not overrides:
+        raise ConfigError(f"The folder {str(folder)!r} holds no .md or .txt prompt.")
+    return overrides

@@ -1,0 +1,195 @@
+"""Work that runs in parallel and is saved piece by piece.
+
+Each piece is a LangGraph task, so after a pause or a crash the finished ones are read back
+instead of run. LangGraph knows a task by its name and its place in the launch order. So pieces are
+launched in a fixed order, and one that needs another's outcome waits for it after its launch.
+"""
+
+import hashlib
+import json
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
+
+from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.func import entrypoint, task
+
+from agentgraphs.core.budget import BudgetExceeded, Meter
+from agentgraphs.core.run import Run
+from agentgraphs.errors import ConfigError
+
+T = TypeVar("T")
+R = TypeVar("R")
+Record = dict[str, Any]
+"""What a piece returns, as plain JSON. It is saved, and shown in `stream_mode="updates"`."""
+
+MAX_CONCURRENCY = 64
+_SPARE_WORKERS = 2  # One runs the node and one writes checkpoints.
+
+
+def task_name(label: str, *content: Any) -> str:
+    """A name that changes with the work, so that new work never inherits a saved result."""
+    digest = hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
+    return f"{label}-{digest[:12]}"
+
+
+@dataclass(eq=False)
+class _Piece:
+    name: str
+    work: Callable[[Run], Awaitable[Record]]
+    meter: Meter
+    outcome: Future[Record] = field(default_factory=Future)
+
+
+class Tasks:
+    """A group of pieces. A running piece may add more."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._meter = Meter(parent=run.meter)
+        self._outcomes: list[Future[Record]] = []
+        self._queued: deque[_Piece] = deque()
+        self._running: set[_Piece] = set()
+        self._unheard: set[_Piece] = set()
+        self._caught_up: Future[None] = Future()
+        self._changed: Future[None] = Future()
+
+    def add(self, name: str, work: Callable[[Run], Awaitable[Record]]) -> Future[Record]:
+        piece = _Piece(name, work, Meter(parent=self._meter))
+        self._outcomes.append(piece.outcome)
+        self._queued.append(piece)
+        _signal(self._changed)
+        return piece.outcome
+
+    async def finish(self) -> list[Record]:
+        """Run every piece. A pause or an error is raised once the others have ended."""
+        if self._run.has_asked:
+            raise ConfigError(
+                "A node runs again after a pause, and a model would then answer differently. "
+                "Ask in an earlier node, or inside saved(), before starting tasks."
+            )
+        if not self._queued:
+            return []
+        workers = get_config().get("max_concurrency") or MAX_CONCURRENCY
+        window = max(1, workers - _SPARE_WORKERS)
+        if not self._run.in_task and workers > 1:
+            return await self._launch_all(window)
+        return await self._launch_apart(window)
+
+    async def _launch_apart(self, window: int) -> list[Record]:
+        """Use a graph of their own: waiting for workers that our siblings hold could deadlock."""
+
+        async def launch(_: Any) -> Record:
+            records = await self._launch_all(window)
+            return {"records": records, "usage": self._meter.usage}
+
+        workflow = entrypoint()(self._run.driver.adapt(launch))
+        config: Any = {"max_concurrency": window + _SPARE_WORKERS}
+        group: Record = await self._run.driver.invoke(workflow, {}, config)
+        self._meter.catch_up(group["usage"])
+        self._run.meter.exhausted |= any("stop_reason" in record for record in group["records"])
+        return cast(list[Record], group["records"])
+
+    async def _launch_all(self, window: int) -> list[Record]:
+        while True:
+            self._changed = Future()
+            while self._queued and len(self._running) < window:
+                self._launch(self._queued.popleft())
+            if not self._unheard:
+                _signal(self._caught_up)
+            if not self._running and not self._queued:
+                return _gather(self._outcomes)
+            await self._run.driver.wait(self._changed)
+
+    def _launch(self, piece: _Piece) -> None:
+        async def body() -> Record:
+            # What saved pieces used must be on the meter before a new one draws on the budget.
+            self._unheard.discard(piece)
+            if not self._caught_up.done():
+                _signal(self._changed)
+                await self._run.driver.wait(self._caught_up)
+            run = replace(self._run, meter=piece.meter, in_task=True)
+            with run.enclosing():
+                run.stop_if_drained()
+                record = await piece.work(run)
+            stop = {"stop_reason": "budget"} if piece.meter.exhausted else {}
+            return {**record, "usage": piece.meter.usage, **stop}
+
+        self._running.add(piece)
+        self._unheard.add(piece)
+        launched = task(name=piece.name)(self._run.driver.adapt(body))()
+        launched.add_done_callback(lambda done: self._settle(piece, done))
+
+    def _settle(self, piece: _Piece, done: Future[Record]) -> None:
+        try:
+            record = done.result()
+            piece.meter.catch_up(record["usage"])
+            self._run.meter.exhausted |= "stop_reason" in record
+            piece.outcome.set_result(record)
+        except BaseException as error:
+            piece.outcome.set_exception(error)
+        self._running.discard(piece)
+        self._unheard.discard(piece)
+        _signal(self._changed)
+
+
+class Blocked(GraphBubbleUp):
+    """A piece cannot start, because one that it needs has paused or raised."""
+
+
+async def outcome_of(run: Run, outcome: Future[Record]) -> Record:
+    """Wait, inside one piece, for an earlier one."""
+    await run.driver.wait(outcome)
+    if outcome.exception():
+        raise Blocked
+    return outcome.result()
+
+
+async def parallel(
+    run: Run, name: str, work: Callable[[Run, T], Awaitable[R]], items: Iterable[T]
+) -> list[R]:
+    """Do `work` on each item at once, leaving out those that the budget stops.
+
+    Items and results must be plain JSON, and `work` must use the run that it is handed.
+    """
+
+    def piece(item: T) -> Callable[[Run], Awaitable[Record]]:
+        async def attempt(run: Run) -> Record:
+            try:
+                return {"value": await work(run, item)}
+            except BudgetExceeded:
+                return {}
+
+        return attempt
+
+    tasks = Tasks(run)
+    for item in items:
+        tasks.add(task_name(name, item), piece(item))
+    return [record["value"] for record in await tasks.finish() if "value" in record]
+
+
+async def saved(run: Run, name: str, work: Callable[[Run], Awaitable[R]]) -> R:
+    """Do `work` once, even if the node around it runs again."""
+    for value in await parallel(run, name, lambda run, _: work(run), [None]):
+        return value
+    raise BudgetExceeded("The budget ran out.")
+
+
+def _gather(outcomes: list[Future[Record]]) -> list[Record]:
+    errors = [error for outcome in outcomes if (error := outcome.exception())]
+    for error in errors:
+        if not isinstance(error, GraphBubbleUp):
+            raise error
+    interrupts = [error for error in errors if isinstance(error, GraphInterrupt)]
+    if pauses := {pause.id: pause for error in interrupts for pause in error.args[0]}:
+        raise GraphInterrupt(tuple(pauses.values()))
+    return [outcome.result() for outcome in outcomes]
+
+
+def _signal(future: Future[None]) -> None:
+    with suppress(InvalidStateError):
+        future.set_result(None)
