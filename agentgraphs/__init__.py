@@ -1,1 +1,52 @@
 """Planning patterns for LLM agents, as compiled LangGraph graphs."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from agentgraphs.errors import (
+    AgentGraphsError,
+    ConfigError,
+    InputError,
+    ModelError,
+    PlanError,
+    ToolError,
+)
+from agentgraphs.patterns import PATTERNS as _PATTERNS
+
+if TYPE_CHECKING:
+    from agentgraphs.core.budget import Budget
+    from agentgraphs.patterns.llm_compiler import create_llm_compiler
+    from agentgraphs.patterns.react import create_react
+    from agentgraphs.patterns.rewoo import create_rewoo
+    from agentgraphs.plan.parse import parse_plan
+
+__all__ = [
+    "AgentGraphsError",
+    "Budget",
+    "ConfigError",
+    "InputError",
+    "ModelError",
+    "PlanError",
+    "ToolError",
+    "create_llm_compiler",
+    "create_react",
+    "create_rewoo",
+    "parse_plan",
+]
+
+# LangGraph takes a second to import, so each name is loaded when it is first used.
+_MODULES = {
+    "Budget": "core.budget",
+    "parse_plan": "plan.parse",
+    **{f"create_{name}": f"patterns.{name}" for name in _PATTERNS},
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,6 +22,7 @@ REFERENCE = re.compile(
 
 _PART = re.compile(r"""\.(\w+)|\[(-?\d+)\]|\["([^"]+)"\]|\['([^']+)'\]""")
 _FENCE = re.compile(r"```\w*\n(.*)```", re.DOTALL)
+_POWER = re.compile(r" ?(?:\^|\*\*)")
 _NO_ITEM: Any = object()
 
 
@@ -38,7 +39,12 @@ def substitute(
         return _follow(root, reference, in_text)
 
     def render(reference: re.Match[str]) -> str:
-        return reference[0] if is_plain_text(reference) else as_text(resolve(reference, True))
+        if is_plain_text(reference):
+            return reference[0]
+        text = as_text(resolve(reference, True))
+        # The square of -3 must not become -3^2, which is -9.
+        is_base = text.startswith("-") and _POWER.match(reference.string, reference.end())
+        return f"({text})" if is_base else text
 
     def fill(text: str) -> Any:
         whole = REFERENCE.fullmatch(text)

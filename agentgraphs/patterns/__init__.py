@@ -1,0 +1,23 @@
+"""One file a pattern: its source and sketch, prompts, state, nodes and wiring."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+from agentgraphs.errors import ConfigError
+
+PATTERNS = {
+    "react": "Think, act and observe, one turn at a time.",
+    "rewoo": "Plan every call first, run them together, then answer.",
+    "llm_compiler": "Run calls while the plan is being written, and plan again if need be.",
+}
+"""Each pattern in a line. A name here is a factory, a ready graph and a choice of `--pattern`."""
+
+
+def factory(name: str) -> Callable[..., Any]:
+    if name not in PATTERNS:
+        raise ConfigError(f"Unknown pattern {name!r}. The patterns are: {', '.join(PATTERNS)}.")
+    create: Callable[..., Any] = getattr(
+        importlib.import_module(f"{__name__}.{name}"), f"create_{name}"
+    )
+    return create

@@ -1,0 +1,156 @@
+"""LLMCompiler: parallel function calling (Kim et al., 2024).
+
+    planner -> tool -> solver -> replan -> tool -> solver ...
+
+The planner writes numbered calls, and each starts as soon as its line ends and its inputs are
+ready. The solver, which the paper calls the joiner, answers or asks for another round.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, Literal, Unpack
+
+from agentgraphs.core.answering import answer_from_results
+from agentgraphs.core.asking import REPAIRS, ask
+from agentgraphs.core.blueprint import Blueprint, Graph
+from agentgraphs.core.calling import WORKER
+from agentgraphs.core.evidence import Evidence
+from agentgraphs.core.prompts import Prompt
+from agentgraphs.core.replies import read_answer
+from agentgraphs.core.run import Run
+from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.state import PlanInput, State, Update
+from agentgraphs.core.toolbox import ToolLike
+from agentgraphs.errors import PlanError
+from agentgraphs.models import ModelSpec
+from agentgraphs.plan.examples import worked_plans
+from agentgraphs.plan.planning import make_plan, review_plan, scope_of
+from agentgraphs.plan.scheduler import run_plan
+from agentgraphs.plan.streaming import stream_plan
+
+PLANNER = Prompt(
+    "planner",
+    system="""\
+Plan the tool calls that the task needs, as numbered lines:
+Thought: what the call is for
+1. tool(name="value")
+A later call can use the result of call 1 as $1. Calls that use no other's result run together.
+If no tool is needed, write no calls. The tools:
+{tools}""",
+    user="Task: {task}\n{inputs}",
+    examples=partial(worked_plans, style="calls"),
+)
+REPLANNER = Prompt(
+    "replan",
+    role="planner",
+    system=PLANNER.system,
+    user="Task: {task}\n{inputs}\nCalls made so far:\n{results}\n{feedback}\n"
+    "Plan only the calls that are still needed, numbered from {number}.",
+    examples=lambda tools: [
+        {"user": f"Task: {example['task']}", "reply": example["reply"]}
+        for example in worked_plans(tools, "calls")
+    ],
+)
+
+
+def read_verdict(text: str) -> tuple[bool, str]:
+    """Whether the joiner wants another round, with its reasoning; or else its answer."""
+    if re.search(r"^\W*(action:\W*)?replan\s*[:(*]", text, re.IGNORECASE | re.MULTILINE):
+        return True, text
+    finish = re.search(r"^\W*action:\W*finish\((.*)\)", text, re.IGNORECASE | re.M | re.DOTALL)
+    return False, read_answer(finish[1] if finish else text)
+
+
+JOINER = Prompt(
+    "joiner",
+    role="solver",
+    system="Answer the task from the results. Some may be wrong, missing or beside the point. "
+    "Reply with 'Thought:' and what the results show, then 'Answer:' and the answer itself. "
+    "If more calls are needed first, end with 'Replan:' and what is missing instead.",
+    user="Results:\n{results}\n\nTask: {task}",
+    output=read_verdict,
+    partial=True,
+)
+
+
+class CompilerState(State):
+    rounds: int
+    _feedback: str
+    """Why there is to be another plan: the joiner's reasoning, or a mistake in the last one."""
+    _mistakes: int
+
+
+def create_llm_compiler(
+    model: ModelSpec = None,
+    tools: Iterable[ToolLike] = (),
+    *,
+    max_rounds: int = 3,
+    stream: bool = True,
+    **options: Unpack[Options],
+) -> Graph:
+    """Stream a plan into parallel calls, then answer or plan again, `max_rounds` times at most.
+
+    Without `stream`, and with `review_plan` or `saved_plan`, a plan is whole before it starts.
+    """
+    at_least(1, max_rounds=max_rounds)
+
+    def streams(state: CompilerState) -> bool:
+        turn = state["_turn"]
+        has_saved_plan = "saved_plan" in turn["given"] and not state["rounds"]
+        return stream and not turn["review_plan"] and not has_saved_plan
+
+    async def planner(state: CompilerState, run: Run) -> Update:
+        prompt, values = _brief(state)
+        return await make_plan(run, prompt, scope_of(state, run), "calls", **values)
+
+    async def tool(state: CompilerState, run: Run) -> Update:
+        if not streams(state):
+            return await run_plan(state, run) | {"rounds": state["rounds"] + 1, "_feedback": ""}
+        # The planner runs in here, as one more task beside the steps that it starts.
+        prompt, values = _brief(state)
+        update, mistake = await stream_plan(
+            state, run, prompt, scope_of(state, run), "calls", **values
+        )
+        if not mistake:
+            return update | {"rounds": state["rounds"] + 1, "_feedback": "", "_mistakes": 0}
+        if state["_mistakes"] == REPAIRS and not (state["results"] or update["results"]):
+            raise PlanError(f"The planner gave no usable reply: {mistake}")
+        feedback = f"The rest of your last plan cannot be used. {mistake}"
+        return update | {"_feedback": feedback, "_mistakes": state["_mistakes"] + 1}
+
+    async def solver(state: CompilerState, run: Run) -> Update:
+        # Another round takes this call and the planner's, besides the one kept for the answer.
+        is_last = state["rounds"] >= max_rounds or state["_mistakes"] or not run.meter.affords(2)
+        if is_last or state["stop_reason"]:
+            return await answer_from_results(state, run)
+        again, text = await ask(run, JOINER, results=Evidence.of(state["steps"], state["results"]))
+        return {"_feedback": text} if again else {"answer": text}
+
+    def to_plan(state: CompilerState) -> Literal["planner", "tool"]:
+        return "tool" if streams(state) else "planner"
+
+    def after_tools(state: CompilerState) -> Literal["tool", "solver"]:
+        return "tool" if 0 < state["_mistakes"] <= REPAIRS else "solver"
+
+    def to_replan(state: CompilerState) -> Literal["replan", "tool"]:
+        return "tool" if streams(state) else "replan"
+
+    prompts: list[Prompt[Any]] = [PLANNER, REPLANNER, JOINER, WORKER]
+    graph = Blueprint("llm_compiler", prompts, state=CompilerState, input=PlanInput, start=to_plan)
+    graph.add("planner", planner, then="tool")
+    graph.add("tool", tool, then=after_tools, review=partial(review_plan, style="calls"))
+    graph.add("solver", solver, then=to_replan)
+    graph.add("replan", planner, then="tool")
+    return graph.compile(model, tools, options)
+
+
+def _brief(state: CompilerState) -> tuple[Prompt[str], dict[str, Any]]:
+    """The first plan is made from the task alone; a later one sees each call with its result."""
+    if not state["_feedback"]:
+        return PLANNER, {}
+    return REPLANNER, {
+        "results": Evidence.of(state["steps"], state["results"]),
+        "feedback": state["_feedback"],
+        "number": max((int(step["id"][1:]) for step in state["steps"]), default=0) + 1,
+    }

@@ -1,0 +1,203 @@
+"""ReAct: reasoning and acting in turns (Yao et al., 2022).
+
+    agent <-> tool
+      `-> solver
+
+The model thinks, acts and sees the result, and each turn's prompt holds all the turns before it.
+It acts through native tool calls if it has them, and otherwise in Thought/Action text.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Literal, Unpack
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from typing_extensions import TypedDict
+
+from agentgraphs.core.answering import answer_from_results
+from agentgraphs.core.asking import write_messages
+from agentgraphs.core.blueprint import Blueprint, Graph
+from agentgraphs.core.calling import call_all, ended
+from agentgraphs.core.completion import complete, has_tool_calls, is_cut_off, model_for, room_in
+from agentgraphs.core.evidence import DATA_NOTICE, as_data, fit, observation, show_call
+from agentgraphs.core.prompts import Prompt
+from agentgraphs.core.replies import without_thinking
+from agentgraphs.core.run import Run
+from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.state import APPENDED, State, Step, Update, pending
+from agentgraphs.core.tool_calls import calls_in, declare, real_names, to_record
+from agentgraphs.core.toolbox import ToolLike
+from agentgraphs.models import ModelSpec
+from agentgraphs.plan.actions import STOP, read_action, worked_episodes
+from agentgraphs.plan.planning import review_plan
+from agentgraphs.plan.write import write_plan
+
+AGENT = Prompt(
+    "agent",
+    system="Work on the task with the tools. {thinking}Make independent calls together. "
+    f"When you know the answer, reply with it alone. {DATA_NOTICE}",
+    user="{task}",
+)
+TEXT_AGENT = Prompt(
+    "text_agent",
+    role="agent",
+    system=f"""\
+Work on the task one action at a time. Reply in this form, then wait for the observation:
+{{thinking}}Action: tool[input]
+Name the arguments if there are several: tool[a=1, b="x"]. {DATA_NOTICE} The tools:
+{{tools}}
+finish[answer]: Ends the task with your answer.""",
+    user="Task: {task}",
+    examples=worked_episodes,
+    stop=STOP,
+)
+NO_ACTION = "That holds no action. Write 'Action: tool[input]' or 'Action: finish[answer]'."
+REPEATED = "\nYou made this call before, with the same result. Try another, or give your answer."
+
+
+class Exchange(TypedDict):
+    """One of the model's replies, as the fields of its message, and the steps that it asked for."""
+
+    reply: dict[str, Any]
+    step_ids: list[str]
+
+
+class ReActState(State):
+    _exchanges: Annotated[list[Exchange], APPENDED]
+
+
+def create_react(
+    model: ModelSpec = None,
+    tools: Iterable[ToolLike] = (),
+    *,
+    act_only: bool = False,
+    max_repeats: int = 3,
+    **options: Unpack[Options],
+) -> Graph:
+    """Think, act and observe until the model has the answer.
+
+    `act_only` leaves out the thoughts. After `max_repeats` turns in a row that only repeat earlier
+    calls and results, the run ends as it does at the budget's limit.
+    """
+    at_least(1, max_repeats=max_repeats)
+
+    async def agent(state: ReActState, run: Run) -> Update:
+        repeats = _repeated_steps(state)
+        latest = [exchange["step_ids"] for exchange in state["_exchanges"][-max_repeats:]]
+        if len(latest) == max_repeats and all(repeats.issuperset(ids) for ids in latest):
+            return {"stop_reason": "budget"}
+        native = not run.tools or await has_tool_calls(run, "agent")
+        transcript = await _transcript(state, run, repeats)
+        return await (_act_natively if native else _act_in_text)(state, run, transcript, act_only)
+
+    async def tool(state: ReActState, run: Run) -> Update:
+        return await call_all(run, pending(state))
+
+    async def solver(state: ReActState, run: Run) -> Update:
+        said = (
+            {"answer": state["answer"]}
+            if state["answer"]
+            else await answer_from_results(state, run)
+        )
+        return said | {"plan": write_plan(state["steps"])}
+
+    def after_agent(state: ReActState) -> Literal["tool", "agent", "solver"]:
+        idle = [not exchange["step_ids"] for exchange in state["_exchanges"][-2:]]
+        if state["answer"] or idle == [True, True]:
+            return "solver"
+        return "agent" if idle[-1] else "tool"
+
+    text_agent = replace(TEXT_AGENT, examples=partial(worked_episodes, thoughts=not act_only))
+    graph = Blueprint("react", [text_agent, AGENT], state=ReActState, model_calls=25)
+    graph.add("agent", agent, then=after_agent)
+    graph.add("tool", tool, then="agent", review=review_plan)
+    graph.add("solver", solver)
+    return graph.compile(model, tools, options)
+
+
+async def _act_natively(
+    state: ReActState, run: Run, transcript: list[BaseMessage], act_only: bool
+) -> Update:
+    thinking = (
+        "" if act_only else "Before you call a tool, say in a sentence what you know and need. "
+    )
+    messages = await write_messages(run, AGENT, {"thinking": thinking}) + transcript
+    reply = await complete(run, AGENT, messages, tools=declare(run.tools))
+    text, calls, names = without_thinking(reply.text), calls_in(reply), real_names(run.tools)
+    if not calls:
+        return {"answer": text} if text else _took(state, {"content": "(empty)"}, "", [])
+    if is_cut_off(reply):
+        calls[-1]["error"] = "The call was cut off. Keep it shorter."
+    real = [call | {"name": names.get(call["name"], call["name"] or "none")} for call in calls]
+    return _took(state, to_record(reply, calls, _next_ids(state, len(calls))), text, real)
+
+
+async def _act_in_text(
+    state: ReActState, run: Run, transcript: list[BaseMessage], act_only: bool
+) -> Update:
+    thinking = "" if act_only else "Thought: what you know and need\n"
+    messages = await write_messages(run, TEXT_AGENT, {"thinking": thinking}) + transcript
+    reply = await complete(run, TEXT_AGENT, messages)
+    action = read_action(without_thinking(reply.text), run.tools)
+    if action.answer:
+        return {"answer": action.answer}
+    calls = (
+        [{"name": action.tool, "args": action.args, "error": action.error}] if action.tool else []
+    )
+    return _took(state, {"content": action.text or "(empty)"}, action.thought, calls)
+
+
+def _took(
+    state: ReActState, reply: dict[str, Any], thought: str, calls: list[dict[str, Any]]
+) -> Update:
+    """Put a reply on record. A call that cannot be read fails at once, for the model to see."""
+    ids = _next_ids(state, len(calls))
+    steps = [
+        Step(id=step_id, purpose=thought, tool=call["name"], args=call["args"], after=[])
+        for step_id, call in zip(ids, calls, strict=True)
+    ]
+    failed = {
+        step["id"]: ended(step, "failed", call["error"])["result"]
+        for step, call in zip(steps, calls, strict=True)
+        if call.get("error")
+    }
+    return {"steps": steps, "results": failed, "_exchanges": [Exchange(reply=reply, step_ids=ids)]}
+
+
+def _next_ids(state: ReActState, count: int) -> list[str]:
+    taken = max((int(step["id"][1:]) for step in state["steps"]), default=0)
+    return [f"E{taken + number}" for number in range(1, count + 1)]
+
+
+async def _transcript(state: ReActState, run: Run, repeats: set[str]) -> list[BaseMessage]:
+    """The turns so far: each reply, followed by what really came of it."""
+    results = state["results"]
+    room = room_in(await model_for(run, "agent"))
+    texts = fit([observation(result) for result in results.values()], room)
+    seen = {
+        step_id: as_data(text) + (REPEATED if step_id in repeats else "")
+        for step_id, text in zip(results, texts, strict=True)
+    }
+    messages: list[BaseMessage] = []
+    for exchange in state["_exchanges"]:
+        reply = AIMessage(**exchange["reply"])
+        outcomes = [
+            seen.get(step_id, "A person removed this call.") for step_id in exchange["step_ids"]
+        ]
+        messages.append(reply)
+        if reply.tool_calls:
+            pairs = zip(reply.tool_calls, outcomes, strict=True)
+            messages += [ToolMessage(text, tool_call_id=call["id"]) for call, text in pairs]
+        else:
+            messages.append(HumanMessage(f"Observation: {outcomes[0]}" if outcomes else NO_ACTION))
+    return messages
+
+
+def _repeated_steps(state: ReActState) -> set[str]:
+    """The steps that made an earlier step's call and got its result."""
+    first: dict[tuple[str, str], str] = {}
+    for step in state["steps"]:
+        call = show_call(step["tool"], step["args"])
+        first.setdefault((call, observation(state["results"][step["id"]])), step["id"])
+    return state["results"].keys() - first.values()

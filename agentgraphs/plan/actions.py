@@ -1,0 +1,133 @@
+"""The Thought/Action/Observation protocol, for models that act one step at a time in text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentgraphs.core.evidence import as_data
+from agentgraphs.core.prompts import Example
+from agentgraphs.core.text import as_json
+from agentgraphs.core.toolbox import Tool, Toolbox, find_calculator, find_search
+from agentgraphs.errors import PlanError
+from agentgraphs.plan.examples import other_tools, sample_call
+from agentgraphs.plan.parse import read_call
+from agentgraphs.plan.write import write_call
+
+STOP = ("\nObservation",)
+
+_LABEL = r"^[ \t>*#_]{{0,8}}{}(?: \d+)?[*_]{{0,2}}:[*_]{{0,2}}[ \t]*"
+_THOUGHT, _ACTION, _INPUT, _ANSWER, _OBSERVATION, _NEXT = (
+    re.compile(_LABEL.format(word), re.IGNORECASE | re.MULTILINE)
+    for word in (
+        "thought",
+        "action",
+        "action input",
+        "(?:final )?answer",
+        "observation",
+        "(?:thought|action|(?:final )?answer)",
+    )
+)
+_FINISH = re.compile(r"\W{0,3}finish\s*(?:\[(.*)\]|\((.*)\)|:(.*))", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Action:
+    """One reply: a call of `tool`, or an `answer`, or neither. `error` is a call's own fault."""
+
+    text: str
+    thought: str
+    tool: str = ""
+    args: dict[str, Any] = field(default_factory=dict)
+    answer: str | None = None
+    error: str | None = None
+
+
+def read_action(reply: str, toolbox: Toolbox) -> Action:
+    """Read up to the end of the first action. An observation that the model wrote is dropped."""
+    text = _OBSERVATION.split(reply, maxsplit=1)[0].strip()
+    label = _ACTION.search(text)
+    if not label:
+        thought, *answer = _ANSWER.split(text, maxsplit=1)
+        found = answer[0].strip() if answer else _finish_in(text.rpartition("\n")[2])
+        return Action(text, _THOUGHT.sub("", thought).strip(), answer=found or None)
+
+    thought = _THOUGHT.sub("", text[: label.start()]).strip()
+    if (answer_text := _finish_in(text[label.end() :])) is not None:
+        return Action(text, thought, answer=answer_text or None)
+    call = _NEXT.split(text[label.end() :], maxsplit=1)[0].strip()
+    text = text[: label.end()] + call
+    name, *given = _INPUT.split(call, maxsplit=1)
+    call = f"{name.strip()}[{given[0].strip()}]" if given else call
+    try:
+        tool, args = read_call(call, {name: tool.schema for name, tool in toolbox.items()})
+    except PlanError as error:
+        tool = re.split(r"[\[(\n]", call, maxsplit=1)[0].strip()[:64]
+        return Action(text, thought, tool or "none", error=str(error))
+    return Action(text, thought, tool, as_json(args))
+
+
+def _finish_in(text: str) -> str | None:
+    if not (match := _FINISH.match(text)):
+        return None
+    return (match[1] or match[2] or match[3] or "").strip()
+
+
+def worked_episodes(toolbox: Toolbox, *, thoughts: bool = True) -> list[Example]:
+    """Short runs as chat turns, which use only tools that the user has."""
+    schemas = {name: tool.schema for name, tool in toolbox.items()}
+
+    def reply(thought: str, action: str) -> str:
+        return f"Thought: {thought}\nAction: {action}" if thoughts else f"Action: {action}"
+
+    turns: list[Example] = []
+    for task, moves, (conclusion, answer) in _episodes(toolbox):
+        asked = f"Task: {task}"
+        for thought, tool, given, seen in moves:
+            args = given if isinstance(given, dict) else {tool.main_parameter: given}
+            turns.append(
+                {"user": asked, "reply": reply(thought, write_call(tool.name, args, schemas))}
+            )
+            asked = f"Observation: {as_data(seen)}"
+        turns.append({"user": asked, "reply": reply(conclusion, f"finish[{answer}]")})
+    return turns
+
+
+_Move = tuple[str, Tool, str | dict[str, Any], str]
+
+
+def _episodes(toolbox: Toolbox) -> Iterator[tuple[str, list[_Move], tuple[str, str]]]:
+    if search := find_search(toolbox):
+        bridge = "Halden Bridge: A stone bridge over the Ell, opened in 1871."
+        tower = "Marlow Tower: A clock tower that was built in 1902."
+        yield (
+            "Which is older, the Halden Bridge or the Marlow Tower?",
+            [
+                ("I need the age of each.", search, "Halden Bridge", bridge),
+                ("The bridge is from 1871. Now the tower.", search, "Marlow Tower", tower),
+            ],
+            ("The tower is from 1902, and 1871 is earlier.", "the Halden Bridge"),
+        )
+        novel = "Salt Harbour: A 1988 novel by Ines Varga."
+        author = "Ines Varga: A novelist, born in Tolna in 1950."
+        yield (
+            "In which town was the author of the novel Salt Harbour born?",
+            [
+                ("I need the novel's author.", search, "author of the novel Salt Harbour", novel),
+                ("The author is Ines Varga. Now her birthplace.", search, "Ines Varga", author),
+            ],
+            ("Ines Varga was born in Tolna.", "Tolna"),
+        )
+    if calculator := find_calculator(toolbox):
+        yield (
+            "Mia buys 4 pens at $3 each and a $6 pad. What is her change from $20?",
+            [
+                ("The 4 pens cost $3 each.", calculator, "4 * 3", "12"),
+                ("The pens cost $12, and the pad adds $6.", calculator, "12 + 6", "18"),
+                ("She spends $18 of her $20.", calculator, "20 - 18", "2"),
+            ],
+            ("Her change is $2.", "2"),
+        )
+    for tool in other_tools(toolbox):
+        task, args = sample_call(tool)
+        yield task, [(f"I need {tool.name}.", tool, args, "17")], ("It gave 17.", "17")

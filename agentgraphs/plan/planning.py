@@ -1,0 +1,94 @@
+"""The moves of making a plan and having a person review it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal
+
+from langgraph.types import Overwrite
+
+from agentgraphs.core.asking import ask
+from agentgraphs.core.evidence import list_tools
+from agentgraphs.core.pauses import decide
+from agentgraphs.core.prompts import Prompt
+from agentgraphs.core.run import Run
+from agentgraphs.core.state import State, Step, Update, pending
+from agentgraphs.core.text import as_json, as_text, shorten
+from agentgraphs.core.toolbox import with_llm
+from agentgraphs.errors import InputError
+from agentgraphs.plan.parse import read_plan
+from agentgraphs.plan.scope import Scope
+from agentgraphs.plan.validate import check_plan
+from agentgraphs.plan.write import write_plan
+
+Style = Literal["rewoo", "calls"]
+
+
+def scope_of(state: State, run: Run, *, fallback: bool = False) -> Scope:
+    """What a plan may use now: the tools, this turn's inputs and the steps that have ended."""
+    inputs = run.given.get("inputs", {})
+    if not isinstance(inputs, dict):
+        raise InputError(f"inputs must be a dict of names and values, not {type(inputs).__name__}.")
+    tools = {name: tool.schema for name, tool in with_llm(run.tools).items()}
+    return Scope(tools, inputs.keys(), state["results"].keys(), fallback)
+
+
+def saved_steps(run: Run, scope: Scope) -> list[Step] | None:
+    """The caller's `saved_plan`, checked, if it is this turn's first plan."""
+    is_due = "saved_plan" in run.given and not scope.earlier
+    return check_plan(run.given["saved_plan"], scope) if is_due else None
+
+
+async def make_plan(
+    run: Run, prompt: Prompt[Any], scope: Scope, style: Style = "rewoo", **values: Any
+) -> Update:
+    """The caller's saved plan, or else the planner's, repaired until it is valid."""
+    steps = saved_steps(run, scope)
+    if steps is None:
+        reading = prompt.giving(partial(read_plan, scope=scope))
+        steps = await ask(run, reading, **planner_values(run, style), **values)
+    return plan_update(steps, scope, style)
+
+
+def planner_values(run: Run, style: Style) -> dict[str, Any]:
+    """The `{tools}` and `{inputs}` of a planner's prompt."""
+    inputs = run.given.get("inputs", {})
+    lines = [f"#input.{name} = {shorten(as_text(value), 200)}" for name, value in inputs.items()]
+    return {
+        "tools": list_tools(with_llm(run.tools), "[]" if style == "rewoo" else "()"),
+        "inputs": "\n".join(["Refer to these inputs by name:", *lines]) if lines else "",
+    }
+
+
+def plan_update(steps: Sequence[Step], scope: Scope, style: Style) -> Update:
+    return {"plan": write_plan(steps, style, scope.tools), "steps": as_json(steps)}
+
+
+async def review_plan(
+    state: State, run: Run, check: Callable[[Any], list[Step]] | None = None, style: Style = "rewoo"
+) -> Update:
+    """The `review` node: a person approves, edits or rejects the steps that are yet to run."""
+    steps = pending(state)
+    if not steps:
+        return {}
+    scope = scope_of(state, run)
+    done = [step for step in state["steps"] if step["id"] in state["results"]]
+
+    def read(decision: Any) -> Update:
+        match decision:
+            case {"type": "approve"}:
+                return {}
+            case {"type": "edit", "steps": edited}:
+                update = plan_update(
+                    check(edited) if check else check_plan(edited, scope), scope, style
+                )
+                return update | {"steps": Overwrite(done + update["steps"])}
+            case {"type": "reject", **rest}:
+                answer = f"The plan was rejected. {rest.get('message') or ''}".strip()
+                return {"stop_reason": "rejected", "answer": answer}
+        raise InputError(
+            'A decision is {"type": "approve"}, {"type": "edit", "steps": [...]} '
+            'or {"type": "reject"}.'
+        )
+
+    plan = state["plan"] or write_plan(steps, style, scope.tools)
+    return decide({"type": "plan_review", "plan": plan, "steps": steps}, read)

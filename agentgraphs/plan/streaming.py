@@ -1,0 +1,92 @@
+"""Running a plan while its planner is still writing it."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from agentgraphs.core.asking import write_messages
+from agentgraphs.core.budget import BudgetExceeded
+from agentgraphs.core.calling import as_update
+from agentgraphs.core.completion import complete, is_cut_off
+from agentgraphs.core.prompts import Prompt
+from agentgraphs.core.run import Run
+from agentgraphs.core.state import State, Step, Update
+from agentgraphs.core.tasks import Record
+from agentgraphs.core.text import as_json
+from agentgraphs.errors import PlanError
+from agentgraphs.plan.parse import PlanStream
+from agentgraphs.plan.planning import Style, plan_update, planner_values
+from agentgraphs.plan.scheduler import Call, Schedule, call_step
+from agentgraphs.plan.scope import Scope
+
+
+async def stream_plan(
+    state: State,
+    run: Run,
+    prompt: Prompt[Any],
+    scope: Scope,
+    style: Style,
+    call: Call = call_step,
+    **values: Any,
+) -> tuple[Update, str | None]:
+    """Plan and run at once. Returns the update, and what was wrong with the plan, if anything.
+
+    The steps before a mistake have started by then, so they stay on record.
+    """
+    schedule = Schedule(run, state["results"], call)
+
+    async def plan(run: Run) -> Record:
+        reader = _Reader(schedule, scope)
+        messages = await write_messages(run, prompt, planner_values(run, style) | values)
+        try:
+            reply = await complete(run, prompt, messages, listener=reader.restart)
+        except BudgetExceeded:
+            return plan_update([], scope, style)
+        reader.close(is_cut_off(reply))
+        update = plan_update(list(schedule.steps.values()), scope, style)
+        return update | ({"mistake": reader.mistake} if reader.mistake else {})
+
+    def start_saved_steps(outcome: Future[Record]) -> None:
+        for step in [] if outcome.exception() else outcome.result()["steps"]:
+            if step["id"] not in schedule.steps:
+                schedule.add(step)
+
+    # The planner is one more task. If it was saved before a pause, its steps arrive all at once.
+    schedule.tasks.add(prompt.name, plan).add_done_callback(start_saved_steps)
+    planned, *records = await schedule.tasks.finish()
+    ran = as_update(planned["steps"], records)
+    steps = planned["steps"] + ran.get("steps", [])
+    update = {"plan": planned["plan"], "steps": steps, "results": ran["results"]}
+    return update, planned.get("mistake")
+
+
+class _Reader:
+    """Hands each step to the schedule as its line ends, up to the first mistake."""
+
+    def __init__(self, schedule: Schedule, scope: Scope) -> None:
+        self.mistake: str | None = None
+        self._schedule, self._scope = schedule, scope
+        self._stream = PlanStream(scope)
+
+    def restart(self) -> Callable[[str], None]:
+        """A broken stream is asked for again, and the plan then arrives from its start."""
+        self.mistake, self._stream = None, PlanStream(self._scope)
+        return lambda text: self._hand_over(lambda: self._stream.feed(text))
+
+    def close(self, was_cut_off: bool) -> None:
+        if was_cut_off:
+            self.mistake = self.mistake or "The plan was cut off. Keep it shorter."
+        self._hand_over(self._stream.close)
+
+    def _hand_over(self, read: Callable[[], list[Step]]) -> None:
+        if self.mistake:
+            return
+        try:
+            for step in as_json(read()):
+                started = self._schedule.steps.get(step["id"])
+                if not started:
+                    self._schedule.add(step)
+                elif started | {"purpose": ""} != step | {"purpose": ""}:
+                    raise PlanError(f"The plan broke off, and {step['id']} had already started.")
+        except PlanError as error:
+            self.mistake = str(error)

@@ -1,0 +1,3 @@
+from tests.contract.cases import Case
+
+CASE = Case({})

@@ -1,0 +1,3 @@
+from tests.contract.cases import Case, word_in
+
+CASE = Case({"planner": lambda call: f"Plan: Look it up.\n#E1 = search[{word_in(call)}]"})
