@@ -17,8 +17,7 @@ CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "m
 def convert_checkpoint(checkpoint: Path, target: Path) -> None:
     """Write the model in the folder `checkpoint` to the GGUF file `target`."""
     config = json.loads((checkpoint / "config.json").read_bytes())
-    # The temporary file keeps the converted weights out of memory.
-    with closing(gguf.GGUFWriter(target, "llama", use_temp_file=True)) as writer:
+    with closing(gguf.GGUFWriter(target, "llama")) as writer:
         _add_architecture(writer, config)
         _add_tokenizer(writer, checkpoint)
         _add_weights(writer, checkpoint, config)

@@ -24,6 +24,8 @@ def embedded_gguf() -> Path:
     target = cache.expanduser().absolute() / EMBEDDED_FILE
     if target.exists():
         return target
+
+    print(f"Preparing {EMBEDDED_REPO} in {target.parent} (3.4 GB, once).", file=sys.stderr)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_suffix(".lock")):
@@ -62,21 +64,24 @@ def named_gguf(source: str) -> Path:
 
 
 def _prepare_embedded(target: Path) -> None:
-    """Work in a side folder, so that `target` is either whole or absent.
+    """Work under other names, so that `target` is either whole or absent.
 
-    After an interruption the folder stays, and the next attempt reuses its finished downloads.
+    After an interruption, the next attempt reuses the files whose download had finished.
     """
     from agentgraphs.models.convert import CHECKPOINT_FILES, convert_checkpoint
 
-    print(f"Preparing {EMBEDDED_REPO} in {target.parent} (once; 3.4 GB).", file=sys.stderr)
-    workspace = target.with_suffix(".partial")
+    checkpoint = target.with_suffix(".download")
     for name in CHECKPOINT_FILES:
         try:
-            hf_hub_download(EMBEDDED_REPO, name, revision=EMBEDDED_REVISION, local_dir=workspace)
+            hf_hub_download(EMBEDDED_REPO, name, revision=EMBEDDED_REVISION, local_dir=checkpoint)
         except Exception as error:  # The Hub's transports share no base error.
             raise ModelError(f"Cannot download {name} of {EMBEDDED_REPO}: {error}") from error
 
-    converted = workspace / target.name
-    convert_checkpoint(workspace, converted)
+    converted = target.with_suffix(".partial")
+    try:
+        convert_checkpoint(checkpoint, converted)
+    except ValueError as error:
+        shutil.rmtree(checkpoint)
+        raise ModelError(f"The download of {EMBEDDED_REPO} was damaged; try again.") from error
+    shutil.rmtree(checkpoint)
     converted.replace(target)
-    shutil.rmtree(workspace)

@@ -45,6 +45,8 @@ def _connect(server: Server, name: str) -> ChatOpenAI:
         stream_usage=True,
         use_responses_api=False,
         openai_proxy=None,
+        # A connection that is kept open breaks when the next call comes from another event loop.
+        default_headers={"Connection": "close"},
         http_client=http_client,
         http_async_client=openai.DefaultAsyncHttpxClient(trust_env=False),
     )

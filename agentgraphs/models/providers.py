@@ -54,6 +54,7 @@ def _openai_settings(name: str) -> dict[str, Any]:
             "base_url": server,
             "api_key": key or "unused",  # The client insists on one; most such servers do not.
             "use_responses_api": False,
+            "stream_chunk_timeout": REQUEST_SECONDS,
         }
     if not key:
         raise ConfigError(

@@ -11,14 +11,15 @@ from pathlib import Path
 
 import xllamacpp  # type: ignore[import-untyped]
 
+CONTEXT_TOKENS = 8192
+PROMPT_CACHE_MIB = 2048
 ERRORS_ONLY = 1
 
 
-def parameters(path: str, key: str, context_tokens: int) -> xllamacpp.CommonParams:
+def parameters(path: str, key: str, slots: int) -> xllamacpp.CommonParams:
     params = xllamacpp.CommonParams()
     params.model.path = path
     params.model_alias = {Path(path).stem}
-    params.n_ctx = context_tokens
     params.verbosity = ERRORS_ONLY
 
     params.hostnames = ["127.0.0.1"]
@@ -26,13 +27,20 @@ def parameters(path: str, key: str, context_tokens: int) -> xllamacpp.CommonPara
     params.api_keys = [key]
     params.ui = False
 
-    params.slot_prompt_similarity = 0
-    params.cache_ram_mib = 2048
+    # Each slot gets a whole context: in a shared one, long requests all fail instead of queueing.
+    params.n_parallel = slots
+    params.n_ctx = slots * CONTEXT_TOKENS
+
+    # A run alternates between roles. The prompts that leave a slot wait in the prompt cache,
+    # so that no role's fixed start is read twice.
+    params.cache_ram_mib = PROMPT_CACHE_MIB
+    params.cache_idle_slots = False
+    if slots == 1:
+        params.slot_prompt_similarity = 0  # Else a weak match in the slot hides a better one.
 
     # Plans and answers repeat phrases of the prompt, and checking a guess is cheaper than writing.
-    params.speculative.types = [
-        xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE
-    ]
+    guessers = xllamacpp.common_speculative_type
+    params.speculative.types = [guessers.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
     params.speculative.ngram_simple.size_n = 3
     params.speculative.ngram_simple.size_m = 3
     return params

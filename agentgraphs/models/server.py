@@ -11,9 +11,9 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from agentgraphs.errors import ModelError
+from agentgraphs.errors import ConfigError, ModelError
 
-CONTEXT_TOKENS = 8192
+MAX_SLOTS = 16
 SCRIPT = Path(__file__).with_name("serve.py")
 
 
@@ -58,7 +58,13 @@ class Server:
         """Return the server's address once it is ready, or nothing if it ended."""
         assert self.process.stdin and self.process.stdout
         # Through the pipe, since other users can read a command line.
-        key = self.key.get_secret_value()
-        settings = {"path": str(gguf), "key": key, "context_tokens": CONTEXT_TOKENS}
+        settings = {"path": str(gguf), "key": self.key.get_secret_value(), "slots": _slots()}
         print(json.dumps(settings), file=self.process.stdin, flush=True)
         return self.process.stdout.readline().strip()
+
+
+def _slots() -> int:
+    slots = os.environ.get("AGENTGRAPHS_LOCAL_SLOTS") or "1"
+    if not slots.isdecimal() or not 1 <= int(slots) <= MAX_SLOTS:
+        raise ConfigError(f"AGENTGRAPHS_LOCAL_SLOTS must be from 1 to {MAX_SLOTS}, not {slots!r}.")
+    return int(slots)
