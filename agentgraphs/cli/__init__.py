@@ -1,0 +1,81 @@
+"""The `agentgraphs` command.
+
+Each command is a module with `add_arguments(parser)` and `run(args) -> int`. It imports anything
+heavy inside `run`, so that `--help` appears at once.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+COMMANDS = {
+    "run": "Carry out a task, and watch the steps as they happen.",
+}
+
+FAILED, MISUSED, INTERRUPTED = 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    args = _parser().parse_args(argv)
+    try:
+        _load_environment(args.env_file)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return int(importlib.import_module(f"{__name__}.{args.command}").run(args))
+    except KeyboardInterrupt as error:
+        _say(f"stopped. {error}")
+        return INTERRUPTED
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except Exception as error:
+        if args.debug:
+            raise
+        from agentgraphs.core.text import describe
+
+        _say(f"error: {describe(error)}")
+        return FAILED
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        _say(f"error: {message} (see {self.prog} --help)")
+        self.exit(MISUSED)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="agentgraphs", description="Planning patterns for LLM agents.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        importlib.import_module(f"{__name__}.{name}").add_arguments(command)
+        other = command.add_argument_group("other")
+        other.add_argument("--env-file", metavar="FILE", help="variables to set (default: .env)")
+        other.add_argument("--debug", action="store_true", help="show an error's traceback")
+    return parser
+
+
+def _load_environment(path: str | None) -> None:
+    """Variables that are already set win over the file's."""
+    if path or os.path.isfile(".env"):  # noqa: PTH113
+        from io import StringIO
+
+        from dotenv import load_dotenv
+
+        from agentgraphs.files import read_text
+
+        load_dotenv(stream=StringIO(read_text(path or ".env")))
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _say(f"warning: {message}")
+
+
+def _say(text: str) -> None:
+    line = "".join(char if char.isprintable() else " " for char in text)
+    print("agentgraphs:", *line.split(), file=sys.stderr)

@@ -1,0 +1,5 @@
+"""`python -m agentgraphs.cli`."""
+
+from agentgraphs.cli import main
+
+raise SystemExit(main())

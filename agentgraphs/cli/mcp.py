@@ -1,0 +1,50 @@
+"""Tools from the MCP servers of an `mcpServers` JSON file."""
+
+import atexit
+import json
+from contextlib import AsyncExitStack
+from importlib.util import find_spec
+from typing import Any
+
+from langchain_core._api import suppress_langchain_beta_warning
+from langchain_core.tools import BaseTool
+
+from agentgraphs.core.drivers import Blocking
+from agentgraphs.core.text import describe
+from agentgraphs.errors import ConfigError
+from agentgraphs.files import read_text
+
+
+def connect(path: str) -> list[BaseTool]:
+    """Start or reach each server, and stay connected until the process ends."""
+    if not find_spec("fastmcp"):
+        raise ConfigError("--mcp needs the 'mcp' extra (in a clone: pip install '.[mcp]').")
+    with suppress_langchain_beta_warning():
+        from langchain.mcp import MCPAdapter
+
+    connections, tools = AsyncExitStack(), []
+    atexit.register(lambda: _on_the_tools_loop(connections.aclose()))
+    for name, server in _read_servers(path).items():
+        try:
+            adapter = MCPAdapter({"mcpServers": {name: server}})
+            _on_the_tools_loop(connections.enter_async_context(adapter))
+            tools += _on_the_tools_loop(adapter.list_tools())
+        except Exception as error:
+            raise ConfigError(f"The MCP server {name!r} failed. {describe(error)}") from error
+    return tools
+
+
+def _read_servers(path: str) -> dict[str, Any]:
+    try:
+        content = json.loads(read_text(path))
+    except ValueError as error:
+        raise ConfigError(f"{path} is not JSON: {error}.") from None
+    match content:
+        case {"mcpServers": dict(servers)} | {"servers": dict(servers)} if servers:
+            return servers
+    raise ConfigError(f'{path} names no server. Write {{"mcpServers": {{"NAME": {{...}}}}}}.')
+
+
+def _on_the_tools_loop(work: Any) -> Any:
+    """A client is bound to a loop, so it is opened on the one where a blocking run calls tools."""
+    return Blocking().detach(None, lambda: work).result()

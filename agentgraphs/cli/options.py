@@ -1,0 +1,147 @@
+"""The flags that commands share, and the loaders that turn them into a graph."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from agentgraphs.errors import ConfigError
+from agentgraphs.patterns import factory
+
+if TYPE_CHECKING:
+    from agentgraphs.core.blueprint import Graph
+    from agentgraphs.core.budget import Budget
+
+DEFAULT_PATTERN = "rewoo"
+PATTERN_METAVAR = "NAME[:KEY=VALUE,...]"
+BUILT_IN_TOOLS = ("calculator", "web_search", "wikipedia")
+
+_LIMITS = {
+    "model_calls": (int, "calls of a model"),
+    "tool_calls": (int, "calls of tools"),
+    "steps": (int, "steps"),
+    "tokens": (int, "tokens read and written"),
+    "cost_usd": (float, "US dollars spent on models"),
+    "seconds": (float, "seconds for the task"),
+    "step_seconds": (float, "seconds for one tool call"),
+}
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A pattern and its own settings, as in `plan_and_solve:style=direct,samples=3`."""
+
+    name: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, text: str) -> Pattern:
+        """A value is read as JSON if it is JSON, and as text otherwise."""
+        import inspect
+        import re
+
+        from agentgraphs.core.prompts import require_known
+
+        name, _, rest = text.partition(":")
+        name = name.strip().lower().replace("-", "_")
+        parameters = inspect.signature(factory(name)).parameters.values()
+        own = [item.name for item in parameters if item.kind is item.KEYWORD_ONLY]
+        settings = {}
+        for setting in re.split(r",\s*(?=[\w-]+=)", rest) if rest else ():
+            key, equals, value = setting.partition("=")
+            key = key.strip().replace("-", "_")
+            require_known(f"setting of {name}:", key, [*own, "tool_calling", "structured_output"])
+            if not equals:
+                raise ConfigError(f"The setting {key} needs a value, as in {name}:{key}=VALUE.")
+            settings[key] = read_value(value.lower() if value in ("True", "False") else value)
+        return cls(name, settings)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("models")
+    group.add_argument(
+        "--model",
+        help="such as openai:gpt-5.4-mini, local or local:FILE.gguf "
+        "(default: $AGENTGRAPHS_MODEL, else OpenAI if its key is set, else local)",
+    )
+    group.add_argument(
+        "--role",
+        action="append",
+        default=[],
+        type=name_and_value,
+        metavar="ROLE=MODEL",
+        help="another model for one role, such as planner; repeatable",
+    )
+    group.add_argument("--instructions", metavar="TEXT", help="text to add to every prompt")
+    group.add_argument("--prompts", metavar="FOLDER", help="replace prompts with NAME.md files")
+
+
+def add_tool_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "tools",
+        "The calculator, and the web and Wikipedia unless you give one of these. Each repeats.",
+    )
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    group.add_argument("--docs", metavar="PATH", help="search this file or folder", **repeated)
+    group.add_argument(
+        "--tools",
+        metavar="NAME,...",
+        help="your own, as module:name or FILE.py:name; or just these built-in ones: "
+        f"{', '.join(BUILT_IN_TOOLS)}, none",
+        **repeated,
+    )
+    group.add_argument("--mcp", metavar="FILE", help="an mcpServers JSON file", **repeated)
+
+
+def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("budget", "At a limit, the run gives its best answer so far.")
+    for name, (kind, meaning) in _LIMITS.items():
+        group.add_argument(f"--max-{name.replace('_', '-')}", type=kind, metavar="N", help=meaning)
+
+
+def name_and_value(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name.strip(), value
+
+
+def read_value(text: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=str)
+    except ValueError:
+        return text
+
+
+def load_budget(args: argparse.Namespace) -> Budget:
+    from agentgraphs.core.budget import Budget
+
+    return Budget(**{name: getattr(args, f"max_{name}") for name in _LIMITS})
+
+
+def load_tools(args: argparse.Namespace) -> list[Any]:
+    from agentgraphs.cli.toolset import choose_tools
+
+    names = [name.strip() for given in args.tools for name in given.split(",")]
+    return choose_tools(names, args.docs, args.mcp)
+
+
+def load_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The factory keywords that the model and budget flags stand for."""
+    return {
+        "models": dict(args.role),
+        "instructions": args.instructions,
+        "prompts": args.prompts,
+        "budget": load_budget(args),
+    }
+
+
+def build_graph(
+    pattern: Pattern, args: argparse.Namespace, tools: Sequence[Any], **options: Any
+) -> Graph:
+    keywords = load_options(args) | pattern.settings | options
+    graph: Graph = factory(pattern.name)(args.model, tools, **keywords)
+    return graph

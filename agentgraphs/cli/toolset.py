@@ -1,0 +1,54 @@
+"""Finding the tools that the flags name."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from agentgraphs import tools as built_in
+from agentgraphs.cli.options import BUILT_IN_TOOLS
+from agentgraphs.core.text import describe
+from agentgraphs.core.toolbox import make_toolbox
+from agentgraphs.errors import ConfigError
+
+
+def choose_tools(names: Sequence[str], docs: Sequence[str], mcp_files: Sequence[str]) -> list[Any]:
+    """Built-in tools that are named replace the default ones."""
+    chosen = [name for name in dict.fromkeys(names) if ":" not in name]
+    for name in chosen:
+        if name not in (*BUILT_IN_TOOLS, "none"):
+            raise ConfigError(
+                f"Unknown tool {name!r}. The built-in ones are: {', '.join(BUILT_IN_TOOLS)}, none. "
+                "Name your own as module:name."
+            )
+    own = [tool for name in dict.fromkeys(names) if ":" in name for tool in _import_tools(name)]
+    if mcp_files:
+        from agentgraphs.cli.mcp import connect
+
+        own += [tool for path in mcp_files for tool in connect(path)]
+    taken = make_toolbox(own)
+    if docs:
+        name = "search_documents" if "search" in taken else "search"
+        own.insert(0, built_in.document_search(docs, name=name))
+    if not chosen:
+        defaults = ["calculator"] if names or docs or mcp_files else BUILT_IN_TOOLS
+        chosen = [name for name in defaults if name not in taken]
+    return [*own, *(getattr(built_in, name) for name in chosen if name != "none")]
+
+
+def _import_tools(reference: str) -> list[Any]:
+    """The tool, or the list of tools, at `module:name` or `file.py:name`."""
+    place, _, name = reference.rpartition(":")
+    folder, module_name = Path.cwd(), place
+    if place.endswith(".py"):
+        path = Path(place).expanduser().resolve()
+        if not path.is_file():
+            raise ConfigError(f"--tools {reference}: there is no file {place}.")
+        folder, module_name = path.parent, path.stem
+    sys.path.insert(0, str(folder))
+    try:
+        found = getattr(importlib.import_module(module_name), name)
+    except Exception as error:
+        raise ConfigError(f"--tools {reference} cannot be loaded. {describe(error)}") from error
+    return list(found) if isinstance(found, list | tuple) else [found]
