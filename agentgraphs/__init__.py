@@ -16,6 +16,7 @@ from agentgraphs.patterns import PATTERNS as _PATTERNS
 if TYPE_CHECKING:
     from agentgraphs.core.budget import Budget
     from agentgraphs.patterns.llm_compiler import create_llm_compiler
+    from agentgraphs.patterns.plan_and_solve import create_plan_and_solve
     from agentgraphs.patterns.react import create_react
     from agentgraphs.patterns.rewoo import create_rewoo
     from agentgraphs.plan.parse import parse_plan
@@ -29,6 +30,7 @@ __all__ = [
     "PlanError",
     "ToolError",
     "create_llm_compiler",
+    "create_plan_and_solve",
     "create_react",
     "create_rewoo",
     "parse_plan",

@@ -10,6 +10,7 @@ PATTERNS = {
     "react": "Think, act and observe, one turn at a time.",
     "rewoo": "Plan every call first, run them together, then answer.",
     "llm_compiler": "Run calls while the plan is being written, and plan again if need be.",
+    "plan_and_solve": "Plan and work the task out in one reply, with no tools.",
 }
 """Each pattern in a line. A name here is a factory, a ready graph and a choice of `--pattern`."""
 

@@ -1,0 +1,179 @@
+"""Plan-and-Solve prompting (Wang et al., 2023).
+
+    planner -> solver                   one sample
+    planner -> extract -> solver        several samples and a vote
+
+One completion holds both the plan and its working, and there are no tools. A short second call
+extracts the answer if the first does not end by stating it. The paper's baselines are styles.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, Literal, Unpack
+
+from agentgraphs.core.answering import answer
+from agentgraphs.core.asking import ask
+from agentgraphs.core.blueprint import Blueprint, Graph
+from agentgraphs.core.prompts import Prompt, require_known
+from agentgraphs.core.replies import read_answer
+from agentgraphs.core.run import Run
+from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.state import State, Update
+from agentgraphs.core.tasks import parallel
+from agentgraphs.core.toolbox import ToolLike
+from agentgraphs.models import ModelSpec
+
+Style = Literal["plan_and_solve_plus", "plan_and_solve", "chain_of_thought", "direct"]
+
+STYLES = {
+    "plan_and_solve_plus": "First list the quantities and facts that matter, with their values, "
+    "and make a short plan. Then follow the plan step by step, working out each intermediate "
+    "result and taking care with arithmetic and common sense.",
+    "plan_and_solve": "First work out what is asked, and make a short plan. "
+    "Then follow the plan step by step.",
+    "chain_of_thought": "Reason step by step.",
+    "direct": "Give no reasoning.",
+}
+
+_STATEMENT = re.compile(
+    r"(?:\banswer(?:\*\*)?(?: is\b(?! not\b):?|:)[\s*]*(?P<plain>[^\n\\]+?)"
+    r"|\\boxed\{(?P<boxed>[^{}\n]+)\}[\s$\\\])]*)[\s.*]*\Z",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"[$€£]?(-?\d+(?:,\d{3})*(?:\.\d+)?)")
+_LAST_CHARACTERS = 200
+_LONGEST_NAME = 4  # In words. More is a sentence, from which the answer must still be extracted.
+
+
+def stated_answer(working: str) -> str | None:
+    """The bare number or name in which a working ends, if it is marked as the answer."""
+    if not (statement := _STATEMENT.search(working[-_LAST_CHARACTERS:])):
+        return None
+    text = statement["plain"] or statement["boxed"]
+    longest = 1 if re.search(r"\d", text) else _LONGEST_NAME
+    return text if len(text.split()) <= longest and re.search(r"\w", text) else None
+
+
+def read_short_answer(reply: str) -> str:
+    return stated_answer(reply) or read_answer(reply)
+
+
+PLANNER = Prompt(
+    "planner",
+    system="Solve the task. End with a line that has 'Answer:' and the answer alone.",
+    user="{task}\n\n{method}",
+)
+EXTRACTOR = Prompt(
+    "extractor",
+    role="solver",
+    system="Reply with the answer that the working reaches, and nothing else: "
+    "a number, a name, an option or a few words.",
+    user="Task: {task}\n\nWorking: {working}\n\nThe answer alone:",
+    output=read_short_answer,
+    partial=True,
+    examples=[
+        {
+            "task": "How many legs do 3 stools have?",
+            "working": "A stool has 3 legs, and 3 * 3 = 9. So the stools have 9 legs in all.",
+            "reply": "9",
+        },
+        {
+            "task": "Who is taller, Ada or Ben?",
+            "working": "Ada is 170 cm and Ben is 165 cm, so Ada is the taller of the two.",
+            "reply": "Ada",
+        },
+    ],
+)
+DIRECT = Prompt(
+    "solver",
+    system="Reply with the answer alone, and no explanation.",
+    user="{task}\n\nThe answer alone:",
+    output=read_short_answer,
+    partial=True,
+    examples=[
+        {"task": "Which planet is nearest to the Sun?", "reply": "Mercury"},
+        {"task": "Mia buys 4 pens at $3 each. What is her change from $20?", "reply": "8"},
+        {"task": "Is ice warmer than steam?", "reply": "no"},
+    ],
+)
+
+
+class SolveState(State):
+    votes: dict[str, int]
+    """How many samples reached each answer, the winner first."""
+    _workings: list[str]
+    _extracted: list[list[str]]
+    """Pairs of a working and its answer."""
+
+
+def create_plan_and_solve(
+    model: ModelSpec = None,
+    tools: Iterable[ToolLike] = (),
+    *,
+    style: Style = "plan_and_solve_plus",
+    samples: int = 1,
+    **options: Unpack[Options],
+) -> Graph:
+    """Plan and solve in one completion, and extract a short answer. `tools` are ignored.
+
+    With several `samples`, the answer that most of them reach wins (self-consistency).
+    """
+    require_known("style", style, STYLES)
+    at_least(1, samples=samples)
+    reasoner = replace(PLANNER, varied=samples > 1)
+
+    async def reason(run: Run, _: int) -> str:
+        return await ask(run, reasoner, method=STYLES[style])
+
+    async def planner(state: SolveState, run: Run) -> Update:
+        workings = await parallel(run, "sample", reason, range(samples))
+        return {"_workings": workings, "plan": workings[0] if workings else ""}
+
+    async def extract(state: SolveState, run: Run) -> Update:
+        return {"_extracted": await parallel(run, "extract", _with_answer, state["_workings"])}
+
+    async def solver(state: SolveState, run: Run) -> Update:
+        stated = [[text, found] for text in state["_workings"] if (found := stated_answer(text))]
+        if answered := state["_extracted"] or stated:
+            return _vote(answered)
+        if state["_workings"]:
+            return await answer(run, EXTRACTOR, working=state["_workings"][0])
+        return await answer(run, DIRECT)
+
+    reasons = style != "direct" or samples > 1
+    prompts: list[Prompt[Any]] = [PLANNER, EXTRACTOR, DIRECT]
+    graph = Blueprint(
+        "plan_and_solve",
+        prompts if reasons else prompts[::-1],  # Bare `examples` go to the first.
+        state=SolveState,
+        model_calls=2 * samples + 10,
+    )
+    if reasons:
+        graph.add("planner", planner, then="extract" if samples > 1 else "solver")
+    if samples > 1:
+        graph.add("extract", extract, then="solver")
+    graph.add("solver", solver)
+    return graph.compile(model, (), options)
+
+
+async def _with_answer(run: Run, working: str) -> list[str]:
+    return [working, stated_answer(working) or await ask(run, EXTRACTOR, working=working)]
+
+
+def _vote(answered: list[list[str]]) -> Update:
+    """The commonest answer, with a working that reached it. A tie goes to the earlier sample."""
+    camps: dict[Decimal | str, list[list[str]]] = {}
+    for sample in answered:
+        camps.setdefault(_meaning(sample[1]), []).append(sample)
+    ranked = sorted(camps.values(), key=len, reverse=True)
+    working, winner = ranked[0][0]
+    return {"answer": winner, "plan": working, "votes": {camp[0][1]: len(camp) for camp in ranked}}
+
+
+def _meaning(text: str) -> Decimal | str:
+    """What answers share if they differ only in form, such as "$1,200.00" and "1200"."""
+    bare = " ".join(text.casefold().split()).rstrip(".").strip("\"'()*").removeprefix("the ")
+    number = _NUMBER.fullmatch(bare)
+    return Decimal(number[1].replace(",", "")) if number else bare
