@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 from pathlib import Path
@@ -17,3 +18,15 @@ def data():
             return [json.loads(line) for line in lines]
 
     return rows
+
+
+@pytest.fixture(params=["invoke", "ainvoke"])
+def invoke(request):
+    if request.param == "invoke":
+        return lambda graph, *args, **kwargs: graph.invoke(*args, **kwargs)
+    return lambda graph, *args, **kwargs: asyncio.run(graph.ainvoke(*args, **kwargs))
+
+
+@pytest.fixture
+def thread():
+    return {"configurable": {"thread_id": "one"}}
