@@ -15,9 +15,12 @@ from agentgraphs.patterns import PATTERNS as _PATTERNS
 
 if TYPE_CHECKING:
     from agentgraphs.core.budget import Budget
+    from agentgraphs.core.judging import Score
     from agentgraphs.patterns.llm_compiler import create_llm_compiler
     from agentgraphs.patterns.plan_and_solve import create_plan_and_solve
     from agentgraphs.patterns.react import create_react
+    from agentgraphs.patterns.reflection import create_reflection
+    from agentgraphs.patterns.reflexion import create_reflexion
     from agentgraphs.patterns.rewoo import create_rewoo
     from agentgraphs.plan.parse import parse_plan
 
@@ -28,10 +31,13 @@ __all__ = [
     "InputError",
     "ModelError",
     "PlanError",
+    "Score",
     "ToolError",
     "create_llm_compiler",
     "create_plan_and_solve",
     "create_react",
+    "create_reflection",
+    "create_reflexion",
     "create_rewoo",
     "parse_plan",
 ]
@@ -39,6 +45,7 @@ __all__ = [
 # LangGraph takes a second to import, so each name is loaded when it is first used.
 _MODULES = {
     "Budget": "core.budget",
+    "Score": "core.judging",
     "parse_plan": "plan.parse",
     **{f"create_{name}": f"patterns.{name}" for name in _PATTERNS},
 }

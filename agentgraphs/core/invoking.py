@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import ensure_config, merge_configs
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.errors import GraphDrained
@@ -50,14 +50,30 @@ async def invoke_foreign(run: Run, agent: Runnable[Any, Any], task: str) -> Any:
     value: Any = task
     if isinstance(agent, Pregel):
         value = {"task": task} if "task" in agent.channels else {"messages": [("user", task)]}
-    can_block = hasattr(agent, "func") or not hasattr(agent, "afunc")
-    can_await = hasattr(agent, "afunc") or not hasattr(agent, "func")
-    match output := await _within_time(run, agent, value, {}, can_block, can_await):
+    match output := await invoke_runnable(run, agent, value):
         case {"answer": answer}:
             return answer
         case {"messages": [*_, AIMessage() as message]} | (AIMessage() as message):
             return str(message.text)
     return output
+
+
+async def invoke_runnable(run: Run, runnable: Runnable[Any, Any], value: Any) -> Any:
+    can_block = hasattr(runnable, "func") or not hasattr(runnable, "afunc")
+    can_await = hasattr(runnable, "afunc") or not hasattr(runnable, "func")
+    return await _within_time(run, runnable, value, {}, can_block, can_await)
+
+
+async def invoke_function(run: Run, function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function of the user's, sync or async."""
+
+    async def awaiting(_: Any) -> Any:
+        return await function(*args)
+
+    is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+    body: Any = awaiting if is_async else lambda _: function(*args)
+    name = getattr(function, "__name__", type(function).__name__)
+    return await invoke_runnable(run, RunnableLambda(body, name=name), args)
 
 
 async def _within_time(

@@ -23,11 +23,20 @@ def without_thinking(text: str) -> str:
     return _THINKING.sub("", text).strip()
 
 
+def read_whole(text: str) -> str:
+    """The whole of a reply, which must not be empty."""
+    if not text:
+        raise ValueError("The reply is empty.")
+    return text
+
+
 def read_answer(text: str) -> str:
     """What follows "Answer:", or the whole of a reply that does not use that form."""
     markers = list(_ANSWER.finditer(text))
     in_form = len(markers) == 1 or re.match(r"\W*(thought|answer)\b", text, re.IGNORECASE)
     answer = text[markers[0].end() :] if markers and in_form else text.removeprefix("Thought:")
+    if markers and not markers[0].start():  # Small models put their thought last.
+        answer = answer.partition("\nThought:")[0]
     if not answer.strip():
         raise ValueError("The reply holds no answer.")
     return answer.strip()
@@ -41,16 +50,16 @@ def json_schema(schema: Schema) -> dict[str, Any]:
     return {"title": "Reply", **schema} if isinstance(schema, dict) else schema.model_json_schema()
 
 
-def check_schema(schema: Any) -> None:
+def check_schema(schema: Any, name: str = "response_format") -> None:
     if not is_schema(schema):
-        raise ConfigError("response_format must be a Pydantic model or a JSON Schema.")
+        raise ConfigError(f"{name} must be a Pydantic model or a JSON Schema.")
     if isinstance(schema, dict):
         import jsonschema
 
         try:
             jsonschema.validators.validator_for(schema).check_schema(schema)
         except jsonschema.SchemaError as error:
-            raise ConfigError(f"response_format is not a JSON Schema: {error.message}") from None
+            raise ConfigError(f"{name} is not a JSON Schema: {error.message}") from None
 
 
 def validate(value: Any, schema: dict[str, Any]) -> None:

@@ -84,6 +84,7 @@ def _append(items: list[Any], writes: Sequence[list[Any]]) -> list[Any]:
 # Keys that grow are checkpointed as changes, so a long run does not store them whole each time.
 MERGED = DeltaChannel[Any](_merge)
 APPENDED = DeltaChannel[Any](_append)
+MERGED_BY_ID = DeltaChannel[Any](_merge_steps)
 
 
 class State(TypedDict):

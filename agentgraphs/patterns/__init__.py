@@ -11,6 +11,8 @@ PATTERNS = {
     "rewoo": "Plan every call first, run them together, then answer.",
     "llm_compiler": "Run calls while the plan is being written, and plan again if need be.",
     "plan_and_solve": "Plan and work the task out in one reply, with no tools.",
+    "reflection": "Draft, critique and revise until the critic is content.",
+    "reflexion": "Make whole attempts, and learn a lesson from each that fails.",
 }
 """Each pattern in a line. A name here is a factory, a ready graph and a choice of `--pattern`."""
 

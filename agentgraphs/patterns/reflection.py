@@ -1,0 +1,124 @@
+"""Reflection, after Self-Refine (Madaan et al., 2023).
+
+    draft -> critic <-> revise
+               `-> solver
+
+A draft is criticised and revised until the critic is content. The reviser sees every earlier
+draft with its critique, so it does not bring back a fault that it has mended.
+"""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Unpack
+
+from agentgraphs.core.answering import answer_from_results
+from agentgraphs.core.asking import ask
+from agentgraphs.core.blueprint import Blueprint, Graph
+from agentgraphs.core.judging import (
+    Attempt,
+    Evaluator,
+    best_attempt,
+    check_evaluator,
+    judge,
+    read_score,
+)
+from agentgraphs.core.prompts import Prompt
+from agentgraphs.core.replies import read_whole
+from agentgraphs.core.run import Run
+from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.state import APPENDED, State, Update
+from agentgraphs.core.toolbox import ToolLike
+from agentgraphs.models import ModelSpec
+
+WRITER = Prompt(
+    "writer",
+    system="Do the task. Reply with the finished work alone.",
+    user="{task}",
+    output=read_whole,
+    partial=True,
+)
+CRITIC = Prompt(
+    "critic",
+    system="Check the draft against everything that the task asks. Reply with 'Critique:' and "
+    "what must change, in brief, then 'Score:' from 0 to 10, then 'Verdict: pass' if nothing "
+    "must change or else 'Verdict: fail'. Do not rewrite the draft.",
+    user="Task: {task}\n\nDraft:\n{answer}",
+    output=read_score,
+    partial=True,
+    examples=[
+        {
+            "task": "Invite Ada to lunch. Say where and when.",
+            "answer": "Ada, will you join me for lunch on Friday at noon?",
+            "reply": "Critique: It says when, but not where. Name the place.\n"
+            "Score: 5\nVerdict: fail",
+        },
+        {
+            "task": "Name two rivers in Europe.",
+            "answer": "The Danube and the Loire.",
+            "reply": "Critique: There are two, and both are in Europe.\nScore: 10\nVerdict: pass",
+        },
+    ],
+)
+REVISER = Prompt(
+    "reviser",
+    role="writer",
+    system="Rewrite the last draft so that it meets the task and every critique. "
+    "Reply with the new draft alone.",
+    user="Task: {task}\n\n{drafts}\n\nWrite the new draft.",
+    output=read_whole,
+    partial=True,
+)
+
+
+class ReflectionState(State):
+    attempts: Annotated[list[Attempt], APPENDED]
+    _draft: str
+    """A draft that the critic has yet to see."""
+
+
+def create_reflection(
+    model: ModelSpec = None,
+    tools: Iterable[ToolLike] = (),
+    *,
+    evaluator: Evaluator | None = None,
+    max_drafts: int = 3,
+    **options: Unpack[Options],
+) -> Graph:
+    """Draft, critique and revise, until a draft passes or there are `max_drafts` of them.
+
+    An `evaluator` takes the place of the model as critic. `tools` are not used.
+    """
+    at_least(1, max_drafts=max_drafts)
+    check_evaluator(evaluator)
+
+    async def draft(state: ReflectionState, run: Run) -> Update:
+        return {"_draft": await ask(run, WRITER)}
+
+    async def critic(state: ReflectionState, run: Run) -> Update:
+        verdict = await judge(run, evaluator, state["_draft"], prompt=CRITIC)
+        return {"attempts": [Attempt(answer=state["_draft"], **verdict)], "_draft": ""}
+
+    async def revise(state: ReflectionState, run: Run) -> Update:
+        drafts = "\n\n".join(
+            f"Draft:\n{attempt['answer']}\nCritique: {attempt['feedback'] or 'It did not pass.'}"
+            for attempt in state["attempts"]
+        )
+        return {"_draft": await ask(run, REVISER, drafts=drafts)}
+
+    async def solver(state: ReflectionState, run: Run) -> Update:
+        # A draft that the budget kept from the critic is the only one not known to have failed.
+        if state["_draft"]:
+            return {"answer": state["_draft"]}
+        best = best_attempt(state["attempts"])
+        return {"answer": best["answer"]} if best else await answer_from_results(state, run)
+
+    def after_critic(state: ReflectionState) -> Literal["revise", "solver"]:
+        attempts = state["attempts"]
+        return "solver" if attempts[-1]["passed"] or len(attempts) == max_drafts else "revise"
+
+    prompts: list[Prompt[Any]] = [WRITER, CRITIC, REVISER]
+    graph = Blueprint("reflection", prompts, state=ReflectionState)
+    graph.add("draft", draft, then="critic")
+    graph.add("critic", critic, then=after_critic)
+    graph.add("revise", revise, then="critic")
+    graph.add("solver", solver)
+    return graph.compile(model, tools, options)
