@@ -61,7 +61,12 @@ async def complete(
 
 
 async def model_for(run: Run, role: str) -> BaseChatModel:
-    return run.setup.loaded.get(role) or await run.driver.offload(partial(run.setup.load, role))
+    if role not in run.setup.loaded:
+        # Detached, so that a cancelled run does not wait for a download.
+        loading = run.driver.detach(partial(run.setup.load, role), None)
+        await run.driver.wait(loading)
+        return loading.result()
+    return run.setup.loaded[role]
 
 
 async def has_tool_calls(run: Run, role: str) -> bool:
@@ -100,7 +105,7 @@ def _prepare(
     constrained = run.setup.options.get("structured_output")
     if constrained is None:
         constrained = (model.profile or {}).get("structured_output")
-    if schema and constrained and json_schema(schema).get("type") == "object":
+    if schema and constrained and "properties" in json_schema(schema):
         return model.with_structured_output(json_schema(schema), include_raw=True)
     return model.bind(stop=list(prompt.stop)) if prompt.stop else model
 

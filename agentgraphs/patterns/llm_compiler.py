@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, Literal, Unpack
 
-from agentgraphs.core.answering import answer_from_results
+from agentgraphs.core.answering import SOLVED, answer_from_results
 from agentgraphs.core.asking import REPAIRS, ask
 from agentgraphs.core.blueprint import Blueprint, Graph
 from agentgraphs.core.calling import WORKER
@@ -70,6 +70,7 @@ JOINER = Prompt(
     "If more calls are needed first, end with 'Replan:' and what is missing instead.",
     user="Results:\n{results}\n\nTask: {task}",
     output=read_verdict,
+    examples=SOLVED,
     partial=True,
 )
 

@@ -20,7 +20,14 @@ from agentgraphs.core.asking import write_messages
 from agentgraphs.core.blueprint import Blueprint, Graph
 from agentgraphs.core.calling import call_all, ended
 from agentgraphs.core.completion import complete, has_tool_calls, is_cut_off, model_for, room_in
-from agentgraphs.core.evidence import DATA_NOTICE, as_data, fit, observation, show_call
+from agentgraphs.core.evidence import (
+    DATA_NOTICE,
+    as_data,
+    fit,
+    observation,
+    observations,
+    show_call,
+)
 from agentgraphs.core.prompts import Prompt
 from agentgraphs.core.replies import without_thinking
 from agentgraphs.core.run import Run
@@ -174,7 +181,7 @@ async def _transcript(state: ReActState, run: Run, repeats: set[str]) -> list[Ba
     """The turns so far: each reply, followed by what really came of it."""
     results = state["results"]
     room = room_in(await model_for(run, "agent"))
-    texts = fit([observation(result) for result in results.values()], room)
+    texts = fit(list(observations(results.values())), room)
     seen = {
         step_id: as_data(text) + (REPEATED if step_id in repeats else "")
         for step_id, text in zip(results, texts, strict=True)

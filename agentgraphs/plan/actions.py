@@ -53,7 +53,7 @@ def read_action(reply: str, toolbox: Toolbox) -> Action:
         return Action(text, _THOUGHT.sub("", thought).strip(), answer=found or None)
 
     thought = _THOUGHT.sub("", text[: label.start()]).strip()
-    if (answer_text := _finish_in(text[label.end() :])) is not None:
+    if (answer_text := _finish_in(_ACTION.split(text, maxsplit=2)[1])) is not None:
         return Action(text, thought, answer=answer_text or None)
     call = _NEXT.split(text[label.end() :], maxsplit=1)[0].strip()
     text = text[: label.end()] + call

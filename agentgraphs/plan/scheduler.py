@@ -113,8 +113,11 @@ def _quote_results(prompt: str, fill: Callable[[dict[str, Any]], dict[str, Any]]
         text: str = fill({"text": f" {reference[0]}"})["text"][1:]
         if len(text) <= _SHORT_VALUE:
             return text
-        quoted[reference[0]] = f"{reference[0]}: {as_data(text)}\n"
-        return reference[0]
+        label = quoted.setdefault(text, f"Text {len(quoted) + 1}")
+        is_attached = reference.end() == len(prompt) and prompt.endswith(
+            ("? ", ". "), 0, reference.start()
+        )
+        return "" if is_attached else label
 
-    question = REFERENCE.sub(place, prompt)
-    return "".join([*quoted.values(), question])
+    question = REFERENCE.sub(place, prompt).rstrip()
+    return "\n".join([*(f"{label}: {as_data(text)}" for text, label in quoted.items()), question])
