@@ -16,8 +16,10 @@ from agentgraphs.patterns import PATTERNS as _PATTERNS
 if TYPE_CHECKING:
     from agentgraphs.core.budget import Budget
     from agentgraphs.core.judging import Score
+    from agentgraphs.patterns.babyagi import create_babyagi
     from agentgraphs.patterns.llm_compiler import create_llm_compiler
     from agentgraphs.patterns.plan_and_solve import create_plan_and_solve
+    from agentgraphs.patterns.plan_execute import create_plan_execute
     from agentgraphs.patterns.react import create_react
     from agentgraphs.patterns.reflection import create_reflection
     from agentgraphs.patterns.reflexion import create_reflexion
@@ -33,8 +35,10 @@ __all__ = [
     "PlanError",
     "Score",
     "ToolError",
+    "create_babyagi",
     "create_llm_compiler",
     "create_plan_and_solve",
+    "create_plan_execute",
     "create_react",
     "create_reflection",
     "create_reflexion",

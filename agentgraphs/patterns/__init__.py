@@ -13,6 +13,8 @@ PATTERNS = {
     "plan_and_solve": "Plan and work the task out in one reply, with no tools.",
     "reflection": "Draft, critique and revise until the critic is content.",
     "reflexion": "Make whole attempts, and learn a lesson from each that fails.",
+    "plan_execute": "Plan in prose, have an agent do each step, and replan between them.",
+    "babyagi": "Work through a queue of tasks that grows and is reordered.",
 }
 """Each pattern in a line. A name here is a factory, a ready graph and a choice of `--pattern`."""
 

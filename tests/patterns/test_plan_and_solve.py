@@ -100,5 +100,5 @@ def test_the_samples_that_the_budget_allows_still_vote():
 
 @pytest.mark.parametrize("setting", [{"style": "ps"}, {"samples": 0}, {"review_plan": True}])
 def test_bad_settings_are_refused(setting):
-    with pytest.raises(ConfigError, match="style|samples|review"):
+    with pytest.raises(ConfigError, match=r"style|samples|review"):
         create_plan_and_solve(ScriptedModel([]), **setting)

@@ -1,0 +1,170 @@
+"""BabyAGI: a task queue that extends itself (Nakajima, 2023).
+
+    planner -> tool -> replan -> prioritise -> tool ...
+                          `-> solver
+
+Each round carries out the first task, creates new tasks from its result and reorders the queue.
+Unlike the original, it never loses a task, stops after `max_rounds` and ends with an answer.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, Literal, Unpack
+
+from langchain_core.vectorstores import VectorStore
+
+from agentgraphs.core.asking import ask
+from agentgraphs.core.blueprint import Blueprint, Graph
+from agentgraphs.core.evidence import as_data
+from agentgraphs.core.memory import Memory
+from agentgraphs.core.prompts import Prompt
+from agentgraphs.core.run import Run
+from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.state import Step, Update, pending
+from agentgraphs.core.toolbox import ToolLike
+from agentgraphs.errors import ConfigError
+from agentgraphs.models import ModelSpec
+from agentgraphs.patterns.react import create_react
+from agentgraphs.plan.agenda import (
+    EXECUTOR,
+    Agenda,
+    AgendaState,
+    gist,
+    text_of,
+    with_agenda,
+    write_steps,
+)
+from agentgraphs.plan.executors import Agent, Team
+from agentgraphs.plan.prose_examples import NOVEL, worked_lists
+
+PLANNER = Prompt(
+    "planner",
+    system="List the first few tasks that the objective needs, as numbered lines. "
+    "Do not carry them out.\n{executors}",
+    user="Objective: {task}",
+    examples=worked_lists,
+)
+_AUTHOR = f"Find the author of Salt Harbour.\n{as_data('Ines Varga')}"
+_BIRTH = "Find where Ines Varga was born."
+CREATOR = Prompt(
+    "replan",
+    role="planner",
+    system="List any new tasks that the objective still needs, as numbered lines. Repeat no task "
+    "that is done or waiting. If none is needed, reply 'None'.\n{executors}",
+    user="Objective: {task}\nDone:\n{results}\nWaiting:\n{queue}",
+    examples=[
+        {"task": NOVEL, "results": _AUTHOR, "queue": "(none)", "reply": f"1. {_BIRTH}"},
+        {"task": NOVEL, "results": _AUTHOR, "queue": f"1. {_BIRTH}", "reply": "None"},
+        {
+            "task": NOVEL,
+            "results": f"{_AUTHOR}\n{_BIRTH}\n{as_data('Tolna')}",
+            "queue": "(none)",
+            "reply": "None",
+        },
+    ],
+)
+PRIORITISER = Prompt(
+    "prioritise",
+    role="planner",
+    system="Put the tasks in the order in which they should be done. Reply with their ids alone.",
+    user="Objective: {task}\n{queue}",
+    partial=True,
+    examples=[
+        {
+            "task": "Send Ada a cake.",
+            "queue": "E2: Bake the cake.\nE3: Post the cake.\nE4: Buy flour.",
+            "reply": "E4, E2, E3",
+        },
+        {"task": "Make tea.", "queue": "E5: Boil water.\nE6: Pour the tea.", "reply": "E5, E6"},
+    ],
+)
+
+
+def create_babyagi(
+    model: ModelSpec = None,
+    tools: Iterable[ToolLike] = (),
+    *,
+    executor: Agent | None = None,
+    first_task: str | None = None,
+    max_rounds: int = 10,
+    recall: int = 5,
+    vector_store: VectorStore | None = None,
+    **options: Unpack[Options],
+) -> Graph:
+    """Work through a growing queue of tasks until it is empty, or for `max_rounds` tasks.
+
+    The queue starts with `first_task`, or else with the planner's. By default a ReAct agent, with
+    the `tools`, executes. It is shown `recall` earlier results, chosen by BM25 or `vector_store`.
+    """
+    at_least(1, max_rounds=max_rounds)
+    if first_task is not None and not (isinstance(first_task, str) and first_task.strip()):
+        raise ConfigError(f"first_task must be some text, not {first_task!r}.")
+    agenda = Agenda(Team(executor, create_react), Memory(recall, vector_store))
+
+    async def planner(state: AgendaState, run: Run) -> Update:
+        read = partial(agenda.read, state, run)
+        if first_task:
+            return _enqueue(state, read(f"1. {' '.join(first_task.split())}"))
+        tasks = await ask(run, PLANNER.giving(read), executors=agenda.team.introduce(run))
+        return _enqueue(state, tasks)
+
+    async def create_tasks(state: AgendaState, run: Run) -> Update:
+        tasks = await ask(
+            run,
+            CREATOR.giving(partial(agenda.read, state, run)),
+            executors=agenda.team.introduce(run),
+            results=await agenda.recall(state, run, run.task),
+            queue=write_steps(pending(state)) or "(none)",
+        )
+        update = _enqueue(state, tasks)
+        is_cut_short = len(state["results"]) >= max_rounds and (update or pending(state))
+        return update | ({"stop_reason": "budget"} if is_cut_short else {})
+
+    async def prioritise(state: AgendaState, run: Run) -> Update:
+        queue = pending(state)
+        lines = "\n".join(f"{task['id']}: {text_of(task)}" for task in queue)
+        ranked = await ask(run, PRIORITISER.giving(partial(_rank, queue)), queue=lines)
+        return {} if ranked == queue else with_agenda(state, ranked)
+
+    def after_planning(state: AgendaState) -> Literal["tool", "solver"]:
+        return "tool" if pending(state) else "solver"
+
+    def after_creating(state: AgendaState) -> Literal["prioritise", "tool", "solver"]:
+        return "prioritise" if len(pending(state)) > 1 else after_planning(state)
+
+    prompts: list[Prompt[Any]] = [PLANNER, CREATOR, PRIORITISER, EXECUTOR]
+    graph = Blueprint(
+        "babyagi",
+        prompts,
+        state=AgendaState,
+        agents=agenda.team.agents,
+        model_calls=30 * max_rounds,
+    )
+    graph.add("planner", planner, then=after_planning)
+    graph.add("tool", agenda.do_next, then="replan", review=agenda.review)
+    graph.add("replan", create_tasks, then=after_creating)
+    graph.add("prioritise", prioritise, then="tool")
+    graph.add("solver", agenda.wind_up)
+    return graph.compile(model, tools, options)
+
+
+def _enqueue(state: AgendaState, tasks: list[Step]) -> Update:
+    """Add to the queue those tasks that are neither done nor waiting."""
+    known = {gist(task): task for task in state["steps"]}
+    new = [task for task in tasks if known.setdefault(gist(task), task) is task]
+    return with_agenda(state, pending(state) + new) if new else {}
+
+
+def _rank(queue: list[Step], reply: str) -> list[Step]:
+    """The same tasks, in the order in which the reply names them. Those left out go last."""
+    if not re.search(r"[^\W\d]", reply):
+        reply = re.sub(r"\d+", r"E\g<0>", reply)
+
+    def place(task: Step) -> int:
+        by_id = re.search(rf"\b{task['id']}\b", reply, re.IGNORECASE)
+        by_text = rf"(?<!\w){re.escape(gist(task)[1])}\W*$"
+        mention = by_id or re.search(by_text, reply, re.IGNORECASE | re.MULTILINE)
+        return mention.start() if mention else len(reply)
+
+    return sorted(queue, key=place)

@@ -1,0 +1,184 @@
+"""Plan-and-Execute (LangChain, 2023).
+
+    planner -> tool <-> replan
+                 `-> solver <-'
+
+The planner lists steps in prose. An executor, itself an agent, carries out the first. The
+replanner sees every result so far, and answers, keeps the remaining steps or replaces them.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import dropwhile
+from typing import Any, Literal, Unpack
+
+from langchain_core.vectorstores import VectorStore
+
+from agentgraphs.core.asking import ask
+from agentgraphs.core.blueprint import Blueprint, Graph
+from agentgraphs.core.evidence import Evidence, as_data
+from agentgraphs.core.memory import Memory
+from agentgraphs.core.prompts import Prompt, require_known
+from agentgraphs.core.replies import read_answer
+from agentgraphs.core.run import Run
+from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.state import PlanInput, Step, Update, pending
+from agentgraphs.core.toolbox import ToolLike
+from agentgraphs.models import ModelSpec
+from agentgraphs.patterns.react import create_react
+from agentgraphs.plan.agenda import (
+    EXECUTOR,
+    Agenda,
+    AgendaState,
+    gist,
+    outcomes,
+    with_agenda,
+    write_steps,
+)
+from agentgraphs.plan.executors import Executors, Team
+from agentgraphs.plan.planning import planner_values, saved_steps
+from agentgraphs.plan.prose_examples import NOVEL, worked_lists
+
+PLANNER = Prompt(
+    "planner",
+    system="Split the task into as few steps as it needs, as numbered lines. "
+    "Do not carry them out.\n{executors}",
+    user="Task: {task}\n{inputs}",
+    examples=worked_lists,
+)
+_AUTHOR = f"Find the author of Salt Harbour.\n{as_data('Ines Varga')}"
+REPLANNER = Prompt(
+    "replan",
+    role="planner",
+    system="Check a plan's progress. If the results answer the task, reply 'Answer:' and the "
+    "answer. If the steps left will do, reply 'Continue'. Otherwise list the steps that are "
+    "still needed, as numbered lines.\n{executors}",
+    user="Task: {task}\n{inputs}Done:\n{results}\nSteps left:\n{plan}",
+    examples=[
+        {
+            "task": NOVEL,
+            "results": f"Find the author.\n{as_data('FAILED: Name the book.')}",
+            "plan": "1. Find where that author was born.",
+            "reply": "1. Find the author of Salt Harbour.\n2. Find where that author was born.",
+        },
+        {
+            "task": NOVEL,
+            "results": _AUTHOR,
+            "plan": "1. Find where that author was born.",
+            "reply": "Continue",
+        },
+        {
+            "task": NOVEL,
+            "results": f"{_AUTHOR}\nFind where that author was born.\n{as_data('Tolna')}",
+            "plan": "(none)",
+            "reply": "Answer: Tolna",
+        },
+    ],
+)
+
+_ANSWERS = re.compile(r"^\W*(final )?answer\W*:", re.IGNORECASE | re.MULTILINE)
+_CONTINUES = re.compile(r"\W*(continue\b|$)", re.IGNORECASE)
+
+
+class PlanExecuteState(AgendaState):
+    replans: int
+    """How many times the remaining steps were replaced."""
+
+
+def create_plan_execute(
+    model: ModelSpec = None,
+    tools: Iterable[ToolLike] = (),
+    *,
+    executors: Executors | None = None,
+    replan: Literal["always", "on_failure", "never"] = "always",
+    max_steps: int = 200,
+    max_replans: int = 20,
+    recall: int = 8,
+    vector_store: VectorStore | None = None,
+    **options: Unpack[Options],
+) -> Graph:
+    """Plan in prose, have executors carry out the steps in turn, and `replan` between them.
+
+    By default one ReAct agent, with the `tools`, executes. It is shown `recall` earlier results
+    at most, chosen by BM25 or by the `vector_store`.
+    """
+    require_known("value of replan", replan, ("always", "on_failure", "never"))
+    at_least(1, max_steps=max_steps, max_replans=max_replans)
+    agenda = Agenda(Team(executors, create_react), Memory(recall, vector_store))
+
+    def briefing(run: Run) -> dict[str, Any]:
+        inputs = planner_values(run, "rewoo")["inputs"]
+        return {"executors": agenda.team.introduce(run), "inputs": inputs and f"{inputs}\n"}
+
+    async def planner(state: PlanExecuteState, run: Run) -> Update:
+        steps = saved_steps(run, agenda.scope(state, run))
+        if steps is None:
+            reading = PLANNER.giving(partial(agenda.read, state, run))
+            steps = await ask(run, reading, **briefing(run))
+        return with_agenda(state, steps)
+
+    async def tool(state: PlanExecuteState, run: Run) -> Update:
+        if len(state["results"]) >= max_steps:
+            return {"stop_reason": "budget"}
+        return await agenda.do_next(state, run)
+
+    async def replanner(state: PlanExecuteState, run: Run) -> Update:
+        def read(reply: str) -> Update:
+            if _ANSWERS.search(reply):
+                return with_agenda(state, []) | {"answer": read_answer(reply)}
+            return _revise(state, reply, agenda.read(state, run, reply))
+
+        left = write_steps(pending(state)) or "(none)"
+        done = Evidence(outcomes(state))
+        return await ask(run, REPLANNER.giving(read), results=done, plan=left, **briefing(run))
+
+    async def solver(state: PlanExecuteState, run: Run) -> Update:
+        cut_short = state["replans"] >= max_replans and wants_replan(state)
+        return await agenda.wind_up(state, run) | ({"stop_reason": "budget"} if cut_short else {})
+
+    def wants_replan(state: PlanExecuteState) -> bool:
+        latest = [*state["results"].values()][-1:]
+        failed = any(result["status"] != "ok" for result in latest)
+        return replan == "always" or (replan == "on_failure" and failed)
+
+    def to_next_step(state: PlanExecuteState) -> Literal["tool", "solver"]:
+        return "tool" if pending(state) else "solver"
+
+    def after_step(state: PlanExecuteState) -> Literal["replan", "tool", "solver"]:
+        may_replan = state["replans"] < max_replans
+        return "replan" if may_replan and wants_replan(state) else to_next_step(state)
+
+    prompts: list[Prompt[Any]] = [PLANNER, REPLANNER]
+    if executors is not None:  # The worked plans suit the default executor and its tools.
+        prompts = [replace(prompt, examples=()) for prompt in prompts]
+    graph = Blueprint(
+        "plan_execute",
+        [*prompts, EXECUTOR],
+        state=PlanExecuteState,
+        input=PlanInput,
+        agents=agenda.team.agents,
+        model_calls=1_000,
+    )
+    graph.add("planner", planner, then=to_next_step)
+    graph.add("tool", tool, to_next_step if replan == "never" else after_step, agenda.review)
+    if replan != "never":
+        graph.add("replan", replanner, then=to_next_step)
+    graph.add("solver", solver)
+    return graph.compile(model, tools, options)
+
+
+def _revise(state: PlanExecuteState, reply: str, listed: list[Step]) -> Update:
+    """What a replanner's reply changes. Prose is the answer only if no step is left."""
+    left = [gist(step) for step in pending(state)]
+    if not listed:
+        is_answer = not (left or _CONTINUES.match(reply) or reply.startswith(("{", "[")))
+        return {"answer": read_answer(reply)} if is_answer else {}
+    # Models often write the plan out from its start, and what has worked must not run again.
+    ok = {key for key, result in state["results"].items() if result["status"] == "ok"}
+    worked = {gist(step) for step in state["steps"] if step["id"] in ok}
+    steps = list(dropwhile(lambda step: gist(step) in worked - set(left), listed))
+    if not steps or [gist(step) for step in steps] == left:
+        return {}
+    return with_agenda(state, steps) | {"replans": state["replans"] + 1}
