@@ -66,9 +66,16 @@ async def write_messages(
         if not schema or example["reply"].lstrip().startswith(("{", "[")):
             asked = example.get("user") or fill(prompt.user, example).strip()
             messages += [HumanMessage(asked), AIMessage(example["reply"])]
-    about_task = "task" in placeholders(prompt.system + prompt.user)
-    question = (run.history if about_task else "") + fill(prompt.user, texts).strip()
-    return [*messages, HumanMessage(question)]
+    used = placeholders(prompt.system + prompt.user)
+    context = run.history + ("" if "inputs" in used else _inputs(run)) if "task" in used else ""
+    return [*messages, HumanMessage(context + fill(prompt.user, texts).strip())]
+
+
+def _inputs(run: Run) -> str:
+    """What `#input.NAME` stands for in the task and in the steps."""
+    inputs = run.given.get("inputs")
+    pairs = inputs.items() if isinstance(inputs, dict) else ()
+    return "".join(f"#input.{name} = {shorten(as_text(value), 200)}\n" for name, value in pairs)
 
 
 def _render(values: Mapping[str, Any], room: int) -> dict[str, str]:

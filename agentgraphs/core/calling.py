@@ -58,6 +58,7 @@ async def record(run: Run, step: Step, work: Callable[[], Awaitable[Any]]) -> Re
     started = time.time()
     try:
         run.meter.take("steps")
+        get_runtime().stream_writer({"type": "step_started", "step": step, "started": started})
         value = await work()
     except BudgetExceeded as error:
         return ended(step, "skipped", str(error), started=started)
