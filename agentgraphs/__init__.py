@@ -14,9 +14,14 @@ from agentgraphs.errors import (
 from agentgraphs.patterns import PATTERNS as _PATTERNS
 
 if TYPE_CHECKING:
+    from agentgraphs.compat import REWOOAgent
     from agentgraphs.core.budget import Budget
+    from agentgraphs.core.experts import Expert
     from agentgraphs.core.judging import Score
+    from agentgraphs.patterns.adaptive import create_adaptive
     from agentgraphs.patterns.babyagi import create_babyagi
+    from agentgraphs.patterns.hugginggpt import create_hugginggpt
+    from agentgraphs.patterns.lats import create_lats
     from agentgraphs.patterns.llm_compiler import create_llm_compiler
     from agentgraphs.patterns.plan_and_solve import create_plan_and_solve
     from agentgraphs.patterns.plan_execute import create_plan_execute
@@ -24,18 +29,25 @@ if TYPE_CHECKING:
     from agentgraphs.patterns.reflection import create_reflection
     from agentgraphs.patterns.reflexion import create_reflexion
     from agentgraphs.patterns.rewoo import create_rewoo
+    from agentgraphs.patterns.self_discover import create_self_discover
+    from agentgraphs.patterns.tree_of_thoughts import create_tree_of_thoughts
     from agentgraphs.plan.parse import parse_plan
 
 __all__ = [
     "AgentGraphsError",
     "Budget",
     "ConfigError",
+    "Expert",
     "InputError",
     "ModelError",
     "PlanError",
+    "REWOOAgent",
     "Score",
     "ToolError",
+    "create_adaptive",
     "create_babyagi",
+    "create_hugginggpt",
+    "create_lats",
     "create_llm_compiler",
     "create_plan_and_solve",
     "create_plan_execute",
@@ -43,12 +55,16 @@ __all__ = [
     "create_reflection",
     "create_reflexion",
     "create_rewoo",
+    "create_self_discover",
+    "create_tree_of_thoughts",
     "parse_plan",
 ]
 
 # LangGraph takes a second to import, so each name is loaded when it is first used.
 _MODULES = {
     "Budget": "core.budget",
+    "Expert": "core.experts",
+    "REWOOAgent": "compat",
     "Score": "core.judging",
     "parse_plan": "plan.parse",
     **{f"create_{name}": f"patterns.{name}" for name in _PATTERNS},

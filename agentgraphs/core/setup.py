@@ -98,3 +98,10 @@ def at_least(minimum: int, **settings: Any) -> None:
             raise ConfigError(
                 f"{name} must be a whole number of at least {minimum}, not {value!r}."
             )
+
+
+def between(low: float, high: float, **settings: Any) -> None:
+    """Check a pattern's own weights and thresholds."""
+    for name, value in settings.items():
+        if not isinstance(value, int | float) or not low <= value <= high:
+            raise ConfigError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")

@@ -15,6 +15,11 @@ PATTERNS = {
     "reflexion": "Make whole attempts, and learn a lesson from each that fails.",
     "plan_execute": "Plan in prose, have an agent do each step, and replan between them.",
     "babyagi": "Work through a queue of tasks that grows and is reordered.",
+    "adaptive": "Plan and run in parallel, then repair only what broke.",
+    "hugginggpt": "Plan typed tasks, choose an expert for each, and pass files between them.",
+    "tree_of_thoughts": "Search over partial solutions, keeping the most promising.",
+    "lats": "Search a tree of tool calls, by Monte Carlo tree search.",
+    "self_discover": "Compose a way of reasoning for a kind of task, then follow it.",
 }
 """Each pattern in a line. A name here is a factory, a ready graph and a choice of `--pattern`."""
 

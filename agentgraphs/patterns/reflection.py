@@ -85,7 +85,7 @@ def create_reflection(
 ) -> Graph:
     """Draft, critique and revise, until a draft passes or there are `max_drafts` of them.
 
-    An `evaluator` takes the place of the model as critic. `tools` are not used.
+    An `evaluator` takes the place of the model as critic. `tools` are ignored.
     """
     at_least(1, max_drafts=max_drafts)
     check_evaluator(evaluator)
@@ -121,4 +121,4 @@ def create_reflection(
     graph.add("critic", critic, then=after_critic)
     graph.add("revise", revise, then="critic")
     graph.add("solver", solver)
-    return graph.compile(model, tools, options)
+    return graph.compile(model, (), options)

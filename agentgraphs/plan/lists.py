@@ -26,6 +26,15 @@ def split_list(text: str) -> list[Any] | None:
     return lines or None
 
 
+def read_lines(text: str) -> list[str]:
+    """A reply's distinct bulleted lines or, if it has none, all its lines but the headings."""
+    lines = [line.strip() for line in text.splitlines() if re.search(r"\w", line)]
+    bullets = [bullet[1] for line in lines if (bullet := _BULLET.fullmatch(line))]
+    if items := bullets or [line for line in lines if not line.endswith(":")]:
+        return list(dict.fromkeys(items))
+    raise ValueError("Write each item on a line of its own.")
+
+
 def _bracketed(text: str) -> list[Any] | None:
     try:
         items, end = read_value(text)

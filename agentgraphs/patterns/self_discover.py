@@ -1,0 +1,218 @@
+"""Self-Discover: composing a structure for reasoning (Zhou et al., 2024).
+
+    select -> adapt -> planner -> solver
+
+Three calls choose general strategies, fit them to a kind of task, and put them in order, without
+solving anything. A fourth follows that structure. The structure belongs to the kind of task, so
+handing it back as `saved_structure` makes N tasks cost 3 + N calls.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Annotated, Any, Literal, Unpack
+
+from langgraph.channels import EphemeralValue
+
+from agentgraphs.core.asking import ask
+from agentgraphs.core.blueprint import Blueprint, Graph
+from agentgraphs.core.prompts import Prompt
+from agentgraphs.core.replies import read_whole
+from agentgraphs.core.run import Run
+from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.state import Input, State, Update
+from agentgraphs.core.toolbox import ToolLike
+from agentgraphs.errors import ConfigError, InputError
+from agentgraphs.models import ModelSpec
+from agentgraphs.plan.lists import read_lines
+
+STRATEGIES = (
+    "Restate what is asked.",
+    "List the facts that are given.",
+    "Set aside what is irrelevant.",
+    "Split it into smaller parts.",
+    "Track how things change, event by event.",
+    "Calculate exactly, one operation at a time.",
+    "Sort things into groups.",
+    "Put things in order.",
+    "List the constraints.",
+    "Rule out options one by one.",
+    "Draw conclusions from the rules.",
+    "Work backwards from the goal.",
+    "Solve a simpler case first.",
+    "Look for a pattern.",
+    "Go through all the cases.",
+    "Write it as equations.",
+    "Picture the layout in space.",
+    "Pin down ambiguous words.",
+    "Question the assumptions.",
+    "Look for a counterexample.",
+    "Trace causes and effects.",
+    "Compare it with a known problem.",
+    "Recall the knowledge that applies.",
+    "Take each person's point of view.",
+    "Weigh the evidence and its sources.",
+    "Weigh costs, benefits and risks.",
+    "Think of several unusual approaches.",
+    "Design a test that would settle it.",
+    "Estimate the answer roughly.",
+    "Check the result against the task.",
+)
+MAX_STEPS = 12
+
+_ANSWER = re.compile(r"\b(?:final )?answer[*_]*(?: is)?:[*_\s]*(?=\S)", re.IGNORECASE)
+
+
+def read_choices(text: str, strategies: Sequence[str]) -> list[str]:
+    """The strategies that a reply quotes, or else those that it gives by number."""
+    quoted = [item for item in strategies if item.rstrip(".").casefold() in text.casefold()]
+    numbers = dict.fromkeys(map(int, re.findall(r"\b\d{1,4}\b", text)))
+    if chosen := quoted or [strategies[n - 1] for n in numbers if 1 <= n <= len(strategies)]:
+        return chosen
+    raise ValueError(f"Give the numbers of the strategies, from 1 to {len(strategies)}.")
+
+
+_GOATS = "A farm has 12 goats, sells a third and then buys 5. How many goats has it now?"
+SELECT = Prompt(
+    "select",
+    role="planner",
+    system="Choose up to {count} of these strategies for solving tasks of the kind shown. Reply "
+    "with their numbers alone. Do not solve anything.\n{strategies}",
+    user="Example of the kind of task:\n{task}\n{samples}\nWhich strategies suit it? Numbers:",
+    partial=True,
+)
+ADAPT = Prompt(
+    "adapt",
+    role="planner",
+    system="Reword each strategy so that it suits any task of the kind shown, one a line. "
+    "Use no names or numbers from the example, and do not solve it.",
+    user="Example of the kind of task:\n{task}\n{samples}\nStrategies to reword:\n{strategies}",
+    output=read_lines,
+    partial=True,
+    examples=[
+        {
+            "task": _GOATS,
+            "strategies": "- Follow the events.\n- Note what is given.",
+            "reply": "- Update the amount after each gain or loss.\n- Note the starting amount.",
+        }
+    ],
+)
+IMPLEMENT = Prompt(
+    "implement",
+    role="planner",
+    system="Arrange the strategies into a few numbered steps that would solve any task of the "
+    "kind shown. Use no names or numbers from the example, and do not solve it.",
+    user="Example of the kind of task:\n{task}\n{samples}\nStrategies to arrange:\n{strategies}",
+    output=read_lines,
+    partial=True,
+    examples=[
+        {
+            "task": _GOATS,
+            "strategies": "- Update the amount after each gain or loss.\n"
+            "- Note the starting amount.",
+            "reply": "1. Note the starting amount.\n2. List each gain or loss in order.\n"
+            "3. Work out the amount after each.\n4. State the last amount.",
+        }
+    ],
+)
+FOLLOW = Prompt(
+    "follow",
+    role="solver",
+    system="Solve the task by carrying out each of the steps, and write down what each gives. "
+    "End with a line that has 'Answer:' and the answer alone.",
+    user="Steps:\n{structure}\n\nTask: {task}\n\nCarry out the steps, then give the answer.",
+    output=read_whole,
+    partial=True,
+)
+
+
+class DiscoveryInput(Input, total=False):
+    """A task, with a structure to follow, or with more tasks of its kind to discover one from."""
+
+    saved_structure: Annotated[list[str], EphemeralValue]
+    sample_tasks: Annotated[list[str], EphemeralValue]
+
+
+class DiscoveryState(State):
+    selected: list[str]
+    adapted: list[str]
+    structure: list[str]
+    reasoning: str
+
+
+def create_self_discover(
+    model: ModelSpec = None,
+    tools: Iterable[ToolLike] = (),
+    *,
+    strategies: Sequence[str] = STRATEGIES,
+    max_strategies: int = 4,
+    **options: Unpack[Options],
+) -> Graph:
+    """Compose a structure from `max_strategies` of the `strategies` at most, and follow it.
+
+    The output's `structure`, given back as the input's `saved_structure`, skips the discovery.
+    `tools` are ignored.
+    """
+    at_least(1, max_strategies=max_strategies)
+    if not strategies or not _is_texts(strategies):
+        raise ConfigError("strategies must be a list of texts, with at least one.")
+
+    async def select(state: DiscoveryState, run: Run) -> Update:
+        prompt = SELECT.giving(partial(read_choices, strategies=strategies))
+        values = {"strategies": _numbered(strategies), "count": max_strategies}
+        chosen = await ask(run, prompt, samples=_samples(run), **values)
+        return {"selected": chosen[:max_strategies]}
+
+    async def adapt(state: DiscoveryState, run: Run) -> Update:
+        lines = await ask(run, ADAPT, samples=_samples(run), strategies=_listed(state["selected"]))
+        return {"adapted": lines[:MAX_STEPS]}
+
+    async def planner(state: DiscoveryState, run: Run) -> Update:
+        adapted = _listed(state["adapted"])
+        steps = await ask(run, IMPLEMENT, samples=_samples(run), strategies=adapted)
+        return {"structure": steps[:MAX_STEPS]}
+
+    async def solver(state: DiscoveryState, run: Run) -> Update:
+        structure = _given(run, "saved_structure") or state["structure"]
+        # If the budget cut the discovery short, what it had found is better than nothing.
+        plan = _numbered(structure or state["adapted"] or state["selected"] or STRATEGIES[:2])
+        # With a `response_format`, the call that is kept back is the one that fills it in.
+        is_last = run.setup.options.get("response_format") is None
+        reasoning = await ask(run, FOLLOW, final=is_last, structure=plan)
+        answer = _ANSWER.split(reasoning)[-1].strip("* ") or reasoning
+        return {"answer": answer, "reasoning": reasoning, "structure": structure, "plan": plan}
+
+    def start(state: DiscoveryState) -> Literal["select", "solver"]:
+        return "select" if state["_turn"]["given"].get("saved_structure", []) == [] else "solver"
+
+    prompts: list[Prompt[Any]] = [FOLLOW, SELECT, ADAPT, IMPLEMENT]
+    graph = Blueprint(
+        "self_discover", prompts, state=DiscoveryState, input=DiscoveryInput, start=start
+    )
+    graph.add("select", select, then="adapt")
+    graph.add("adapt", adapt, then="planner")
+    graph.add("planner", planner, then="solver")
+    graph.add("solver", solver)
+    return graph.compile(model, (), options)
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(v, str) and v.strip() for v in value)
+
+
+def _given(run: Run, key: str) -> list[str]:
+    if not _is_texts(texts := run.given.get(key, [])):
+        raise InputError(f"{key} must be a list of texts, none of them empty.")
+    return list(texts)
+
+
+def _samples(run: Run) -> str:
+    return "".join(f"Another:\n{task}\n" for task in _given(run, "sample_tasks"))
+
+
+def _numbered(lines: Sequence[str]) -> str:
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
+
+
+def _listed(lines: Sequence[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
