@@ -38,6 +38,7 @@ SOLVER = Prompt(
     output=read_answer,
     examples=SOLVED,
     partial=True,
+    offers=["plan"],
 )
 
 FORMATTER = Prompt(
@@ -61,7 +62,8 @@ async def answer(run: Run, prompt: Prompt[str], /, **values: Any) -> Update:
 
 
 async def answer_from_results(state: State, run: Run) -> Update:
-    return await answer(run, SOLVER, results=Evidence.of(state["steps"], state["results"]))
+    results = Evidence.of(state["steps"], state["results"])
+    return await answer(run, SOLVER, results=results, plan=state["plan"])
 
 
 async def best_answer(state: State, run: Run) -> Update:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
@@ -39,6 +40,8 @@ async def ask(run: Run, prompt: Prompt[T], /, *, final: bool = False, **values: 
             if not repairs_left:
                 kind = PlanError if isinstance(error, PlanError) else ReplyError
                 raise kind(f"The {prompt.role} gave no usable reply: {problem}") from None
+        # A small model that is not warmed tends to write its mistake again, word for word.
+        prompt = replace(prompt, varied=True)
         complaint = f"That cannot be used. {problem}\nWrite the whole reply again, corrected."
         messages = [*messages, AIMessage(shorten(text, 4000) or "(empty)"), HumanMessage(complaint)]
     raise AssertionError
@@ -53,6 +56,8 @@ async def write_messages(
     """
     prompt = run.setup.prompts[prompt.name]
     room = room_in(await model_for(run, prompt.role))
+    unused = set(prompt.offers) - placeholders(prompt.system) - placeholders(prompt.user)
+    values = {name: value for name, value in values.items() if name not in unused}
     texts = {"task": run.task, "tools": list_tools(run.tools)} | _render(values, room)
     system = [
         fill(prompt.system, texts),

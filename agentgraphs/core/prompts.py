@@ -47,6 +47,8 @@ class Prompt(Generic[T]):
     """Whether repeated calls should give different replies."""
     partial: bool = False
     """Whether `output` should read a reply that was cut off, instead of asking again."""
+    offers: Sequence[str] = ()
+    """Further placeholders, which only a user's own wording of this prompt may need."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "role", self.role or self.name)
@@ -101,6 +103,7 @@ def require_known(kind: str, name: str, known: Any) -> None:
 def _override(prompt: Prompt[Any], parts: str | Mapping[str, str]) -> Prompt[Any]:
     changes: dict[str, Any] = dict(parts) if isinstance(parts, Mapping) else {"system": parts}
     allowed = placeholders(prompt.system) | placeholders(prompt.user) | {"task", "tools"}
+    allowed.update(prompt.offers)
     for part, template in changes.items():
         require_known("part of a prompt", part, _PARTS)
         if not isinstance(template, str):

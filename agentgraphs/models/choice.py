@@ -2,7 +2,7 @@
 
 import os
 from importlib.util import find_spec
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from langchain_core.language_models import BaseChatModel
 
@@ -15,6 +15,17 @@ ModelSpec: TypeAlias = BaseChatModel | str | None
 DEFAULT_OPENAI_MODEL = "openai:gpt-5.4-mini"
 LOCAL_EXTRA_MODULES = ("filelock", "gguf", "huggingface_hub", "platformdirs", "xllamacpp")
 INSTALL_LOCAL_EXTRA = "install the 'local' extra (in a clone: pip install '.[local]')"
+
+
+class TunedName(str):
+    """A model's name with settings such as `temperature`. Like any name, it loads at first use."""
+
+    tuning: dict[str, float]
+
+    def __new__(cls, name: str, **tuning: float) -> Self:
+        tuned = super().__new__(cls, name)
+        tuned.tuning = tuning
+        return tuned
 
 
 def model_name(spec: str | None) -> str:
@@ -53,14 +64,16 @@ def resolve_model(spec: ModelSpec) -> BaseChatModel:
             f"{name!r} names no model. Write one like {DEFAULT_OPENAI_MODEL!r}, 'local' "
             "or 'local:model.gguf'."
         )
+    tuning = spec.tuning if isinstance(spec, TunedName) else {}
     if provider != "local":
-        return provider_model(name)
+        return provider_model(name, **tuning)
     if not _has_local_extra():
         raise ConfigError(f"To run the model {name!r}, {INSTALL_LOCAL_EXTRA}.")
 
     from agentgraphs.models.local import local_model
 
-    return local_model(source or None)
+    model = local_model(source or None)
+    return model.model_copy(update=tuning) if tuning else model
 
 
 def _has_local_extra() -> bool:

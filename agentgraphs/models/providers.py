@@ -18,7 +18,7 @@ OPENAI_NAMES = ("openai:", "gpt-", "o1", "o3", "chatgpt")
 _building = threading.Lock()
 
 
-def provider_model(name: str) -> BaseChatModel:
+def provider_model(name: str, **tuning: float) -> BaseChatModel:
     """Return the one client for `name` under the present keys and addresses."""
     connection = frozenset(
         (variable, value)
@@ -26,11 +26,11 @@ def provider_model(name: str) -> BaseChatModel:
         if variable.upper().endswith(CONNECTION_VARIABLES)
     )
     with _building:
-        return _build(name, connection)
+        return _build(name, connection, **tuning)
 
 
 @lru_cache(maxsize=64)
-def _build(name: str, _cache_key: object) -> BaseChatModel:
+def _build(name: str, _cache_key: object, **tuning: float) -> BaseChatModel:
     from langchain.chat_models import init_chat_model
 
     settings: dict[str, Any] = {"max_retries": 0, "timeout": REQUEST_SECONDS}
@@ -40,7 +40,7 @@ def _build(name: str, _cache_key: object) -> BaseChatModel:
         # ChatOllama never retries, and silently ignores a plain `timeout`.
         settings = {"client_kwargs": {"timeout": REQUEST_SECONDS}}
     try:
-        model: BaseChatModel = init_chat_model(name, **settings)
+        model: BaseChatModel = init_chat_model(name, **settings | tuning)
     except Exception as error:  # Each provider has its own error for a missing key.
         raise ConfigError(f"Cannot set up the model {name!r}: {_explain(error)}") from None
     return model

@@ -102,7 +102,9 @@ class Agenda:
         if state["answer"]:
             return update | {"answer": state["answer"]}
         with suppress(BudgetExceeded):  # The core then says what was found.
-            update |= await answer(run, SOLVER, results=Evidence(outcomes(state)))
+            update |= await answer(
+                run, SOLVER, results=Evidence(outcomes(state)), plan=state["plan"]
+            )
         return update
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict, deque
+from typing import Any
 
 from agentgraphs.core.state import Step
 from agentgraphs.core.text import as_text
@@ -10,7 +11,7 @@ from agentgraphs.plan.limits import MAX_STEPS, TOO_MANY_STEPS
 from agentgraphs.plan.messages import brief, in_step, listed
 from agentgraphs.plan.order import dependencies, in_order
 from agentgraphs.plan.references import REFERENCE, STEP_NUMBER, references_in, rename_steps
-from agentgraphs.plan.scope import Scope, check_arguments
+from agentgraphs.plan.scope import Scope, check_arguments, takes_any_argument
 
 STEP_ID = re.compile(rf"E{STEP_NUMBER}")
 
@@ -80,7 +81,10 @@ class PlanBuilder:
     def _with_tool(self, step: Step) -> Step:
         scope = self.scope
         if scope.fallback and not scope.find_tool(step["tool"]) and "llm" in scope.tools:
-            step = {**step, "tool": "llm", "args": {"prompt": _stand_in_prompt(step)}}
+            request: dict[str, Any] = {"prompt": _stand_in_prompt(step)}
+            if takes_any_argument(scope.tools["llm"]):  # The user's own may want the call itself.
+                request["call"] = {"tool": step["tool"], "args": step["args"]}
+            step = {**step, "tool": "llm", "args": request}
         tool = scope.require_tool(step["tool"])
         args = check_arguments(tool, step["args"], scope.tools[tool])
         return {**step, "tool": tool, "args": args}
