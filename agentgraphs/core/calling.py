@@ -13,7 +13,7 @@ from langgraph.runtime import get_runtime
 from agentgraphs.core.arguments import fit_arguments
 from agentgraphs.core.asking import ask
 from agentgraphs.core.budget import BudgetExceeded
-from agentgraphs.core.invoking import invoke_foreign, invoke_tool
+from agentgraphs.core.invoking import TimedOut, invoke_foreign, invoke_tool
 from agentgraphs.core.pauses import Rejected, approve_call
 from agentgraphs.core.prompts import Prompt
 from agentgraphs.core.retry import retrying
@@ -93,9 +93,17 @@ def as_update(steps: Sequence[Step], records: Sequence[Record]) -> Update:
 
 
 async def call_tool(
-    run: Run, name: str, args: dict[str, Any], toolbox: Toolbox | None = None
+    run: Run,
+    name: str,
+    args: dict[str, Any],
+    toolbox: Toolbox | None = None,
+    *,
+    insist: bool = False,
 ) -> Any:
-    """Make one call, inside a task of its own. Most nodes want `call_all`."""
+    """Make one call, inside a task of its own. Most nodes want `call_all`.
+
+    A tool that is safe to repeat is retried after a network fault, or with `insist` after any.
+    """
     toolbox = run.tools if toolbox is None else toolbox
     if name not in toolbox:
         raise ToolError(f"Unknown tool {name!r}. The tools are: {', '.join(toolbox) or 'none'}.")
@@ -118,7 +126,8 @@ async def call_tool(
             tool, args = decision
             run.edited_call = {"tool": tool.name, "args": args}
     attempts = ATTEMPTS if tool.safe_to_repeat else 1
-    return await retrying(run, partial(_attempt, run, tool, args, call_id), attempts)
+    attempt = partial(_attempt, run, tool, args, call_id)
+    return await retrying(run, attempt, attempts, _is_tools_fault if insist else None)
 
 
 async def _attempt(run: Run, tool: Tool, args: dict[str, Any], call_id: str) -> Any:
@@ -142,6 +151,10 @@ async def delegate(run: Run, agent: Runnable[Any, Any], task: str) -> dict[str, 
         output: dict[str, Any] = await run.driver.invoke(agent, {"task": task})
     own.meter.catch_up(output["usage"])  # A graph that had ended before a crash runs no node.
     return output
+
+
+def _is_tools_fault(error: Exception) -> bool:
+    return not (isinstance(error, BudgetExceeded | Rejected | TimedOut) or _ends_the_run(error))
 
 
 def _ends_the_run(error: Exception) -> bool:

@@ -22,6 +22,10 @@ from agentgraphs.errors import ToolError
 _CHECK_FOR_CANCEL_SECONDS = 0.25
 
 
+class TimedOut(ToolError):
+    """A call was given up at `step_seconds`, and may still be running."""
+
+
 async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: str) -> Any:
     """The tool's own return value, not the text that LangChain would make of it."""
     config: RunnableConfig = {"metadata": {"tool_call_id": call_id}}
@@ -96,7 +100,7 @@ async def _within_time(
             if run.control.drain_reason == CANCELLED:
                 raise GraphDrained(CANCELLED)
             if (left := deadline - time.monotonic()) <= 0:
-                raise ToolError(f"Timed out: no result after {seconds:g} seconds.")
+                raise TimedOut(f"Timed out: no result after {seconds:g} seconds.")
             await run.driver.wait(future, min(left, _CHECK_FOR_CANCEL_SECONDS))
     finally:
         future.cancel()

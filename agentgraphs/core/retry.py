@@ -29,7 +29,12 @@ _NETWORK_ERRORS = {
 }
 
 
-async def retrying(run: Run, call: Callable[[], Awaitable[T]], attempts: int) -> T:
+async def retrying(
+    run: Run,
+    call: Callable[[], Awaitable[T]],
+    attempts: int,
+    may_pass: Callable[[Exception], bool] | None = None,
+) -> T:
     """Back off between attempts, for as long as the server asks if it says."""
     for attempt in itertools.count(1):
         run.stop_if_drained()
@@ -39,7 +44,11 @@ async def retrying(run: Run, call: Callable[[], Awaitable[T]], attempts: int) ->
             delay = _asked_delay(error)
             if delay is None:
                 delay = FIRST_DELAY * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
-            if attempt >= attempts or delay > LONGEST_DELAY or not _is_transient(error):
+            if (
+                attempt >= attempts
+                or delay > LONGEST_DELAY
+                or not (may_pass or _is_transient)(error)
+            ):
                 raise
         await run.driver.sleep(delay)
     raise AssertionError

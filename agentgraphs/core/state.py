@@ -120,3 +120,8 @@ class PlanInput(Input, total=False):
 def pending(state: State) -> list[Step]:
     """The steps that have no result yet."""
     return [step for step in state["steps"] if step["id"] not in state["results"]]
+
+
+def next_number(steps: Sequence[Step]) -> int:
+    """The number of the next step's id."""
+    return max((int(step["id"][1:]) for step in steps), default=0) + 1

@@ -20,12 +20,12 @@ from agentgraphs.core.prompts import Prompt
 from agentgraphs.core.replies import read_answer
 from agentgraphs.core.run import Run
 from agentgraphs.core.setup import Options, at_least
-from agentgraphs.core.state import PlanInput, State, Update
+from agentgraphs.core.state import PlanInput, State, Update, next_number
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import PlanError
 from agentgraphs.models import ModelSpec
 from agentgraphs.plan.examples import worked_plans
-from agentgraphs.plan.planning import make_plan, review_plan, scope_of
+from agentgraphs.plan.planning import can_stream, make_plan, review_plan, scope_of
 from agentgraphs.plan.scheduler import run_plan
 from agentgraphs.plan.streaming import stream_plan
 
@@ -97,9 +97,7 @@ def create_llm_compiler(
     at_least(1, max_rounds=max_rounds)
 
     def streams(state: CompilerState) -> bool:
-        turn = state["_turn"]
-        has_saved_plan = "saved_plan" in turn["given"] and not state["rounds"]
-        return stream and not turn["review_plan"] and not has_saved_plan
+        return stream and can_stream(state)
 
     async def planner(state: CompilerState, run: Run) -> Update:
         prompt, values = _brief(state)
@@ -110,7 +108,7 @@ def create_llm_compiler(
             return await run_plan(state, run) | {"rounds": state["rounds"] + 1, "_feedback": ""}
         # The planner runs in here, as one more task beside the steps that it starts.
         prompt, values = _brief(state)
-        update, mistake = await stream_plan(
+        update, mistake, _ = await stream_plan(
             state, run, prompt, scope_of(state, run), "calls", **values
         )
         if not mistake:
@@ -153,5 +151,5 @@ def _brief(state: CompilerState) -> tuple[Prompt[str], dict[str, Any]]:
     return REPLANNER, {
         "results": Evidence.of(state["steps"], state["results"]),
         "feedback": state["_feedback"],
-        "number": max((int(step["id"][1:]) for step in state["steps"]), default=0) + 1,
+        "number": next_number(state["steps"]),
     }

@@ -32,7 +32,7 @@ from agentgraphs.core.prompts import Prompt
 from agentgraphs.core.replies import without_thinking
 from agentgraphs.core.run import Run
 from agentgraphs.core.setup import Options, at_least
-from agentgraphs.core.state import APPENDED, State, Step, Update, pending
+from agentgraphs.core.state import APPENDED, State, Step, Update, next_number, pending
 from agentgraphs.core.tool_calls import calls_in, declare, real_names, to_record
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
@@ -173,8 +173,8 @@ def _took(
 
 
 def _next_ids(state: ReActState, count: int) -> list[str]:
-    taken = max((int(step["id"][1:]) for step in state["steps"]), default=0)
-    return [f"E{taken + number}" for number in range(1, count + 1)]
+    first = next_number(state["steps"])
+    return [f"E{first + offset}" for offset in range(count)]
 
 
 async def _transcript(state: ReActState, run: Run, repeats: set[str]) -> list[BaseMessage]:

@@ -32,6 +32,12 @@ def scope_of(state: State, run: Run, *, fallback: bool = False) -> Scope:
     return Scope(tools, inputs.keys(), state["results"].keys(), fallback)
 
 
+def can_stream(state: State) -> bool:
+    """Whether the next plan may start before it is whole: not if it is reviewed or was saved."""
+    turn = state["_turn"]
+    return not turn["review_plan"] and ("saved_plan" not in turn["given"] or bool(state["steps"]))
+
+
 def saved_steps(run: Run, scope: Scope) -> list[Step] | None:
     """The caller's `saved_plan`, checked, if it is this turn's first plan."""
     is_due = "saved_plan" in run.given and not scope.earlier

@@ -26,13 +26,19 @@ Call = Callable[[Run, Step, dict[str, Any]], Awaitable[Any]]
 """Carries out a step whose references have been replaced, and returns its value or raises."""
 
 
+Fit = Callable[[Run, Step, dict[str, Any]], Awaitable[dict[str, Any]]]
+"""Given the values of the steps that a step needs, by id, returns the values to put in."""
+
+
 async def call_step(run: Run, step: Step, args: dict[str, Any]) -> Any:
     return await call_tool(run, step["tool"], args, with_llm(run.tools))
 
 
-async def run_plan(state: State, run: Run, call: Call = call_step) -> Update:
+async def run_plan(
+    state: State, run: Run, call: Call = call_step, fit: Fit | None = None
+) -> Update:
     """The `tool` node: run every step that has no result yet."""
-    schedule = Schedule(run, state["results"], call)
+    schedule = Schedule(run, state["results"], call, fit)
     # By depth, or a long chain early in a big plan would fill the window with waiting steps.
     for step in by_depth(pending(state)):
         schedule.add(step)
@@ -42,10 +48,16 @@ async def run_plan(state: State, run: Run, call: Call = call_step) -> Update:
 class Schedule:
     """Steps to run. Each is added after the steps it needs, even while those are running."""
 
-    def __init__(self, run: Run, earlier: Mapping[str, Result], call: Call = call_step) -> None:
+    def __init__(
+        self,
+        run: Run,
+        earlier: Mapping[str, Result],
+        call: Call = call_step,
+        fit: Fit | None = None,
+    ) -> None:
         self.tasks = Tasks(run)
         self.steps: dict[str, Step] = {}
-        self._earlier, self._call = earlier, call
+        self._earlier, self._call, self._fit = earlier, call, fit
         self._names: dict[str, str] = {}
         self._outcomes: dict[str, Future[Record]] = {}
 
@@ -67,8 +79,12 @@ class Schedule:
                 )
             values[need] = result["value"]
         run.stop_if_drained()
-        work = self._call_for_each if "each" in step else self._call_once
-        return await record(run, step, partial(work, run, step, values))
+        return await record(run, step, partial(self._carry_out, run, step, values))
+
+    async def _carry_out(self, run: Run, step: Step, values: dict[str, Any]) -> Any:
+        if self._fit:
+            values = await self._fit(run, step, values)
+        return await (self._call_for_each if "each" in step else self._call_once)(run, step, values)
 
     async def _call_once(self, run: Run, step: Step, values: dict[str, Any], **item: Any) -> Any:
         def fill(args: dict[str, Any]) -> dict[str, Any]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 from agentgraphs.core.asking import write_messages
 from agentgraphs.core.budget import BudgetExceeded
 from agentgraphs.core.calling import as_update
 from agentgraphs.core.completion import complete, is_cut_off
 from agentgraphs.core.prompts import Prompt
+from agentgraphs.core.replies import without_thinking
 from agentgraphs.core.run import Run
 from agentgraphs.core.state import State, Step, Update
 from agentgraphs.core.tasks import Record
@@ -16,8 +17,16 @@ from agentgraphs.core.text import as_json
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.parse import PlanStream
 from agentgraphs.plan.planning import Style, plan_update, planner_values
-from agentgraphs.plan.scheduler import Call, Schedule, call_step
+from agentgraphs.plan.scheduler import Call, Fit, Schedule, call_step
 from agentgraphs.plan.scope import Scope
+
+
+class Streamed(NamedTuple):
+    update: Update
+    mistake: str
+    """What was wrong with the plan, if anything."""
+    prose: str
+    """The planner's reply, if it held no step."""
 
 
 async def stream_plan(
@@ -27,13 +36,11 @@ async def stream_plan(
     scope: Scope,
     style: Style,
     call: Call = call_step,
+    fit: Fit | None = None,
     **values: Any,
-) -> tuple[Update, str | None]:
-    """Plan and run at once. Returns the update, and what was wrong with the plan, if anything.
-
-    The steps before a mistake have started by then, so they stay on record.
-    """
-    schedule = Schedule(run, state["results"], call)
+) -> Streamed:
+    """Plan and run at once. The steps before a mistake have started, so they stay on record."""
+    schedule = Schedule(run, state["results"], call, fit)
 
     async def plan(run: Run) -> Record:
         reader = _Reader(schedule, scope)
@@ -44,7 +51,9 @@ async def stream_plan(
             return plan_update([], scope, style)
         reader.close(is_cut_off(reply))
         update = plan_update(list(schedule.steps.values()), scope, style)
-        return update | ({"mistake": reader.mistake} if reader.mistake else {})
+        if reader.mistake:
+            return update | {"mistake": reader.mistake}
+        return update if schedule.steps else update | {"prose": without_thinking(reply.text)}
 
     def start_saved_steps(outcome: Future[Record]) -> None:
         for step in [] if outcome.exception() else outcome.result()["steps"]:
@@ -57,7 +66,7 @@ async def stream_plan(
     ran = as_update(planned["steps"], records)
     steps = planned["steps"] + ran.get("steps", [])
     update = {"plan": planned["plan"], "steps": steps, "results": ran["results"]}
-    return update, planned.get("mistake")
+    return Streamed(update, planned.get("mistake", ""), planned.get("prose", ""))
 
 
 class _Reader:

@@ -24,6 +24,7 @@ _LEADING_NUMBER = re.compile(
 )
 _CALL = re.compile(rf"{MARKUP}({TOOL_NAME}(?: {TOOL_NAME}){{0,3}})([*`]{{0,4}} ?)([\[(])")
 _CODE_LIKE = re.compile(r"""["'$#)]|\w{1,64}=""")
+_ARITHMETIC = re.compile(rf"#E({STEP_NUMBER}) ?=((?:#E|[-+*/^%().\d ]){{3,200}}+)(?<=[\d)%])")
 _LINK = re.compile(r"\[[^\]]*+\]\(http")
 _JOIN = re.compile(rf"{LINE_START}(?:\d{{1,4}}[.)]{MARKUP}join{MARKUP}$|join\(\))", re.IGNORECASE)
 _END = re.compile(rf"{LINE_START}<END_OF_PLAN>", re.IGNORECASE)
@@ -61,6 +62,7 @@ class LineReader:
                 raise self._unclosed(*self._open)
             head = self._continue_call(*self._open, line, 0)
         elif line.strip():
+            line = self._as_calculation(line)
             head = self._leading_head(line) or self._read_up_to_head(line)
         else:
             return
@@ -81,6 +83,15 @@ class LineReader:
             raise PlanError("The plan is cut off: its last part has no step. Write it whole.")
         if self._saw_bare_call and not self.started:
             raise PlanError(f"A tool call has no step id. {self._hint('E1')}")
+
+    def _as_calculation(self, line: str) -> str:
+        """Small models write `#E3 = #E2 + 1`, which can mean only one thing."""
+        bare = _ARITHMETIC.fullmatch(line)
+        if not bare or not re.search(r"[\d)] ?[-+*/^%]", bare[2]):
+            return line
+        tool = self._builder.scope.find_tool("calculator")
+        is_new = not self._builder.defines(step_id(bare[1]))
+        return f"#E{bare[1]} = {tool}[{bare[2].strip()}]" if tool and is_new else line
 
     def _read_up_to_head(self, line: str) -> _Head | None:
         """Read a line that does not begin with a step, though it may hold one further on."""

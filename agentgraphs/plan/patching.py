@@ -1,0 +1,73 @@
+"""Changing a plan that has partly run, without running anything twice."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from agentgraphs.core.state import State, Step, next_number
+from agentgraphs.plan.order import by_depth, dependencies
+from agentgraphs.plan.references import rename_steps
+
+
+class Patch:
+    """New steps for a plan. Steps that have ended stay on record as they are."""
+
+    def __init__(self, state: State, replaced: dict[str, str]) -> None:
+        self.steps: list[Step] = []
+        self.replaced = dict(replaced)
+        """For each step that broke or was skipped, the step that stands in for it."""
+        self._state = state
+        self._number = next_number(state["steps"])
+        self._calls = {
+            _call_of(step): step["id"]
+            for step in state["steps"]
+            if state["results"][step["id"]]["status"] == "ok"
+        }
+
+    def add(self, steps: Sequence[Step], replacing: str | None = None) -> None:
+        """Add steps under fresh ids. The last takes the place of the step they are `replacing`."""
+        ids: dict[str, str] = {}
+        for step in by_depth(steps):
+            ids[step["id"]] = self._add(_renamed(step, ids))
+        if replacing and steps:
+            self.replaced[replacing] = ids[steps[-1]["id"]]
+
+    def retry_dependents(self) -> None:
+        """Give each skipped step another go, once all that it lacked has a stand-in."""
+        results = self._state["results"]
+        for step in by_depth(self._state["steps"]):
+            if results[step["id"]]["status"] != "skipped" or step["id"] in self.replaced:
+                continue
+            stand_ins = {need: self._latest(need) for need in dependencies(step)}
+            if all(
+                new not in results or results[new]["status"] == "ok" for new in stand_ins.values()
+            ):
+                self.replaced[step["id"]] = self._add(_renamed(step, stand_ins))
+
+    def _add(self, step: Step) -> str:
+        """A call that has already worked is not made again: its result is used."""
+        call = _call_of(step)
+        if call not in self._calls:
+            self._calls[call] = f"E{self._number + len(self.steps)}"
+            self.steps.append({**step, "id": self._calls[call]})
+        return self._calls[call]
+
+    def _latest(self, step_id: str) -> str:
+        while step_id in self.replaced:
+            step_id = self.replaced[step_id]
+        return step_id
+
+
+def _renamed(step: Step, ids: dict[str, str]) -> Step:
+    def rename(old: str) -> str:
+        return ids.get(old, old)
+
+    changed: Any = {
+        key: rename_steps(step.get(key), rename) for key in ("args", "each") if key in step
+    }
+    renamed: Step = step | changed | {"after": list(map(rename, step["after"]))}
+    return renamed
+
+
+def _call_of(step: Step) -> str:
+    return json.dumps([step["tool"], step["args"], step.get("each")], sort_keys=True)

@@ -1,0 +1,168 @@
+import pytest
+from langchain_core.tools import StructuredTool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from agentgraphs import create_adaptive
+from agentgraphs.testing import ScriptedModel
+from agentgraphs.tools import calculator
+
+TASK = {"task": "How high is Orrin?"}
+PAGES = {
+    "Orrin": "A peak of 2,140 metres, climbed by Ines Varga.",
+    "Ines Varga": "A climber from Tolna.",
+}
+
+
+@pytest.fixture
+def calls():
+    return []
+
+
+@pytest.fixture
+def build(calls):
+    def search(query: str):
+        calls.append(query)
+        found = [title for title in PAGES if title in query]
+        return [{"title": title, "source": f"{title}.md", "text": PAGES[title]} for title in found]
+
+    def mail(body: str):
+        calls.append(f"mail {body}")
+        return "sent"
+
+    def build(model, *tools, **options):
+        return create_adaptive(model, [search, calculator, mail, *tools], **options)
+
+    return build
+
+
+def statuses(output):
+    return {step["id"]: output["results"][step["id"]]["status"] for step in output["steps"]}
+
+
+def test_a_task_that_needs_no_tool_costs_one_call(invoke, build):
+    with ScriptedModel(["Answer: Hello."]) as model:
+        assert invoke(build(model), TASK)["answer"] == "Hello."
+
+
+def test_a_plan_that_works_costs_two_calls_and_names_its_grounds(invoke, build):
+    plan = "#E1 = search[Orrin and Ines Varga]\n#E2 = calculator[1 + 1]"
+    with ScriptedModel([plan, "Thought: #E1 says so.\nAnswer: 2,140 m"]) as model:
+        output = invoke(build(model), TASK)
+    assert output["grounds"] == {
+        "steps": ["E1"],
+        "sources": [{"title": "Orrin", "source": "Orrin.md"}],
+    }
+
+
+def test_a_passage_is_fitted_to_a_number_or_a_name_but_not_to_a_text(invoke, build, calls):
+    def extract(call):
+        return "It is 2,140 m." if "number" in call.question else "Ines Varga"
+
+    plan = "#E1 = search[Orrin]\n#E2 = calculator[#E1 * 2]\n#E3 = search[#E1 born]\n#E4 = mail[#E1]"
+    model = ScriptedModel({"planner": [plan], "extractor": extract, "checker": ["ok"]})
+    output = invoke(build(model), TASK)
+    assert output["results"]["E2"]["value"] == 4280
+    assert sorted(calls) == ["Ines Varga born", "Orrin", f"mail Orrin: {PAGES['Orrin']}"]
+    assert output["usage"]["model_calls"] == 4
+
+
+def test_a_patch_mends_the_broken_step_and_its_dependents_and_nothing_else(invoke, build, calls):
+    script = {
+        "planner": ["#E1 = mail[hello]\n#E2 = search[Orin]\n#E3 = mail[#E2[0].title]"],
+        "replan": ["#E1 = mail[hello]\n#E2 = search[Orrin]"],
+        "checker": ["ok"],
+    }
+    with ScriptedModel(script) as model:
+        output = invoke(build(model), TASK)
+    assert sorted(calls) == ["Orin", "Orrin", "mail Orrin", "mail hello"]
+    assert statuses(output) == {"E1": "ok", "E2": "failed", "E3": "skipped", "E4": "ok", "E5": "ok"}
+    assert "FAILED: Nothing found." in model.calls[1].question
+    assert "FAILED" not in model.calls[2].question
+    assert "Orin]" not in output["plan"]
+
+
+def test_a_step_that_breaks_again_goes_to_react(invoke, build, calls):
+    script = {
+        "planner": ["#E1 = search[Orin]\n#E2 = mail[#E1]"],
+        "replan": ["#E3 = search[Oren]"],
+        "text_agent": ["Action: search[Orrin]", "Action: finish[2140 m]"],
+        "checker": ["ok"],
+    }
+    with ScriptedModel(script) as model:
+        output = invoke(build(model), TASK)
+    assert calls == ["Orin", "Oren", "Orrin", "mail 2140 m"]
+    assert output["repairs"] == 2
+
+
+def test_when_react_fails_too_the_solver_is_told(build):
+    script = {
+        "planner": ["#E1 = search[Orin]"],
+        "replan": ["Nothing else can be tried."],
+        "text_agent": ["Action: finish[not found]"],
+        "checker": ["Answer: I cannot tell."],
+    }
+    with ScriptedModel(script) as model:
+        assert build(model).invoke(TASK)["answer"] == "I cannot tell."
+    assert "FAILED" in model.calls[-1].question
+
+
+def test_an_extraction_that_finds_nothing_is_trouble(build):
+    script = {"planner": ["#E1 = search[Ines Varga]\n#E2 = calculator[#E1 * 2]"], "solver": ["no"]}
+    output = build(ScriptedModel(script | {"extractor": ["Not found."]}), max_repairs=0).invoke(
+        TASK
+    )
+    assert "holds no number" in output["results"]["E2"]["error"]
+
+
+def test_the_solver_can_say_what_is_missing(invoke, build, calls):
+    script = {
+        "planner": ["#E1 = search[Orrin]"],
+        "checker": ["Thought: Half of it.\nMissing: her home town", "Answer: Tolna"],
+        "replan": ["#E2 = search[Ines Varga]"],
+    }
+    with ScriptedModel(script) as model:
+        assert invoke(build(model), TASK)["answer"] == "Tolna"
+    assert "her home town" in model.calls[2].question
+    assert calls == ["Orrin", "Ines Varga"]
+
+
+def test_a_plan_with_a_mistake_is_completed(build, calls):
+    script = {"planner": ["#E1 = search[Orrin]\n#E2 = fly[x]\n"], "replan": ["#E2 = mail[done]"]}
+    with ScriptedModel(script | {"checker": ["ok"]}) as model:
+        build(model).invoke(TASK)
+    assert calls == ["Orrin", "mail done"]
+
+
+def test_a_safe_tool_is_tried_again_before_any_model_is_asked(build):
+    faults = [RuntimeError("Busy.")]
+
+    def flaky():
+        """Fails once."""
+        if faults:
+            raise faults.pop()
+
+    tool = StructuredTool.from_function(flaky, metadata={"safe_to_repeat": True})
+    with ScriptedModel(["#E1 = flaky[]", "ok"]) as model:
+        assert statuses(build(model, tool).invoke(TASK)) == {"E1": "ok"}
+
+
+def test_a_person_approves_the_fitted_value_and_it_is_not_extracted_again(build, calls, thread):
+    def greet(name: str):
+        calls.append(f"greet {name}")
+
+    script = {"planner": ["#E1 = search[Orrin]\n#E2 = greet[#E1]"], "extractor": ["Ines Varga"]}
+    with ScriptedModel(script | {"checker": ["ok"]}) as model:
+        graph = build(model, greet, approve_tools=["greet"], checkpointer=InMemorySaver())
+        assert graph.invoke(TASK, thread)["__interrupt__"][0].value["args"] == {
+            "name": "Ines Varga"
+        }
+        graph.invoke(Command(resume={"type": "approve"}), thread)
+    assert calls == ["Orrin", "greet Ines Varga"]
+
+
+def test_a_step_fans_out_with_no_further_planner_call(build, calls):
+    script = {"planner": ["#E1 = llm[List them.]\n#E2 = mail[Hi #item] for each #E1"]}
+    with ScriptedModel(script | {"worker": ["- Ann\n- Bob"], "checker": ["ok"]}) as model:
+        build(model).invoke(TASK)
+    assert sorted(calls) == ["mail Hi Ann", "mail Hi Bob"]
