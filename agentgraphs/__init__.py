@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from agentgraphs.patterns.reflexion import create_reflexion
     from agentgraphs.patterns.rewoo import create_rewoo
     from agentgraphs.patterns.self_discover import create_self_discover
+    from agentgraphs.patterns.storm import create_storm
     from agentgraphs.patterns.tree_of_thoughts import create_tree_of_thoughts
     from agentgraphs.plan.parse import parse_plan
 
@@ -56,6 +57,7 @@ __all__ = [
     "create_reflexion",
     "create_rewoo",
     "create_self_discover",
+    "create_storm",
     "create_tree_of_thoughts",
     "parse_plan",
 ]

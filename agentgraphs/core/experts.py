@@ -59,7 +59,8 @@ class Expert(StructuredTool):
         fields = {field: getattr(tool.runnable, field) for field in StructuredTool.model_fields}
         fields |= {"name": name or tool.name, "description": description or tool.description}
         types = {parameter: plain_type(word) for parameter, word in types.items()}
-        super().__init__(**fields, kind=kind, takes=types, gives=gives)
+        fields |= {"kind": kind, "takes": types, "gives": gives}
+        super().__init__(**fields)
         self._work = {form: fields[form] for form in ("func", "coroutine") if fields[form]}
         for form, guarded in self._guarded(None).items():
             setattr(self, form, guarded)

@@ -20,6 +20,7 @@ PATTERNS = {
     "tree_of_thoughts": "Search over partial solutions, keeping the most promising.",
     "lats": "Search a tree of tool calls, by Monte Carlo tree search.",
     "self_discover": "Compose a way of reasoning for a kind of task, then follow it.",
+    "storm": "Research a topic through interviews, and write a cited article.",
 }
 """Each pattern in a line. A name here is a factory, a ready graph and a choice of `--pattern`."""
 

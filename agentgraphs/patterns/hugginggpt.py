@@ -119,8 +119,9 @@ def create_hugginggpt(
             steps = _check(state, run, files, run.given["saved_plan"])
         else:
             reading = PLANNER.giving(lambda text: check_types(read_plan(text, scope), kinds, files))
-            values = planner_values(run, "rewoo") | {"tools": list_kinds(kinds)}
-            steps = await ask(run, reading, files=list_files(files), **values)
+            values = planner_values(run, "rewoo")
+            values.update(tools=list_kinds(kinds), files=list_files(files))
+            steps = await ask(run, reading, **values)
         return plan_update(steps, scope, "rewoo") | {"_files": files}
 
     async def review(state: ExpertState, run: Run) -> Update:
@@ -207,7 +208,8 @@ def _chosen(selection: Record) -> str:
 
 async def _reply(state: ExpertState, run: Run) -> Update:
     """The model is told that a file was made. Its path is added here, as a model may garble it."""
-    kinds, results, made = kinds_and_experts(run.tools), dict(state["results"]), []
+    kinds, results = kinds_and_experts(run.tools), dict(state["results"])
+    made: list[str] = []
     for step in state["steps"]:
         result, gives = results.get(step["id"]), kinds[step["tool"]].gives
         if result and result["status"] == "ok" and is_file_type(gives):

@@ -1,0 +1,206 @@
+"""From what writers wrote to one article, in which every citation leads to a retrieved source.
+
+A writer sees its own snippets as [1], [2], ... and may cite nothing else. The article numbers
+sources in the order in which a reader meets them.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+
+from typing_extensions import TypedDict
+
+from agentgraphs.tools.passages import Passage
+
+HEADING = re.compile(r"^ {0,3}(?P<level>#{1,6}) +(?P<title>\S.*)$", re.MULTILINE)
+BACK_MATTER = re.compile(
+    "references?|sources?|citations|bibliography|(?:foot)?notes|see also|external links"
+    "|further reading",
+    re.IGNORECASE,
+)
+
+_OWN_REFERENCES = re.compile(rf"^[#* ]*(?:{BACK_MATTER.pattern})[*: ]*$", re.IGNORECASE | re.M)
+_DEFINITION = re.compile(r"^ {0,3}\[[^\]\n]{1,100}\]:.*$", re.MULTILINE)
+_CODE = re.compile(r"((?<![`\\])`[^`\n]+`(?!`))")
+_LINK = re.compile(r"!?\[([^\[\]\n]{0,500})\]\(((?:[^()\n]|\([^()\n]{0,200}\)){0,2000})\)")
+_URL = re.compile(
+    r"<?\b(?:[a-z]{2,20}://|www\.)(?:[^\s<>()\[\]]|\([^\s()]{0,200}\))+(?<![.,;:!?*_\"'])>?", re.I
+)
+_MARKER = re.compile(
+    r"( ?)[\[\u3010](?:\^|sources? )?(\d{1,3}(?: ?[-\u2013,;] ?\d{1,3}){0,30})[\]\u3011]", re.I
+)
+_SENTENCE_END = re.compile(r"((?:(?<=[^\sA-Z][.!?])(?: ?\[\d+\])*(?: +(?!\[\d)|$)))")
+
+
+class Section(TypedDict):
+    """A text whose citation [n] means the n-th of `sources`."""
+
+    title: str
+    text: str
+    sources: list[Passage]
+
+
+class Reference(TypedDict):
+    """A cited source, with the snippets of it that the citing writers were shown."""
+
+    number: int
+    title: str
+    source: str
+    snippets: list[str]
+
+
+def grounded(title: str, text: str, sources: Sequence[Passage]) -> Section:
+    """A writer's text, without false citations, links, HTML or a list of references of its own."""
+    text = _DEFINITION.sub("", _OWN_REFERENCES.split(text)[0])
+    text = HEADING.sub(lambda found: _subheading(found["title"], title), text)
+    text = _tidy(_without_fragment(_cite_only(text, sources)))
+    return Section(title=title, text=text, sources=[*sources])
+
+
+def without_citations(text: str) -> str:
+    return _cite_only(text, []).strip()
+
+
+def without_markers(text: str) -> str:
+    """A snippet without its page's own footnote marks, which a writer would copy as citations."""
+    return re.sub(r"(?<=[\s.,;)\]\"])\[\d{1,3}\]", "", text)
+
+
+class Article:
+    """Sections as they are added, with their citations in one numbering."""
+
+    def __init__(self, topic: str, remove_repeats: bool) -> None:
+        self._topic, self._remove_repeats = topic, remove_repeats
+        self._sections: list[Section] = []
+        self._seen: set[str] = set()
+
+    def add(self, section: Section) -> None:
+        if text := self._fresh(section["text"], self._seen):
+            self._sections.append({**section, "text": text})
+
+    def lead(self, section: Section) -> None:
+        """A lead may repeat the sections, as it sums them up."""
+        self._sections.insert(0, {**section, "text": self._fresh(section["text"], set())})
+
+    def draft(self) -> tuple[str, list[Passage]]:
+        """The text so far, and what its citations mean, for the writer of the lead."""
+        text, references = self._numbered()
+        return text, [
+            Passage(title=cited["title"], source=cited["source"], text=cited["snippets"][0])
+            for cited in references
+        ]
+
+    def finish(self) -> tuple[str, list[Reference]]:
+        text, references = self._numbered()
+        listed = [
+            f"[{r['number']}] {_literal(r['title'])}. {_where(r['source'])}" for r in references
+        ]
+        ending = ["## References", *listed] if listed else ["*This article cites no source.*"]
+        return text and "\n\n".join([f"# {self._topic}", text, *ending]), references
+
+    def _numbered(self) -> tuple[str, list[Reference]]:
+        references: dict[str, Reference] = {}
+        blocks = []
+        for section in self._sections:
+
+            def renumber(local: int, sources: list[Passage] = section["sources"]) -> int:
+                cited = sources[local - 1]
+                new = Reference(
+                    number=len(references) + 1,
+                    title=cited["title"],
+                    source=cited["source"],
+                    snippets=[],
+                )
+                reference = references.setdefault(cited["source"], new)
+                if cited["text"] not in reference["snippets"]:
+                    reference["snippets"].append(cited["text"])
+                return reference["number"]
+
+            heading = f"## {section['title']}" if section["title"] else ""
+            blocks += [heading, _outside_code(section["text"], lambda t: _recite(t, renumber))]
+        return "\n\n".join(filter(None, blocks)), list(references.values())
+
+    def _fresh(self, text: str, seen: set[str]) -> str:
+        """With `remove_repeats`, the text without sentences that have been said word for word."""
+        if not self._remove_repeats:
+            return text
+        lines = []
+        for line in text.splitlines():
+            kept = ""
+            for sentence in _sentences(line):
+                words = " ".join(re.findall(r"\w+", _MARKER.sub("", sentence).casefold()))
+                if words not in seen or not words or line.startswith("#"):
+                    kept += sentence
+                seen.add(words)
+            lines.append(kept.rstrip())
+        return _tidy("\n".join(lines))
+
+
+def _cite_only(text: str, sources: Sequence[Passage]) -> str:
+    numbers = {source["source"]: f"[{n}]" for n, source in enumerate(sources, 1)}
+
+    def unlink(link: re.Match[str]) -> str:
+        label = f"[{link[1]}]" if link[1].isdigit() else link[1]
+        return label + numbers.get(link[2], "")
+
+    def clean(prose: str) -> str:
+        prose = _recite(_LINK.sub(unlink, prose), lambda n: n if 1 <= n <= len(sources) else None)
+        prose = re.sub(r" ?\(\s*\)|(?<=\w) +(?=[.,;](?:\s|$))", "", prose)
+        # What is left must not read as a link or a tag.
+        return re.sub(r"<(?=[A-Za-z/!?])", "&lt;", prose.replace("](", "] (").replace("]:", "] :"))
+
+    return _outside_code(_URL.sub(lambda url: numbers.get(url[0].strip("<>"), ""), text), clean)
+
+
+def _recite(text: str, change: Callable[[int], int | None]) -> str:
+    """Give each citation a new number, or none. [1, 3-4] is written [1][3][4]."""
+
+    def rewrite(marker: re.Match[str]) -> str:
+        spans = re.findall(r"(\d+)(?: ?[-\u2013] ?(\d+))?", marker[2])
+        cited = (
+            change(n) for first, last in spans for n in range(int(first), int(last or first) + 1)
+        )
+        written = "".join(f"[{number}]" for number in cited if number)
+        is_followed = text.startswith("[", marker.end())
+        return marker[1] + written if written or is_followed else ""
+
+    return re.sub(r"(\[\d+\])(?=(?:\[\d+\])*\1)", "", _MARKER.sub(rewrite, text))
+
+
+def _outside_code(text: str, change: Callable[[str], str]) -> str:
+    """`items[1]` is no citation."""
+    return "".join(part if n % 2 else change(part) for n, part in enumerate(_CODE.split(text)))
+
+
+def _subheading(title: str, section: str) -> str:
+    """A lead has no headings, and a section does not repeat its own."""
+    is_wanted = section and title.strip("*# ").casefold() != section.casefold()
+    return f"\n### {title}\n" if is_wanted else ""
+
+
+def _sentences(line: str) -> list[str]:
+    """Each with the citations and the space that follow it."""
+    pieces = [*_SENTENCE_END.split(line), ""]
+    return [start + end for start, end in zip(pieces[::2], pieces[1::2], strict=True) if start]
+
+
+def _without_fragment(text: str) -> str:
+    """A reply that ran out of tokens ends inside a sentence."""
+    before, newline, last = text.rstrip().rpartition("\n")
+    sentences = _sentences(last)
+    if len(sentences) > 1 and last[-1].isalnum() and not re.match(r"\s*(\d+\.|[-*#|])", last):
+        return before + newline + "".join(sentences[:-1]).rstrip()
+    return text
+
+
+def _tidy(text: str) -> str:
+    """Without headings that have nothing under them, or runs of empty lines."""
+    text = re.sub(r"^### .*\s*(?=^### |\Z)", "", text + "\n", flags=re.MULTILINE)
+    return re.sub(r"\n{3,}", "\n\n", text).strip()
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<])", r"\\\1", text)
+
+
+def _where(source: str) -> str:
+    return f"<{source}>" if re.fullmatch(r"https?://[^\s<>]+", source) else _literal(source)

@@ -1,0 +1,232 @@
+"""STORM's stages and their order.
+
+    planner -> tool -> perspectives -> (question -> tool -> expert) for each turn
+            -> outline -> revise -> write -> solver
+
+Related articles suggest perspectives, and each interviews an expert who knows only what a search
+returns. An outline is drafted without the interviews and revised with them. Sections are written
+at once from the snippets that suit their headings, and the solver writes the lead.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Literal, Unpack
+
+from agentgraphs.core.asking import ask
+from agentgraphs.core.blueprint import DEFAULT_MODEL_CALLS, Blueprint, Graph
+from agentgraphs.core.budget import BudgetExceeded
+from agentgraphs.core.calling import call_all
+from agentgraphs.core.evidence import Evidence
+from agentgraphs.core.run import Run
+from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.state import Update, pending
+from agentgraphs.core.tasks import parallel
+from agentgraphs.core.toolbox import ToolLike, make_toolbox
+from agentgraphs.models import ModelSpec
+from agentgraphs.patterns.storm import prompts
+from agentgraphs.patterns.storm.article import Article, Section, grounded, without_citations
+from agentgraphs.patterns.storm.outline import Heading, write_outline
+from agentgraphs.patterns.storm.sources import (
+    Library,
+    as_evidence,
+    has_results,
+    search_steps,
+    searches_in,
+    snippets_for,
+    why_no_article,
+)
+from agentgraphs.patterns.storm.state import Exchange, Interview, StormState
+
+GENERAL = "A general reader, who wants the basic facts."
+NO_ANSWER = "The search found nothing on this, so I cannot answer."
+
+
+def create_storm(
+    model: ModelSpec = None,
+    tools: Iterable[ToolLike] = (),
+    *,
+    perspectives: int = 3,
+    turns: int = 3,
+    queries: int = 3,
+    results: int = 3,
+    snippets: int = 3,
+    max_sections: int = 8,
+    remove_repeats: bool = False,
+    search_tools: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> Graph:
+    """Research a topic with the search tools among `tools`, and write a cited Markdown article.
+
+    `perspectives` and a general one each ask `turns` questions. A question leads to `queries`
+    searches of `results` hits, and a section is written from `snippets` for each of its headings.
+    """
+    at_least(0, perspectives=perspectives)
+    at_least(1, turns=turns, queries=queries, results=results)
+    at_least(1, snippets=snippets, max_sections=max_sections)
+    tools = list(tools) if isinstance(tools, Iterator) else tools
+    if toolbox := make_toolbox(tools or ()):
+        searches_in(toolbox, search_tools)  # With no tools at all, each run may bring its own.
+    found = partial(snippets_for, limit=results)
+    calls_to_write = 2 + max_sections
+
+    async def planner(state: StormState, run: Run) -> Update:
+        searches = searches_in(run.tools, search_tools)
+        topic, related = await ask(run, prompts.PLANNER)
+        wanted = [topic, *related][:queries] if perspectives else []
+        return {"topic": topic, "steps": search_steps(state, searches, wanted, "Survey the topic.")}
+
+    async def tool(state: StormState, run: Run) -> Update:
+        return await call_all(run, pending(state))
+
+    async def choose_perspectives(state: StormState, run: Run) -> Update:
+        chosen: list[str] = []
+        if perspectives:
+            survey = await run.driver.offload(partial(found, state))
+            contents = Evidence([("", f"{s['title']}: {s['text'][:120]}") for s in survey])
+            chosen = await ask(
+                run,
+                prompts.PERSPECTIVES,
+                topic=state["topic"],
+                related=contents,
+                count=perspectives,
+            )
+        everyone = [GENERAL, *chosen[:perspectives]]
+        return {"interviews": [Interview(perspective=one, exchanges=[]) for one in everyone]}
+
+    async def question(state: StormState, run: Run) -> Update:
+        async def interviewer(run: Run, interview: Interview) -> Interview:
+            asked = await ask(
+                run,
+                prompts.QUESTION,
+                topic=state["topic"],
+                perspective=interview["perspective"],
+                conversation=_transcript([interview]),
+            )
+            if not asked or asked in (earlier["question"] for earlier in interview["exchanges"]):
+                return interview
+            wanted = await ask(
+                run, prompts.QUERIES, topic=state["topic"], question=asked, count=queries
+            )
+            exchange = Exchange(question=asked, queries=wanted[:queries], answer=None)
+            return {**interview, "exchanges": [*interview["exchanges"], exchange]}
+
+        going = [one for one in state["interviews"] if len(one["exchanges"]) == state["_round"]]
+        # Research must leave the budget enough to write with. The first round is never given up.
+        if state["_round"] and not run.meter.affords(3 * len(going) + calls_to_write):
+            return {"_cut_short": True}
+        asked = await parallel(run, "question", interviewer, going)
+        wanted = [
+            query for one in asked if _waits(one) for query in one["exchanges"][-1]["queries"]
+        ]
+        steps = search_steps(state, searches_in(run.tools, search_tools), wanted, "For the expert.")
+        return {"interviews": _updated(state, asked), "steps": steps, "_round": state["_round"] + 1}
+
+    async def expert(state: StormState, run: Run) -> Update:
+        async def reply(run: Run, interview: Interview) -> Interview:
+            *earlier, last = interview["exchanges"]
+            said = NO_ANSWER
+            if hits := await run.driver.offload(partial(found, state, last["queries"])):
+                text = await ask(
+                    run, prompts.EXPERT, question=last["question"], sources=as_evidence(hits)
+                )
+                said = without_citations(text)
+            return {**interview, "exchanges": [*earlier, {**last, "answer": said}]}
+
+        answered = await parallel(run, "expert", reply, filter(_waits, state["interviews"]))
+        return {"interviews": _updated(state, answered)}
+
+    async def outline(state: StormState, run: Run) -> Update:
+        topic = state["topic"]
+        draft = await ask(
+            run, prompts.outlining(prompts.OUTLINE, topic), topic=topic, count=max_sections
+        )
+        return {"plan": write_outline(draft[:max_sections])}
+
+    async def revise(state: StormState, run: Run) -> Update:
+        headings = await ask(
+            run,
+            prompts.outlining(prompts.REVISE, state["topic"]),
+            topic=state["topic"],
+            draft=state["plan"],
+            conversation=_transcript(state["interviews"]),
+            count=max_sections,
+        )
+        return {"plan": write_outline(headings[:max_sections]), "_outline": headings[:max_sections]}
+
+    async def write(state: StormState, run: Run) -> Update:
+        library = await run.driver.offload(partial(Library, state, results))
+
+        async def writer(run: Run, heading: Heading) -> Section:
+            sources, text = library.about([heading["title"], *heading["parts"]], snippets), ""
+            if sources:
+                text = await ask(
+                    run,
+                    prompts.SECTION,
+                    outline=write_outline([heading]),
+                    sources=as_evidence(sources),
+                )
+            return grounded(heading["title"], text, sources)
+
+        return {"_sections": await parallel(run, "write", writer, state["_outline"])}
+
+    async def solver(state: StormState, run: Run) -> Update:
+        """The lead sums up the sections. If the budget allowed none, it is the whole article."""
+        article = Article(state["topic"], remove_repeats)
+        for section in state["_sections"]:
+            article.add(section)
+        body, sources = article.draft()
+        shown = Evidence([("", body)])
+        if not body:
+            library = await run.driver.offload(partial(Library, state, results))
+            sources = library.about([], snippets)
+            shown = as_evidence(sources)
+        if body or sources:
+            with suppress(BudgetExceeded):
+                # With a response_format, the call that is kept back goes to the formatter.
+                final = run.setup.options.get("response_format") is None
+                lead = await ask(run, prompts.LEAD, final=final, article=shown)
+                article.lead(grounded("", lead, sources))
+        text, references = article.finish()
+        stop = {"stop_reason": "budget"} if state["_cut_short"] else {}
+        return {"answer": text or why_no_article(state, run), "references": references} | stop
+
+    def after_search(state: StormState) -> Literal["perspectives", "expert"]:
+        return "expert" if state["interviews"] else "perspectives"
+
+    def after_question(state: StormState) -> Literal["tool", "outline", "solver"]:
+        return "tool" if any(map(_waits, state["interviews"])) else after_interviews(state)
+
+    def after_expert(state: StormState) -> Literal["question", "outline", "solver"]:
+        return "question" if state["_round"] < turns else after_interviews(state)
+
+    def after_interviews(state: StormState) -> Literal["outline", "solver"]:
+        return "outline" if has_results(state) else "solver"
+
+    most = 3 + 3 * (perspectives + 1) * turns + calls_to_write
+    graph = Blueprint(
+        "storm", prompts.ALL, state=StormState, model_calls=max(DEFAULT_MODEL_CALLS, 2 * most)
+    )
+    graph.add("planner", planner, then="tool")
+    graph.add("tool", tool, then=after_search)
+    graph.add("perspectives", choose_perspectives, then="question")
+    graph.add("question", question, then=after_question)
+    graph.add("expert", expert, then=after_expert)
+    graph.add("outline", outline, then="revise")
+    graph.add("revise", revise, then="write")
+    graph.add("write", write, then="solver")
+    graph.add("solver", solver)
+    return graph.compile(model, tools, options)
+
+
+def _waits(interview: Interview) -> bool:
+    return any(exchange["answer"] is None for exchange in interview["exchanges"])
+
+
+def _updated(state: StormState, changed: list[Interview]) -> list[Interview]:
+    return list({one["perspective"]: one for one in [*state["interviews"], *changed]}.values())
+
+
+def _transcript(interviews: list[Interview]) -> Evidence:
+    said = (f"Q: {e['question']}\nA: {e['answer']}" for one in interviews for e in one["exchanges"])
+    return Evidence([("", text) for text in dict.fromkeys(said)])

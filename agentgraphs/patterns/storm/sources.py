@@ -1,0 +1,150 @@
+"""Searching with whatever tools there are, and finding the snippets that suit a heading."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from agentgraphs.bm25 import Index
+from agentgraphs.core.evidence import Evidence, observation, show_call
+from agentgraphs.core.prompts import require_known
+from agentgraphs.core.run import Run
+from agentgraphs.core.state import Step
+from agentgraphs.core.text import as_text
+from agentgraphs.core.toolbox import Tool, Toolbox, find_calculator, find_search
+from agentgraphs.errors import ConfigError
+from agentgraphs.patterns.storm.article import without_markers
+from agentgraphs.patterns.storm.state import StormState
+from agentgraphs.tools.passages import Passage, excerpt, passage, split
+
+_TEXT_FIELDS = ("text", "content", "page_content", "snippet", "body")
+_SOURCE_FIELDS = ("url", "link", "href", "source")
+
+
+def searches_in(toolbox: Toolbox, names: Sequence[str] | None) -> list[Tool]:
+    """The named tools; else those named like a search; else the only one besides a calculator."""
+    if isinstance(names, str):
+        names = [names]
+    for name in names or ():
+        require_known("tool in search_tools:", name, toolbox)
+    others = [tool for tool in toolbox.values() if tool is not find_calculator(toolbox)]
+    chosen = (
+        [toolbox[name] for name in dict.fromkeys(names or ())]
+        or [tool for name, tool in toolbox.items() if find_search({name: tool})]
+        or (others if len(others) == 1 else [])
+    )
+    if not chosen:
+        raise ConfigError(
+            "storm needs a search tool, such as document_search(folder) or web_search. "
+            "If yours has another name, list it in search_tools."
+        )
+    for tool in chosen:
+        if not tool.main_parameter or len(tool.schema.get("required", ())) > 1:
+            raise ConfigError(f"{tool.name} cannot be a search tool: it must need just a query.")
+    return chosen
+
+
+def search_steps(
+    state: StormState, searches: Sequence[Tool], queries: Sequence[str], purpose: str
+) -> list[Step]:
+    """A step for each query and tool. A query that has been answered is not put again."""
+    done = {(step["tool"], _query(step).casefold()) for step in _succeeded(state)}
+    steps: list[Step] = []
+    for query in queries:
+        for tool in searches:
+            if (tool.name, query.casefold()) not in done:
+                done.add((tool.name, query.casefold()))
+                step_id, args = (
+                    f"E{len(state['steps']) + len(steps) + 1}",
+                    {tool.main_parameter: query},
+                )
+                steps.append(Step(id=step_id, purpose=purpose, tool=tool.name, args=args, after=[]))
+    return steps
+
+
+def snippets_for(
+    state: StormState, queries: Sequence[str] | None = None, *, limit: int
+) -> list[Passage]:
+    """What these queries found, or all of them did: each snippet once."""
+    wanted = {query.casefold() for query in queries or ()}
+    steps = [s for s in _succeeded(state) if queries is None or _query(s).casefold() in wanted]
+    found = [hit for step in steps for hit in _snippets(state, step, limit)]
+    return list({(hit["source"], hit["text"]): hit for hit in found}.values())
+
+
+def has_results(state: StormState) -> bool:
+    return any(_hits(state["results"][step["id"]]["value"]) for step in _succeeded(state))
+
+
+class Library:
+    """The snippets that the interviews collected. Failing those, the ones from the survey."""
+
+    def __init__(self, state: StormState, limit: int) -> None:
+        exchanges = [exchange for one in state["interviews"] for exchange in one["exchanges"]]
+        asked = [query for exchange in exchanges for query in exchange["queries"]]
+        self._snippets = snippets_for(state, asked, limit=limit) or snippets_for(state, limit=limit)
+        self._topic = state["topic"]
+        self._index = Index(map(as_text, self._snippets))
+
+    def about(self, headings: Sequence[str], each: int) -> list[Passage]:
+        """The best for each heading, filled up with the best on the topic, or the first found."""
+        best = dict.fromkeys(n for heading in headings for n in self._index.top(heading, each))
+        for position in [*self._index.top(self._topic, each), *range(len(self._snippets))]:
+            if len(best) < each:
+                best.setdefault(position)
+        return [self._snippets[position] for position in best]
+
+
+def as_evidence(snippets: Sequence[Passage]) -> Evidence:
+    return Evidence([(f"[{n}]", as_text(snippet)) for n, snippet in enumerate(snippets, 1)])
+
+
+def why_no_article(state: StormState, run: Run) -> str:
+    if state["stop_reason"] or run.meter.exhausted:
+        return "The budget ran out before an article could be written."
+    if has_results(state):
+        return "The model wrote no text from the sources, so there is no article."
+    failed = [observation(r) for r in state["results"].values() if r["status"] != "ok"]
+    cause = f" {len(failed)} of them did not work. The first: {failed[0]}" if failed else ""
+    return f"The searches found nothing on {state['topic']}, so no article was written.{cause}"
+
+
+def _succeeded(state: StormState) -> list[Step]:
+    ok = {step_id for step_id, result in state["results"].items() if result["status"] == "ok"}
+    return [step for step in state["steps"] if step["id"] in ok]
+
+
+def _query(step: Step) -> str:
+    return as_text(next(iter(step["args"].values()), ""))
+
+
+def _snippets(state: StormState, step: Step, limit: int) -> Iterator[Passage]:
+    """A hit that does not say where it is from has the search itself as its source."""
+    query, hits = _query(step), _hits(state["results"][step["id"]]["value"])
+    if len(hits) == 1 and hits[0].keys() == {"text"}:  # One text may hold several hits.
+        pieces = [piece for _, piece in split(hits[0]["text"])]
+        ranked = dict.fromkeys([*Index(pieces).top(query, limit), *range(len(pieces))])
+        hits = [{"text": pieces[position]} for position in ranked]
+    for hit in hits[:limit]:
+        source = _field(hit, _SOURCE_FIELDS) or show_call(step["tool"], step["args"])
+        title = _field(hit, ["title"]) or "Search result"
+        text = without_markers(excerpt(hit["text"], query))
+        yield passage(title, " ".join(source.split()), text)
+
+
+def _hits(value: Any) -> list[dict[str, Any]]:
+    """Any result as records with a "text": our passages, Documents, a service's JSON or text."""
+    match value:
+        case {"results": list(items)} | list(items):
+            return [hit for item in items for hit in _hits(item)]
+        case dict() if value.keys() & _TEXT_FIELDS:
+            metadata = value.get("metadata")
+            fields = (metadata if isinstance(metadata, dict) else {}) | value
+            hit = fields | {"text": _field(value, _TEXT_FIELDS)}
+        case dict():
+            hit = value | {"text": as_text(value) if value else ""}
+        case _:
+            hit = {"text": as_text(value) if value else ""}
+    return [hit] if hit["text"].strip() else []
+
+
+def _field(hit: dict[str, Any], names: Sequence[str]) -> str:
+    return next((as_text(hit[name]) for name in names if hit.get(name)), "")

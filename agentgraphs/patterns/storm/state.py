@@ -1,0 +1,29 @@
+"""What STORM keeps besides the shared state. `plan` holds the outline, and `steps` the searches."""
+
+from typing_extensions import TypedDict
+
+from agentgraphs.core.state import State
+from agentgraphs.patterns.storm.article import Reference, Section
+from agentgraphs.patterns.storm.outline import Heading
+
+
+class Exchange(TypedDict):
+    question: str
+    queries: list[str]
+    answer: str | None
+
+
+class Interview(TypedDict):
+    perspective: str
+    exchanges: list[Exchange]
+
+
+class StormState(State):
+    topic: str
+    interviews: list[Interview]
+    references: list[Reference]
+    _round: int
+    _cut_short: bool
+    """Whether the interviews were ended early, to leave enough of the budget for writing."""
+    _outline: list[Heading]
+    _sections: list[Section]
