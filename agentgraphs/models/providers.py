@@ -30,7 +30,7 @@ def provider_model(name: str, **tuning: float) -> BaseChatModel:
 
 
 @lru_cache(maxsize=64)
-def _build(name: str, _cache_key: object, **tuning: float) -> BaseChatModel:
+def _build(name: str, _cache_key: object, **tuning: Any) -> BaseChatModel:
     from langchain.chat_models import init_chat_model
 
     settings: dict[str, Any] = {"max_retries": 0, "timeout": REQUEST_SECONDS}
