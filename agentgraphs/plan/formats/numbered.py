@@ -8,7 +8,7 @@ from agentgraphs.errors import PlanError
 from agentgraphs.plan.messages import brief, listed
 from agentgraphs.plan.scope import Scope
 
-_NUMBERED = re.compile(r"[#* ]*(?:(?:step|task) |E)?\d{1,4}(?:[.)](?!\d)|:)\**\s*", re.IGNORECASE)
+_NUMBERED = re.compile(r"[#* ]*(?:(?:step|task) |E)?\d{1,4}[.):](?!\d)\**\s*", re.IGNORECASE)
 _BULLETED = re.compile(r" *[-*+•]\s+")
 _JSON = re.compile(r"""\s*(?:```\w*\s*)?(?:\{|\[\s*["\]])""")
 _BOLD = re.compile(r"(?<![\w*])\*\*(?=\S)(.+?)\*\*(?![\w*])")
