@@ -1,8 +1,8 @@
 """Every error that agentgraphs raises on purpose."""
 
 
-class AgentGraphsError(Exception):
-    """The base of all our errors."""
+class AgentGraphsError(RuntimeError):
+    """The base of all our errors. LangGraph's server hides the message of a plain `Exception`."""
 
 
 class ConfigError(AgentGraphsError):

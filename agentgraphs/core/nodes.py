@@ -24,7 +24,9 @@ def open_run(state: State, setup: Setup, driver: Driver, default_model_calls: in
         # Every loop asks a model, so this one default makes every run end.
         room_for_steps = max(budget.steps or 0, budget.tool_calls or 0)
         budget = replace(budget, model_calls=default_model_calls + room_for_steps)
-    turn, outer = state["_turn"], enclosing_run()
+    turn, outer = state["_turn"].copy(), enclosing_run()
+    # A gate that is set now holds too, whatever an older or edited state says.
+    turn["approve_tools"] = [*turn["approve_tools"], *(setup.options.get("approve_tools") or ())]
     meter = outer.meter.nested(turn["id"], budget) if outer else Meter(budget)
     meter.catch_up(state["usage"])
     meter.started = time.monotonic() - state["_seconds"]  # Time spent paused is not counted.

@@ -1,0 +1,122 @@
+"""What the operator allows. It is read from the environment, which no remote caller can change."""
+
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from agentgraphs.cli.toolset import choose_tools
+from agentgraphs.core.blueprint import DEFAULT_MODEL_CALLS
+from agentgraphs.core.budget import DEFAULT_STEP_SECONDS, Budget
+from agentgraphs.core.prompts import require_known
+from agentgraphs.core.text import describe
+from agentgraphs.core.toolbox import ToolLike, make_toolbox
+from agentgraphs.errors import ConfigError, InputError
+from agentgraphs.models import ModelSpec, model_name
+
+# With these providers a model's name is only sent on: it opens no file and starts no download.
+DEFAULT_ALLOWED_MODELS = ("openai:*", "anthropic:*", "ollama:*")
+
+_BUDGET = TypeAdapter[Budget | None](Budget | None, config=ConfigDict(extra="forbid"))
+_loading = threading.Lock()
+
+
+def allowed_model(asked: ModelSpec) -> ModelSpec:
+    if not isinstance(asked, str):
+        return asked
+    if not (name := asked.strip()):
+        return None
+    allowed = _listed("AGENTGRAPHS_ALLOWED_MODELS") or DEFAULT_ALLOWED_MODELS
+    if any(fnmatchcase(name, pattern) for pattern in allowed):
+        return name
+    with suppress(ConfigError):
+        if name == model_name(None):
+            return name
+    raise ConfigError(
+        f"The model {name!r} is not allowed. AGENTGRAPHS_ALLOWED_MODELS admits: "
+        f"{', '.join(allowed)}."
+    )
+
+
+def offered_tools() -> dict[str, Any]:
+    """The tools by name, chosen as by `--tools` and `--docs`. The first call may block."""
+    with _loading:
+        return _load_tools(_listed("AGENTGRAPHS_TOOLS"), _listed("AGENTGRAPHS_DOCS", os.pathsep))
+
+
+def allowed_tools(asked: Sequence[str | ToolLike] | None) -> list[ToolLike]:
+    if asked is None:
+        return list(offered_tools().values())
+    for name in asked:
+        if isinstance(name, str):
+            require_known("tool", name, offered_tools())
+    return [offered_tools()[tool] if isinstance(tool, str) else tool for tool in asked]
+
+
+def allowed_budget(asked: Budget | None, default_model_calls: int) -> Budget:
+    """The operator's budget, with any limits that the caller has tightened."""
+    try:
+        budget = _BUDGET.validate_json(os.environ.get("AGENTGRAPHS_BUDGET") or "null") or Budget()
+    except ValidationError as error:
+        raise ConfigError(f"AGENTGRAPHS_BUDGET cannot be used. {describe(error)}") from None
+    ceilings = {
+        "model_calls": max(DEFAULT_MODEL_CALLS, default_model_calls),
+        "step_seconds": DEFAULT_STEP_SECONDS,
+        **_limits(budget),
+    }
+    limits = _limits(asked or Budget())
+    for name, limit in limits.items():
+        if limit > ceilings.get(name, limit):
+            raise ConfigError(
+                f"A budget of {name}={limit} is not allowed. The most is {ceilings[name]}, "
+                "which AGENTGRAPHS_BUDGET sets."
+            )
+    # Left unset, `model_calls` would grow with the caller's `steps`.
+    return replace(budget, **{"model_calls": budget.model_calls or default_model_calls} | limits)
+
+
+def require_allowed_files(files: Any) -> None:
+    """Refuse a `files` input that reaches outside the folders on offer."""
+    folders = [Path(folder).resolve() for folder in _listed("AGENTGRAPHS_FILES", os.pathsep)]
+    if not isinstance(files, list) or not all(isinstance(file, str) for file in files):
+        raise InputError("files must be a list of paths.")
+    for file in files:
+        # A pattern may expand "~", and the path would then not be the one that was checked.
+        is_plain = not file.startswith("~") and "\0" not in file
+        if not (is_plain and any(map(Path(file).resolve().is_relative_to, folders))):
+            raise InputError(
+                f"The file {file!r} is not allowed: it is in no folder of AGENTGRAPHS_FILES."
+            )
+
+
+def requires_review() -> bool:
+    setting = os.environ.get("AGENTGRAPHS_REVIEW_PLAN", "").strip() or "false"
+    try:
+        return TypeAdapter(bool).validate_python(setting)
+    except ValidationError:
+        raise ConfigError(f"AGENTGRAPHS_REVIEW_PLAN is {setting!r}, not true or false.") from None
+
+
+def gated_tools() -> tuple[str, ...]:
+    return _listed("AGENTGRAPHS_APPROVE_TOOLS")
+
+
+@cache
+def _load_tools(names: tuple[str, ...], docs: tuple[str, ...]) -> dict[str, Any]:
+    toolbox = make_toolbox(choose_tools(names, docs, ()))
+    return {name: tool.runnable for name, tool in toolbox.items()}
+
+
+def _listed(variable: str, separator: str = ",") -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, os.environ.get(variable, "").split(separator))))
+
+
+def _limits(budget: Budget) -> dict[str, Any]:
+    return {name: limit for name, limit in asdict(budget).items() if limit is not None}

@@ -1,0 +1,44 @@
+"""A pattern's graph whose setup is chosen for each run."""
+
+from collections.abc import Mapping
+from functools import cache, partial
+from typing import Any
+
+from agentgraphs.core.blueprint import Blueprint, Builder, Graph
+from agentgraphs.core.prompts import require_known
+from agentgraphs.core.setup import Options, Setup
+from agentgraphs.patterns import PATTERNS, factory
+from agentgraphs.serving import policy
+from agentgraphs.serving.context import Context
+
+
+@cache  # A server runs graphs.py again for each graph that it takes from there.
+def ready_graph(name: str) -> Graph:
+    plain: Builder = factory(name)(description=PATTERNS[name]).builder
+    return Builder(plain.blueprint, plain.setup, Context, partial(_choose, plain.blueprint)).build()
+
+
+def _choose(blueprint: Blueprint, context: Any, given: Mapping[str, Any]) -> Setup:
+    """The caller's choices, within the operator's. Every node asks, so a resumed run does too."""
+    asked = _own_part(context)
+    policy.require_allowed_files(given.get("files") or [])
+    options = Options(
+        budget=policy.allowed_budget(asked.budget, blueprint.model_calls),
+        review_plan=asked.review_plan or (policy.requires_review() and bool(blueprint.review)),
+        approve_tools=asked.approve_tools,
+    )
+    model, tools = policy.allowed_model(asked.model), policy.allowed_tools(asked.tools)
+    setup = blueprint.set_up(model, tools, options)
+    # The operator may gate a tool that this run has left out.
+    for name in policy.gated_tools():
+        known = {*blueprint.tool_names(setup), *policy.offered_tools()}
+        require_known("tool in AGENTGRAPHS_APPROVE_TOOLS:", name, known)
+    setup.options["approve_tools"] = [*asked.approve_tools, *policy.gated_tools()]
+    return setup
+
+
+def _own_part(context: Any) -> Context:
+    """As a node or a tool of another graph, a ready graph is handed that graph's context."""
+    if isinstance(context, Mapping):
+        return Context(**{key: context[key] for key in Context.model_fields if key in context})
+    return context if isinstance(context, Context) else Context()

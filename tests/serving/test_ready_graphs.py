@@ -1,0 +1,176 @@
+"""The ready graphs in this process: what a caller can choose, and what the operator keeps."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Command
+
+from agentgraphs import Budget, ConfigError, InputError, graphs
+from agentgraphs.patterns import PATTERNS
+from agentgraphs.serving import policy
+from agentgraphs.testing import ScriptedModel
+from tests.contract.cases import case_of, task_for
+from tests.served_cases import case_reply
+from tests.servers import ROOT, clean_environment
+from tests.standin import OpenAIStandIn
+
+TASK = {"task": task_for("alpha")}
+
+
+@pytest.fixture
+def server(monkeypatch, project):
+    """The operator has chosen a model and a tool."""
+    with OpenAIStandIn(case_reply("rewoo")) as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("AGENTGRAPHS_TOOLS", f"{project / 'own_tools.py'}:search")
+        yield server
+
+
+@pytest.fixture
+def rewoo():
+    return graphs.rewoo.copy({"checkpointer": InMemorySaver()})
+
+
+def test_langgraph_json_lists_exactly_the_patterns():
+    listed = json.loads((ROOT / "langgraph.json").read_text())["graphs"]
+    assert listed == {name: f"./agentgraphs/graphs.py:{name}" for name in PATTERNS}
+
+
+def test_they_import_with_no_key_network_or_model():
+    script = """
+import sys
+events = []
+sys.addaudithook(lambda event, _: events.append(event))
+import agentgraphs.graphs
+assert not {"socket.connect", "socket.getaddrinfo"} & set(events)
+assert not {"openai", "huggingface_hub", "torch", "xllamacpp"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], env=clean_environment(), check=True)
+
+
+def test_the_context_has_described_fields():
+    fields = graphs.rewoo.get_context_jsonschema()["properties"]
+    assert list(fields) == ["model", "tools", "budget", "review_plan", "approve_tools"]
+    assert all(field["description"] for field in fields.values())
+
+
+def test_a_caller_in_this_process_passes_objects(invoke):
+    def search(query: str):
+        return "CODE-ALPHA"
+
+    context = {"model": case_of("rewoo").model(), "tools": [search, "calculator"]}
+    assert invoke(graphs.rewoo, TASK, context=context)["answer"] == "CODE-ALPHA"
+    chosen = graphs.Context(**context, budget=Budget(tool_calls=0))
+    assert invoke(graphs.rewoo, TASK, context=chosen)["stop_reason"] == "budget"
+
+
+@pytest.mark.parametrize("context", [None, {"model": " "}])
+def test_what_the_context_leaves_out_comes_from_the_environment(server, context):
+    assert graphs.rewoo.invoke(TASK, context=context)["answer"] == "CODE-ALPHA"
+    assert {request["model"] for request in server.requests} == {"gpt-4o-mini"}
+
+
+def test_documents_come_from_the_environment(server, monkeypatch, tmp_path):
+    (tmp_path / "codes.txt").write_text("The code of alpha is CODE-ALPHA.")
+    monkeypatch.delenv("AGENTGRAPHS_TOOLS")
+    monkeypatch.setenv("AGENTGRAPHS_DOCS", str(tmp_path))
+    assert graphs.rewoo.invoke(TASK)["answer"] == "CODE-ALPHA"
+
+
+def test_as_a_node_it_ignores_the_rest_of_the_outer_context(server):
+    outer = StateGraph(MessagesState).add_node("agent", graphs.rewoo).add_edge(START, "agent")
+    context = {"user": "Ada", "model": "openai:other"}
+    output = outer.compile().invoke({"messages": [TASK["task"]]}, context=context)
+    assert output["messages"][-1].text == "CODE-ALPHA"
+    assert server.requests[0]["model"] == "other"
+
+
+@pytest.mark.parametrize(
+    ("context", "message"),
+    [
+        ({"model": "local:model.gguf"}, "not allowed"),
+        ({"model": " local"}, "not allowed"),
+        ({"model": "huggingface:someone/model"}, "not allowed"),
+        ({"model": {"model": "gpt-4o", "base_url": "unused"}}, "model"),
+        ({"base_url": "unused"}, "base_url"),
+        ({"tools": ["own_tools:search"]}, "Unknown tool"),
+        ({"tools": ["web_search"]}, "valid ones are: calculator, search"),
+        ({"tools": [{"paths": "notes"}]}, "tools"),
+        ({"budget": {"model_calls": 10_000}}, "not allowed"),
+        ({"budget": {"step_seconds": 10_000}}, "not allowed"),
+        ({"budget": {"model_calls": -1}}, "above zero"),
+        ({"budget": {"calls": 1}}, "calls"),
+        ({"approve_tools": ["serch"]}, "Unknown tool"),
+    ],
+)
+def test_a_context_that_is_not_allowed_is_refused_before_any_call(server, context, message):
+    with pytest.raises(ConfigError, match=message):
+        graphs.rewoo.invoke(TASK, context=context)
+    assert not server.requests
+
+
+def test_the_operator_lists_the_models(server, monkeypatch):
+    monkeypatch.setenv("AGENTGRAPHS_ALLOWED_MODELS", "openai:small-*, openai:other")
+    for model in ("openai:small-1", "openai:other", "openai:gpt-4o-mini"):
+        graphs.rewoo.invoke(TASK, context={"model": model})
+        assert f"openai:{server.requests[-1]['model']}" == model
+    with pytest.raises(ConfigError, match="not allowed"):
+        graphs.rewoo.invoke(TASK, context={"model": "openai:large"})
+
+
+def test_a_caller_can_only_tighten_the_budget(server, monkeypatch):
+    monkeypatch.setenv("AGENTGRAPHS_BUDGET", '{"tool_calls": 0, "tokens": 5000}')
+    kept = graphs.rewoo.invoke(TASK, context={"budget": {"tool_calls": None, "tokens": 4000}})
+    assert (kept["stop_reason"], kept["usage"]["tool_calls"]) == ("budget", 0)
+    with pytest.raises(ConfigError, match="tool_calls=1 is not allowed"):
+        graphs.rewoo.invoke(TASK, context={"budget": {"tool_calls": 1}})
+
+
+def test_more_steps_buy_no_more_model_calls():
+    turns = (f"Action: calculator[{number} + 1]" for number in range(100))
+    context = {"model": ScriptedModel(lambda call: next(turns)), "budget": {"steps": 10_000}}
+    assert graphs.react.invoke(TASK, context=context)["usage"]["model_calls"] == 25
+
+
+def test_the_operators_pauses_cannot_be_dropped(server, monkeypatch, rewoo, thread):
+    monkeypatch.setenv("AGENTGRAPHS_REVIEW_PLAN", "true")
+    monkeypatch.setenv("AGENTGRAPHS_APPROVE_TOOLS", "search, calculator")
+    context = {"review_plan": False, "approve_tools": [], "tools": ["search"]}
+    output = rewoo.invoke(TASK, thread, context=context)
+    assert output["__interrupt__"][0].value["type"] == "plan_review"
+    ungated = rewoo.get_state(thread).values["_turn"] | {"approve_tools": []}
+    resume = Command(resume={"type": "approve"}, update={"_turn": ungated})
+    assert rewoo.invoke(resume, thread)["__interrupt__"][0].value["type"] == "tool_approval"
+    assert rewoo.invoke(Command(resume={"type": "approve"}), thread)["answer"] == "CODE-ALPHA"
+
+
+def test_a_callers_gate_outlasts_its_context(server, rewoo, thread):
+    rewoo.invoke(TASK, thread, context={"review_plan": True, "approve_tools": ["search"]})
+    output = rewoo.invoke(Command(resume={"type": "approve"}), thread)
+    assert output["__interrupt__"][0].value["type"] == "tool_approval"
+
+
+@pytest.mark.parametrize("variable", ["BUDGET", "REVIEW_PLAN", "APPROVE_TOOLS"])
+def test_a_mistyped_setting_stops_the_run(server, monkeypatch, variable):
+    monkeypatch.setenv(f"AGENTGRAPHS_{variable}", '{"calls": 1}')
+    with pytest.raises(ConfigError, match=f"AGENTGRAPHS_{variable}"):
+        graphs.rewoo.invoke(TASK)
+
+
+def test_files_must_be_in_a_folder_on_offer(monkeypatch, tmp_path):
+    offered, private = tmp_path / "pictures", tmp_path / "pictures-private" / "cat.png"
+    offered.mkdir()
+    (offered / "link.png").symlink_to(private)
+    with pytest.raises(InputError, match="AGENTGRAPHS_FILES"):
+        policy.require_allowed_files([str(offered / "cat.png")])
+    monkeypatch.setenv("AGENTGRAPHS_FILES", str(offered))
+    monkeypatch.chdir(offered)
+    policy.require_allowed_files([str(offered / "cat.png"), "cat.png"])
+    for path in (private, "link.png", "../cat.png", "~/cat.png"):
+        with pytest.raises(InputError, match="not allowed"):
+            policy.require_allowed_files([str(path)])

@@ -1,0 +1,112 @@
+"""The real `langgraph dev`, which also fails any run that blocks its event loop."""
+
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from langgraph_sdk import get_sync_client
+
+from agentgraphs.patterns import PATTERNS
+from tests.contract.cases import code_of, task_for
+from tests.served_cases import case_reply
+from tests.servers import clean_environment, free_port, listens, serving
+from tests.standin import OpenAIStandIn
+
+pytestmark = [pytest.mark.server, pytest.mark.timeout(300)]
+
+TASK = {"task": task_for("alpha")}
+
+
+@pytest.fixture(scope="module")
+def models():
+    with OpenAIStandIn(case_reply()) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def client(project, models):
+    port = free_port()
+    environment = clean_environment(
+        OPENAI_BASE_URL=models.url,
+        AGENTGRAPHS_MODEL="openai:rewoo",
+        AGENTGRAPHS_TOOLS="own_tools.py:search",
+        LANGGRAPH_CLI_NO_ANALYTICS=1,
+        LANGGRAPH_NO_VERSION_CHECK="true",
+    )
+    command = [sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload"]
+    command += ["--host", "127.0.0.1", "--port", port, "--n-jobs-per-worker", 10]
+    with (
+        serving(command, lambda: listens(port), project, env=environment),
+        get_sync_client(url=f"http://127.0.0.1:{port}", api_key=None) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def thread_id(client):
+    return client.threads.create()["thread_id"]
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_every_graph_answers_in_chat_mode(client, thread_id, name):
+    chat = {"messages": [{"type": "human", "content": [{"type": "text", "text": TASK["task"]}]}]}
+    modes = ["values", "updates", "messages-tuple"]
+    context = {"model": f"openai:{name}"}
+    events = [*client.runs.stream(thread_id, name, input=chat, context=context, stream_mode=modes)]
+    assert not [event.data for event in events if event.event == "error"]
+    output = [event.data for event in events if event.event == "values"][-1]
+    assert [message["type"] for message in output["messages"]] == ["human", "ai"]
+    assert code_of("alpha") in output["messages"][-1]["content"]
+    assert client.threads.get_state(thread_id)["values"]["results"] == output["results"]
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_the_forms_are_small_and_the_graph_is_drawn(client, name):
+    [assistant] = client.assistants.search(graph_id=name)
+    schemas = client.assistants.get_schemas(assistant["assistant_id"])
+    inputs = schemas["input_schema"]["properties"]
+    assert {"task", "messages"} <= inputs.keys() and len(inputs) <= 5
+    assert "answer" in schemas["output_schema"]["properties"]
+    assert schemas["context_schema"]["properties"]["budget"]["description"]
+    nodes = client.assistants.get_graph(assistant["assistant_id"], xray=True)["nodes"]
+    assert "solver" in [node["id"] for node in nodes]
+
+
+def test_pauses_and_their_resumes_and_then_another_turn(client, thread_id):
+    context = {"review_plan": True, "approve_tools": ["search"]}
+    output = client.runs.wait(thread_id, "rewoo", input=TASK, context=context)
+    for kind in ("plan_review", "tool_approval"):
+        assert output["__interrupt__"][0]["value"]["type"] == kind
+        assert client.threads.get(thread_id)["status"] == "interrupted"
+        output = client.runs.wait(thread_id, "rewoo", command={"resume": {"type": "approve"}})
+    assert output["answer"] == code_of("alpha")
+    assert (output["usage"]["model_calls"], output["usage"]["tool_calls"]) == (2, 1)
+    output = client.runs.wait(thread_id, "rewoo", input={"task": task_for("beta")})
+    assert (output["answer"], len(output["messages"])) == (code_of("beta"), 4)
+    assert [step["args"] for step in output["steps"]] == [{"query": "beta"}]
+
+
+def test_several_jobs_run_at_once(client, models, monkeypatch):
+    words, reply = ["alpha", "beta", "gamma"], models.reply
+    together = threading.Barrier(len(words), timeout=60)
+    monkeypatch.setattr(models, "reply", lambda request: (together.wait(), reply(request))[1])
+
+    def ask(word):
+        return client.runs.wait(None, "rewoo", input={"task": task_for(word)})["answer"]
+
+    with ThreadPoolExecutor(len(words)) as pool:
+        assert [*pool.map(ask, words)] == [*map(code_of, words)]
+
+
+@pytest.mark.parametrize(
+    ("context", "message"),
+    [
+        ({"model": "local:model.gguf"}, "is not allowed"),
+        ({"tools": ["own_tools.py:search"]}, "Unknown tool"),
+        ({"budget": {"model_calls": 10_000}}, "is not allowed"),
+    ],
+)
+def test_the_caller_is_told_what_is_not_allowed(client, thread_id, context, message):
+    with pytest.raises(Exception, match=message):
+        client.runs.wait(thread_id, "rewoo", input=TASK, context=context)
