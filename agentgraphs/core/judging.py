@@ -131,11 +131,12 @@ async def judge(
 
 
 def as_verdict(score: Any) -> Verdict:
-    match asdict(score) if isinstance(score, Score) else score:
+    given: Any = asdict(score) if isinstance(score, Score) else score
+    match given:
         case bool(passed):
             score = Score(float(passed), passed)
-        case {"value": value, "passed": passed, **rest}:
-            score = Score(value, passed, rest.get("feedback", ""))
+        case {"value": value, "passed": passed}:
+            score = Score(value, passed, given.get("feedback", ""))
         case _:
             raise ConfigError(
                 "An evaluator must return Score(value, passed, feedback) or a bool, "

@@ -23,8 +23,10 @@ _writing = threading.Lock()
 
 def read_lesson(text: str) -> str:
     """The advice alone: a small model goes on to write the next attempt, in a code fence."""
-    advice = text.partition("\n```")[0].removeprefix("Lesson:")
-    return shorten(read_whole(" ".join(advice.split())), MAX_LESSON_CHARACTERS)
+    advice = " ".join(text.partition("\n```")[0].removeprefix("Lesson:").split())
+    if advice.endswith(":") and ". " in advice:  # As in "Here is the mended code:".
+        advice = advice[: advice.rindex(". ") + 1]
+    return shorten(read_whole(advice), MAX_LESSON_CHARACTERS)
 
 
 REFLECTOR = Prompt(

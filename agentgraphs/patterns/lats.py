@@ -145,7 +145,7 @@ def create_lats(
                 score = await _rate(run, Evidence.of(steps, state["results"]), state["lessons"])
                 value = (1 - consistency) * score.value + consistency * node["value"]
                 verdict = as_verdict(Score(value, False, score.feedback))
-            return {**node, **verdict, "rating": verdict["value"]}
+            return {**node, **verdict, "rating": verdict["value"], "text": _text_of(state, node)}
 
         rated = {n["id"]: n for n in await parallel(run, "rate", assess, state["_children"])}
         children = [rated.get(node["id"], node | {"value": 0.0}) for node in state["_children"]]
@@ -223,6 +223,11 @@ def _steps_to(state: LATSState, node: TreeNode) -> list[Step]:
     steps = {step["id"]: step for step in state["steps"] if step["id"] in state["results"]}
     ids = [item.get("step") for item in path_to(state["tree"], node)]
     return [steps[step_id] for step_id in ids if step_id in steps]
+
+
+def _text_of(state: LATSState, node: TreeNode) -> str:
+    made = (step for step in state["steps"] if step["id"] == node.get("step"))
+    return next((show_call(step["tool"], step["args"]) for step in made), node["text"])
 
 
 def _grow(state: LATSState, leaf: TreeNode, actions: list[dict[str, Any]]) -> Update:

@@ -95,7 +95,7 @@ def create_reflection(
 
     async def critic(state: ReflectionState, run: Run) -> Update:
         verdict = await judge(run, evaluator, state["_draft"], prompt=CRITIC)
-        return {"attempts": [Attempt(answer=state["_draft"], **verdict)], "_draft": ""}
+        return {"attempts": [{"answer": state["_draft"], **verdict}], "_draft": ""}
 
     async def revise(state: ReflectionState, run: Run) -> Update:
         drafts = "\n\n".join(

@@ -101,7 +101,7 @@ def create_reflexion(
         verdict = Verdict(value=0.0, passed=False, feedback=state["_error"] or "It gave no answer.")
         if answer:
             verdict = await judge(run, evaluator, answer, _latest_steps(state), state["results"])
-        return {"attempts": [*state["attempts"], Attempt(answer=answer, **verdict)]}
+        return {"attempts": [*state["attempts"], {"answer": answer, **verdict}]}
 
     async def reflect(state: ReflexionState, run: Run) -> Update:
         *earlier, failed = state["attempts"]

@@ -159,8 +159,10 @@ def create_self_discover(
 
     async def select(state: DiscoveryState, run: Run) -> Update:
         prompt = SELECT.giving(partial(read_choices, strategies=strategies))
-        values = {"strategies": _numbered(strategies), "count": max_strategies}
-        chosen = await ask(run, prompt, samples=_samples(run), **values)
+        menu = _numbered(strategies)
+        chosen = await ask(
+            run, prompt, samples=_samples(run), strategies=menu, count=max_strategies
+        )
         return {"selected": chosen[:max_strategies]}
 
     async def adapt(state: DiscoveryState, run: Run) -> Update:
