@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from agentgraphs.patterns.self_discover import create_self_discover
     from agentgraphs.patterns.storm import create_storm
     from agentgraphs.patterns.tree_of_thoughts import create_tree_of_thoughts
+    from agentgraphs.plan.files import load_plan, save_plan
     from agentgraphs.plan.parse import parse_plan
 
 __all__ = [
@@ -59,7 +60,9 @@ __all__ = [
     "create_self_discover",
     "create_storm",
     "create_tree_of_thoughts",
+    "load_plan",
     "parse_plan",
+    "save_plan",
 ]
 
 # LangGraph takes a second to import, so each name is loaded when it is first used.
@@ -68,7 +71,9 @@ _MODULES = {
     "Expert": "core.experts",
     "REWOOAgent": "compat",
     "Score": "core.judging",
+    "load_plan": "plan.files",
     "parse_plan": "plan.parse",
+    "save_plan": "plan.files",
     **{f"create_{name}": f"patterns.{name}" for name in _PATTERNS},
 }
 

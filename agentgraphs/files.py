@@ -16,7 +16,18 @@ def read_text(path: str | Path) -> str:
         content = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    return decode(content, str(path))
+
+
+def decode(content: bytes, source: str) -> str:
     text = from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     if text is None:
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+        raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8.")
     return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_text(path: str | Path, text: str) -> None:
+    try:
+        Path(path).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error

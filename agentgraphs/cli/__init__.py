@@ -14,6 +14,8 @@ from typing import Any, NoReturn
 
 COMMANDS = {
     "run": "Carry out a task, and watch the steps as they happen.",
+    "patterns": "List the patterns, or describe one.",
+    "draw": "Draw a pattern's graph.",
 }
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130

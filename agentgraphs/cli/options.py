@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -40,15 +42,11 @@ class Pattern:
     @classmethod
     def parse(cls, text: str) -> Pattern:
         """A value is read as JSON if it is JSON, and as text otherwise."""
-        import inspect
-        import re
-
         from agentgraphs.core.prompts import require_known
 
         name, _, rest = text.partition(":")
         name = name.strip().lower().replace("-", "_")
-        parameters = inspect.signature(factory(name)).parameters.values()
-        own = [item.name for item in parameters if item.kind is item.KEYWORD_ONLY]
+        own = settings_of(name)
         settings = {}
         for setting in re.split(r",\s*(?=[\w-]+=)", rest) if rest else ():
             key, equals, value = setting.partition("=")
@@ -58,6 +56,11 @@ class Pattern:
                 raise ConfigError(f"The setting {key} needs a value, as in {name}:{key}=VALUE.")
             settings[key] = read_value(value.lower() if value in ("True", "False") else value)
         return cls(name, settings)
+
+
+def settings_of(name: str) -> dict[str, Any]:
+    """A pattern's own keywords, with their defaults."""
+    return dict(factory(name).__kwdefaults__ or {})
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -137,6 +140,16 @@ def load_options(args: argparse.Namespace) -> dict[str, Any]:
         "prompts": args.prompts,
         "budget": load_budget(args),
     }
+
+
+def start_local_models(args: argparse.Namespace) -> None:
+    """A first start shows progress bars, which a live view would garble and a run would time."""
+    from agentgraphs.models import model_name, resolve_model
+
+    for spec in [args.model, *dict(args.role).values()]:
+        with suppress(ConfigError):  # If this model is needed, its first call will say so.
+            if model_name(spec).partition(":")[0] == "local":
+                resolve_model(spec)
 
 
 def build_graph(

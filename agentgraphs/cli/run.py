@@ -1,27 +1,74 @@
 """`agentgraphs run`: carry out a task."""
 
 import argparse
-import json
 
 from agentgraphs.cli import options
 
+DEFAULT_DATABASE = ".agentgraphs/threads.sqlite"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", help="what to do")
+    parser.usage = "%(prog)s [TASK] [options]"
     parser.add_argument(
-        "--pattern", default=options.DEFAULT_PATTERN, metavar=options.PATTERN_METAVAR
+        "task", nargs="?", metavar="TASK", help="what to do; without it, or as -, standard input"
     )
-    parser.add_argument("--json", action="store_true", help="print the output state as JSON")
+    parser.add_argument(
+        "--pattern",
+        metavar=options.PATTERN_METAVAR,
+        help=f"one that `agentgraphs patterns` lists (default: {options.DEFAULT_PATTERN})",
+    )
     options.add_model_arguments(parser)
     options.add_tool_arguments(parser)
+
+    output = parser.add_argument_group("output")
+    output.add_argument("--json", action="store_true", help="print the output state alone")
+    output.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    output.add_argument("--report", metavar="FILE.html", help="write a page about the run")
+
+    people = parser.add_argument_group("pauses and threads")
+    people.add_argument("--review", action="store_true", help="ask before a plan runs")
+    people.add_argument(
+        "--approve",
+        action="append",
+        default=[],
+        metavar="TOOL,...",
+        help="ask before each call of these tools, or of all",
+    )
+    people.add_argument(
+        "--thread", metavar="NAME", help="keep the conversation, and resume a run that was stopped"
+    )
+    people.add_argument(
+        "--db", default=DEFAULT_DATABASE, metavar="FILE", help="for threads (default: %(default)s)"
+    )
+
+    plans = parser.add_argument_group("plan once, run many")
+    plans.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        type=options.name_and_value,
+        metavar="NAME=VALUE",
+        help="the value of #input.NAME; repeatable",
+    )
+    plans.add_argument("--save-plan", metavar="FILE", help="write the task and its steps as JSON")
+    plans.add_argument("--plan", metavar="FILE", help="run a saved plan, with no planner call")
+    plans.add_argument(
+        "--inputs", metavar="FILE", help="run one plan for each row of a CSV or JSON Lines file"
+    )
+    plans.add_argument(
+        "--jobs", type=int, default=4, metavar="N", help="rows at once (default: %(default)s)"
+    )
     options.add_budget_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    pattern = options.Pattern.parse(args.pattern)
-    output = options.build_graph(pattern, args, options.load_tools(args)).invoke(
-        {"task": args.task}
-    )
-    output["messages"] = [{"role": m.type, "content": m.text} for m in output["messages"]]
-    print(json.dumps(output) if args.json else output["answer"])
-    return 0
+    from agentgraphs.cli.request import check_flags
+
+    check_flags(args)
+    if args.inputs:
+        from agentgraphs.cli.many import run_many
+
+        return run_many(args)
+    from agentgraphs.cli.once import run_once
+
+    return run_once(args)

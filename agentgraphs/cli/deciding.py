@@ -1,0 +1,113 @@
+"""Asking the person at the terminal about a plan or a call. Nothing is approved by default."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.panel import Panel
+from rich.text import Text
+
+from agentgraphs.cli.options import read_value
+from agentgraphs.display.wording import printable
+from agentgraphs.files import read_text, write_text
+from agentgraphs.plan.write import write_plan
+
+
+def decide(request: Any) -> Any:
+    """The value to resume a pause with. Raises EOFError if there is nobody to ask."""
+    if isinstance(request, dict) and request.get("error"):
+        _say(Text(printable(f"That cannot be used. {request['error']}"), "red"))
+    match request:
+        case {"type": "plan_review", "steps": steps}:
+            # The steps are what will run. The plan's text may be an earlier round's.
+            _show("Review the plan", write_plan(steps))
+            return _review(steps)
+        case {"type": "tool_approval", "name": name, "args": args}:
+            lines = [f"{key} = {_json(value)}" for key, value in args.items()]
+            _show(f"Approve a call of {name}", "\n".join(lines) or "(no arguments)")
+            return _approve(name, args)
+    _show("A tool asks", request if isinstance(request, str) else _json(request, 2))
+    return read_value(_ask("Your reply, as text or JSON:"))
+
+
+def _review(steps: list[Any]) -> dict[str, Any]:
+    draft = _json(steps, 2)
+    while (choice := _choose("Run it?", "yes", "no", "edit")) == "edit":
+        try:
+            draft = _edit(draft)
+            return {"type": "edit", "steps": json.loads(draft)}
+        except (ValueError, OSError, subprocess.CalledProcessError) as error:
+            _say(Text(printable(f"The edit cannot be used: {error}"), "red"))
+    return {"type": "approve" if choice == "yes" else "reject"}
+
+
+def _approve(name: str, args: dict[str, Any]) -> dict[str, Any]:
+    choice = _choose("Call it?", "yes", "no", "edit", "reply")
+    if choice == "reply":
+        return {"type": "respond", "message": _ask("The result to use in its place:")}
+    if choice == "edit":
+        edited = {key: _ask_for(key, value) for key, value in args.items()}
+        return {"type": "edit", "edited_action": {"name": name, "args": edited}}
+    return {"type": "approve" if choice == "yes" else "reject"}
+
+
+def _ask_for(name: str, value: Any) -> Any:
+    typed = _ask(f"{name} (Enter keeps it) =")
+    return value if not typed else typed if isinstance(value, str) else read_value(typed)
+
+
+def _choose(question: str, *choices: str) -> str:
+    menu = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
+    while True:
+        typed = _ask(f"{question} {menu}:").lower()
+        for choice in choices:
+            if typed in (choice, choice[0]):
+                return choice
+
+
+def _ask(question: str) -> str:
+    _say(Text(f"{printable(question)} ", "bold"), end="")
+    line = sys.stdin.readline()
+    if not line and not sys.stdin.isatty() and sys.stderr.isatty():
+        # Standard input held the task, but there is a person at the terminal.
+        with suppress(OSError), Path("CON" if os.name == "nt" else os.ctermid()).open() as keyboard:
+            line = keyboard.readline()
+    elif not (line and sys.stdin.isatty()):
+        _say(Text(printable(line.strip())))
+    if not line:
+        raise EOFError
+    return line.strip()
+
+
+def _edit(text: str) -> str:
+    usual = "notepad" if os.name == "nt" else "vi"
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or usual
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "steps.json"
+        write_text(path, text)
+        command = [*shlex.split(editor, posix=os.name != "nt"), str(path)]
+        subprocess.run(command, check=True, stdout=sys.__stderr__)
+        return read_text(path)
+
+
+def _show(title: str, body: str) -> None:
+    heading, text = Text(printable(title)), Text(printable(body), overflow="fold")
+    if sys.stderr.isatty():
+        _say(Panel(text, title=heading, title_align="left", border_style="yellow"))
+    else:
+        print(f"{heading}:\n{text}", file=sys.stderr)
+
+
+def _say(content: Text | Panel, end: str = "\n") -> None:
+    Console(stderr=True, soft_wrap=isinstance(content, Text)).print(content, end=end)
+
+
+def _json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False, default=str)

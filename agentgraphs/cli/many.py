@@ -1,0 +1,112 @@
+"""`agentgraphs run --inputs`: one plan, run for each row of a table."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from langgraph.runtime import RunControl
+
+from agentgraphs.cli import FAILED, options
+from agentgraphs.cli.once import as_json_line, keep_plan
+from agentgraphs.cli.request import NO_TASK, as_input, check_request, inputs_in, read_request
+from agentgraphs.core.blueprint import Graph
+from agentgraphs.core.cancelling import CANCELLED
+from agentgraphs.core.text import as_text, describe
+from agentgraphs.core.usage import Tally, to_tally, to_usage
+from agentgraphs.display.wording import counted, one_line, printable, usage_parts
+from agentgraphs.errors import InputError, ModelError, PlanError
+from agentgraphs.evaluation.tables import Row, column_name, read_rows
+
+
+def run_many(args: argparse.Namespace) -> int:
+    request = read_request(args)
+    if "task" not in request:
+        raise InputError(NO_TASK)
+    fixed = request.get("inputs", {})
+    names = [n for n in inputs_in(request["task"], request.get("saved_plan")) if n not in fixed]
+    if not names:
+        raise InputError("Every row would be the same. Name a column in the task, as #input.NAME.")
+    rows = _read_inputs(Path(args.inputs), names)
+    requests = [request | {"inputs": fixed | row} for row in rows]
+    pattern = options.Pattern.parse(args.pattern or options.DEFAULT_PATTERN)
+    graph = options.build_graph(pattern, args, options.load_tools(args))
+    check_request(requests[0], graph, args)
+    options.start_local_models(args)
+
+    planned = [] if args.plan else [graph.invoke(requests[0])]
+    steps = planned[0]["steps"] if planned else request["saved_plan"]
+    if planned and args.save_plan:
+        keep_plan(request["task"], planned[0], {}, args.save_plan)
+    # A planner may write the first row's values into its steps, and they would spoil every row.
+    if planned and (unused := [name for name in names if name not in inputs_in(steps)]):
+        raise PlanError(
+            f"No step of the plan uses #input.{unused[0]}, so it fits only the first row. "
+            "Save it with --save-plan, mend it, and run it with --plan."
+        )
+    rest = [later | {"saved_plan": steps} for later in requests[len(planned) :]]
+    used, failures = Tally(), 0
+    for row, output in zip(rows, chain(planned, _run_all(graph, rest, args.jobs)), strict=True):
+        print(
+            as_json_line({"inputs": row, **output}) if args.json else _line(row, output), flush=True
+        )
+        used.update(to_tally(output["usage"]) if "usage" in output else {})
+        failures += "error" in output
+    if not args.quiet:
+        totals = [counted(len(rows), "row"), f"{failures} failed", *usage_parts(to_usage(used))]
+        print(", ".join(totals), file=sys.stderr)
+    return FAILED if failures else 0
+
+
+def _read_inputs(path: Path, names: list[str]) -> list[dict[str, Any]]:
+    """Every row is checked before the first one runs."""
+
+    def value(row: Row, name: str) -> Any:
+        cells = [cell for column, cell in row.cells if column == column_name(name)]
+        if len(cells) > 1:
+            raise InputError(f"{row.place} has {len(cells)} columns named {name!r}.")
+        cell = cells[0] if cells else None
+        if _is_blank(cell):
+            raise InputError(f"{row.place} has no value for {name!r}.")
+        return as_input(cell.strip()) if isinstance(cell, str) else cell
+
+    rows = read_rows(path, [[column_name(name)] for name in names], numbers=True)
+    filled = [row for row in rows if not all(_is_blank(cell) for _, cell in row.cells)]
+    if not filled:
+        raise InputError(f"{path} has no rows.")
+    return [{name: value(row, name) for name in names} for row in filled]
+
+
+def _is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _run_all(graph: Graph, requests: list[dict[str, Any]], jobs: int) -> Iterator[dict[str, Any]]:
+    """Outputs in the order of the rows. A model's failure costs only its own row."""
+    control = RunControl()
+
+    def run_row(request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return dict(graph.invoke(request, control=control))
+        except ModelError as error:
+            return {"error": describe(error)}
+
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            yield from pool.map(run_row, requests)
+        finally:
+            control.request_drain(CANCELLED)
+
+
+def _line(row: dict[str, Any], output: dict[str, Any]) -> str:
+    given = ", ".join(f"{name}={one_line(as_text(value), 60)}" for name, value in row.items())
+    if "error" in output:
+        return f"{given}: ERROR: {one_line(output['error'], 1000)}"
+    troubles = [
+        f"{key} {r['status']}" for key, r in output["results"].items() if r["status"] != "ok"
+    ]
+    answer = " ".join(printable(output["answer"]).split())
+    return f"{given}: {answer}" + (f" ({', '.join(troubles)})" if troubles else "")

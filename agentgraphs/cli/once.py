@@ -1,0 +1,111 @@
+"""One run of `agentgraphs run`, through its pauses, to its answer and files."""
+
+import argparse
+import json
+import sys
+import warnings
+from contextlib import nullcontext
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command
+
+from agentgraphs.cli import options
+from agentgraphs.cli.deciding import decide
+from agentgraphs.cli.request import NO_TASK, check_request, inputs_in, read_request
+from agentgraphs.cli.threads import Thread, open_thread
+from agentgraphs.core.blueprint import Graph
+from agentgraphs.core.toolbox import make_toolbox
+from agentgraphs.display import write_report
+from agentgraphs.display.trace import Trace, Watched
+from agentgraphs.display.watching import follow, view_for
+from agentgraphs.display.wording import printable
+from agentgraphs.errors import InputError
+from agentgraphs.plan.files import save_plan
+
+
+def run_once(args: argparse.Namespace) -> int:
+    with open_thread(args.thread, args.db) as thread:
+        request = read_request(args, may_resume=bool(thread.unfinished))
+        resumes = _resumes(thread, request)
+        if not resumes and "task" not in request:
+            raise InputError(NO_TASK)
+        pattern = args.pattern or thread.pattern or options.DEFAULT_PATTERN
+        tools = options.load_tools(args)
+        names = sorted(make_toolbox(tools))
+        gated = [name.strip() for given in args.approve for name in given.split(",")]
+        graph = options.build_graph(
+            options.Pattern.parse(pattern),
+            args,
+            tools,
+            checkpointer=thread.saver,
+            review_plan=resumes["review_plan"] if resumes else args.review,
+            approve_tools=names if "all" in gated else gated,
+        )
+        if resumes:
+            thread.check_resumable(pattern, ", ".join(names))
+            if set(names if "all" in gated else gated) - set(resumes["approve_tools"]) or (
+                args.review and not resumes["review_plan"]
+            ):
+                raise InputError("--review and --approve cannot be added to a run that has begun.")
+        else:
+            check_request(request, graph, args)
+        options.start_local_models(args)
+        trace = Trace(graph.get_name())
+        config = thread.config(pattern, ", ".join(names))
+        try:
+            _see_through(trace, graph, None if resumes else request, config, args)
+        finally:
+            if args.report and trace.state:  # A run that failed is the one to look into.
+                write_report(Watched(trace), args.report)
+    if args.json:
+        print(as_json_line(trace.output))
+    elif args.quiet:
+        print(printable(trace.answer))
+    if args.save_plan:
+        keep_plan(trace.task, trace.output, trace.state["_turn"]["given"], args.save_plan)
+    return 0
+
+
+def as_json_line(output: dict[str, Any]) -> str:
+    messages = [{"type": m.type, "content": m.text} for m in output.get("messages", ())]
+    return json.dumps(output | {"messages": messages} if messages else output)
+
+
+def keep_plan(task: str, output: dict[str, Any], given: dict[str, Any], path: str) -> None:
+    if output["stop_reason"] == "rejected" or not (
+        output["steps"] or output["stop_reason"] == "done"
+    ):
+        raise InputError(f"{path} was not written, as the run ended with no plan to keep.")
+    save_plan(task, output["steps"], path)
+    for name in sorted(given.get("inputs", {}).keys() - set(inputs_in(output["steps"]))):
+        warnings.warn(f"No step in {path} uses #input.{name}. Edit it before reuse.", stacklevel=1)
+    if troubled := [key for key, result in output["results"].items() if result["status"] != "ok"]:
+        warnings.warn(f"{path} holds steps that did not work: {', '.join(troubled)}.", stacklevel=1)
+
+
+def _resumes(thread: Thread, request: dict[str, Any]) -> Any:
+    """The turn to go on with: an unfinished one, unless this is a different task."""
+    turn = thread.unfinished
+    if not turn or "task" not in request or request == {"task": turn["task"], **turn["given"]}:
+        return turn
+    warnings.warn("The thread's last task was unfinished, and is given up.", stacklevel=1)
+    return None
+
+
+def _see_through(
+    trace: Trace, graph: Graph, start: Any, config: RunnableConfig, args: argparse.Namespace
+) -> None:
+    later = " Run the same command again to resume." if args.thread else ""
+    screen = sys.stderr if args.json else sys.stdout
+    try:
+        while True:
+            view = nullcontext(lambda: None) if args.quiet else view_for(trace, screen)
+            follow(trace, view, graph, start, config, durability="sync")
+            if not trace.pauses:
+                return
+            start = Command(resume={key: decide(ask.value) for key, ask in trace.pauses.items()})
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(later) from None
+    except EOFError:
+        raise InputError(f"The run needs a decision, and there is nobody to ask.{later}") from None

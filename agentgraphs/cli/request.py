@@ -1,0 +1,73 @@
+"""What `run` is asked to do, checked before anything is spent on it."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from agentgraphs.cli.options import read_value
+from agentgraphs.core.blueprint import Graph
+from agentgraphs.errors import ConfigError, InputError
+from agentgraphs.files import decode
+from agentgraphs.plan.files import load_plan
+from agentgraphs.plan.references import references_in
+
+NO_TASK = 'There is no task. Give one, as in: agentgraphs run "What is 15% of 80?"'
+
+
+def check_flags(args: argparse.Namespace) -> None:
+    for path in map(Path, filter(None, [args.report, args.save_plan])):
+        if path.is_dir() or not path.parent.is_dir():
+            cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+            raise InputError(f"{path} cannot be written: {cause}.")
+    if args.jobs < 1:
+        raise ConfigError("--jobs must be at least 1.")
+    for flag in ("thread", "review", "approve", "report"):
+        if args.inputs and getattr(args, flag):
+            raise ConfigError(f"--{flag} is for a single run, so it cannot go with --inputs.")
+
+
+def read_request(args: argparse.Namespace, *, may_resume: bool = False) -> dict[str, Any]:
+    """The graph's input. It has no task if none was given."""
+    request = load_plan(args.plan) if args.plan else {}
+    if args.task == "-" or (args.task is None and not (request or may_resume or _is_typed())):
+        request["task"] = decode(sys.stdin.buffer.read(), "Standard input").strip()
+        if not request["task"]:
+            raise InputError(NO_TASK)
+    elif args.task is not None:
+        request["task"] = args.task
+    if args.input:
+        request["inputs"] = {name: as_input(value) for name, value in args.input}
+    return request
+
+
+def as_input(value: Any) -> Any:
+    """Text stays as it was typed, since tools convert it, unless it is a JSON list or object."""
+    return read_value(value) if isinstance(value, str) and value.startswith(("[", "{")) else value
+
+
+def inputs_in(*values: Any) -> list[str]:
+    """The names in each `#input.NAME`."""
+    names = (reference["input"] for reference in references_in(list(values)))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def check_request(request: dict[str, Any], graph: Graph, args: argparse.Namespace) -> None:
+    """LangGraph would silently drop an input that a pattern does not take."""
+    wanted = {
+        "saved_plan": args.plan or args.save_plan or args.inputs,
+        "inputs": args.input or args.inputs,
+    }
+    for key, is_wanted in wanted.items():
+        if is_wanted and key not in graph.builder.input_schema.__annotations__:
+            raise ConfigError(
+                f"{graph.name} makes no plan that can be saved or given inputs. "
+                "Try --pattern rewoo."
+            )
+    for name in inputs_in(request["task"], request.get("saved_plan")):
+        if name not in request.get("inputs", {}):
+            raise InputError(f"#input.{name} has no value. Give it with --input {name}=VALUE.")
+
+
+def _is_typed() -> bool:
+    return sys.stdin is None or sys.stdin.isatty()

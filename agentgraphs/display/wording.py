@@ -1,0 +1,97 @@
+"""The words and figures that the views share."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from agentgraphs.core.evidence import observation, show_call
+from agentgraphs.core.state import Step, Usage
+from agentgraphs.display.trace import StepTrace, Trace
+
+MARKS = {
+    "waiting": "○",
+    "running": "●",
+    "paused": "‖",
+    "ok": "✓",
+    "failed": "✗",
+    "skipped": "-",
+    "rejected": "⊘",
+}
+
+# Control codes drive a terminal, direction overrides disguise text, and lone surrogates crash.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: object) -> str:
+    """Text that can only be read: control characters are spelled out, as in `\\x1b`."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def one_line(text: object, limit: int = 160) -> str:
+    line = " ".join(printable(str(text)[: limit * 20]).split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    return "{} min {} s".format(*divmod(round(seconds), 60))
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:.2f}" if cost >= 0.1 or not cost else f"${cost:.5f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def usage_parts(usage: Usage, seconds: float = 0.0) -> list[str]:
+    parts = [
+        counted(usage["model_calls"], "model call"),
+        counted(usage["tool_calls"], "tool call"),
+        counted(usage["input_tokens"] + usage["output_tokens"], "token"),
+        dollars(usage["cost_usd"]) if usage["cost_usd"] else "",
+        duration(seconds) if seconds else "",
+    ]
+    return list(filter(None, parts))
+
+
+def call_text(step: Step) -> str:
+    each = f" for each {step['each']}" if "each" in step else ""
+    return show_call(step["tool"], step["args"]) + each
+
+
+def outcome_text(traced: StepTrace) -> str:
+    """A step's result, or else what its agent is doing."""
+    if traced.result:
+        return traced.result["error"] or observation(traced.result)
+    return f"calling {call_text(traced.inner_calls[-1])}" if traced.inner_calls else ""
+
+
+def status_text(trace: Trace) -> str:
+    """What the run is doing, or why it ended if that was not in the usual way."""
+    if trace.running:
+        return trace.visits[-1].node if trace.visits else "starting"
+    if trace.error:
+        return trace.error
+    if trace.pauses:
+        return "Paused for a decision."
+    return "Stopped early, at a limit." if trace.state.get("stop_reason") == "budget" else ""
+
+
+def verdict(judged: Mapping[str, Any]) -> str:
+    score = "" if judged.get("value") is None else f" ({judged['value']:.2g})"
+    return ("passed" if judged.get("passed") else "did not pass") + score
+
+
+def grounds_text(trace: Trace) -> str:
+    grounds = trace.state.get("grounds") or {}
+    sources = [f"{item['title']} ({item['source']})" for item in grounds.get("sources", ())]
+    return "; ".join(filter(None, [", ".join(grounds.get("steps", ())), *sources]))
