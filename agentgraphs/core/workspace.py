@@ -7,6 +7,7 @@ in a plan, a result, a person's edit or a changed checkpoint opens nothing.
 import base64
 import hashlib
 import mimetypes
+import os
 import re
 import shutil
 import tempfile
@@ -51,12 +52,15 @@ class Workspace:
         name = f"agentgraphs-{hashlib.sha256(turn_id.encode()).hexdigest()[:24]}"
         self.folder = (parent or Path(tempfile.gettempdir())).resolve() / name
 
-    def receive(self, files: Any, readable: Sequence[Path]) -> dict[str, str]:
+    def receive(self, files: Any, readable: Sequence[Path] | None) -> dict[str, str]:
         """Copy in the caller's files, by name. Those of a list are named image1, audio1, ..."""
         if not isinstance(files, list | dict):
             raise InputError("files must be a list of paths or data: URLs, or a dict of them.")
         if len(files) > MAX_FILES:
             raise InputError(f"{len(files):,} files is over the limit of {MAX_FILES}.")
+        if readable is None:
+            offered = os.environ.get("AGENTGRAPHS_FILES", "").split(os.pathsep)
+            readable = [Path(place.strip()).resolve() for place in offered if place.strip()]
         received, counts = {}, Counter[str]()
         for name, file in files.items() if isinstance(files, dict) else ((None, f) for f in files):
             if name is not None and not name.isidentifier():
@@ -101,7 +105,7 @@ class Workspace:
             if not any(path.is_relative_to(place) for place in readable):
                 raise InputError(
                     f"{shorten(file, 200)} may not be read. Send its content as a base64 data: "
-                    "URL, or build the graph with read_from=[its folder]."
+                    "URL, or name its folder in read_from or AGENTGRAPHS_FILES."
                 )
             if not path.is_file():
                 raise InputError(f"{shorten(file, 200)} does not exist, or is not a file.")

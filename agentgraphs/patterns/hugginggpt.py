@@ -89,7 +89,7 @@ def create_hugginggpt(
     model: ModelSpec = None,
     tools: Iterable[ToolLike] = (),
     *,
-    read_from: Sequence[str | os.PathLike[str]] = (),
+    read_from: Sequence[str | os.PathLike[str]] | None = None,
     work_folder: str | os.PathLike[str] | None = None,
     shortlist: int = 10,
     **options: Unpack[Options],
@@ -97,12 +97,12 @@ def create_hugginggpt(
     """Plan typed tasks, choose an expert for each, run them and reply.
 
     `tools` are `Expert`s and plain tools, of which the first `shortlist` of a kind are considered.
-    The input's `files` may be paths only within `read_from`, so by default a caller can name none.
+    The input's `files` may be paths only within `read_from`, or else AGENTGRAPHS_FILES.
     Each turn keeps its files in a new folder under `work_folder`, or else the temporary folder.
     """
     at_least(1, shortlist=shortlist)
     places = [read_from] if isinstance(read_from, str | os.PathLike) else read_from
-    readable = [_existing("read_from", place) for place in places]
+    readable = None if places is None else [_existing("read_from", place) for place in places]
     parent = None if work_folder is None else _existing("work_folder", work_folder)
 
     async def workspace(run: Run) -> Workspace:

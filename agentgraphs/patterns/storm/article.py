@@ -6,6 +6,7 @@ sources in the order in which a reader meets them.
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from typing_extensions import TypedDict
 
@@ -20,13 +21,14 @@ BACK_MATTER = re.compile(
 
 _OWN_REFERENCES = re.compile(rf"^[#* ]*(?:{BACK_MATTER.pattern})[*: ]*$", re.IGNORECASE | re.M)
 _DEFINITION = re.compile(r"^ {0,3}\[[^\]\n]{1,100}\]:.*$", re.MULTILINE)
-_CODE = re.compile(r"((?<![`\\])`[^`\n]+`(?!`))")
+_FENCED = re.compile(r"(^```\w*\n(?s:.*?)^```$)", re.MULTILINE)
+_CODE = re.compile(rf"({_FENCED.pattern[1:-1]}|(?<![`\\])`[^`\n]+`(?!`))", re.MULTILINE)
 _LINK = re.compile(r"!?\[([^\[\]\n]{0,500})\]\(((?:[^()\n]|\([^()\n]{0,200}\)){0,2000})\)")
 _URL = re.compile(
-    r"<?\b(?:[a-z]{2,20}://|www\.)(?:[^\s<>()\[\]]|\([^\s()]{0,200}\))+(?<![.,;:!?*_\"'])>?", re.I
+    r"<?(?:[a-z]{2,20}://|\bwww\.)(?:[^\s<>()\[\]]|\([^\s()]{0,200}\))+(?<![.,;:!?*_\"'])>?", re.I
 )
 _MARKER = re.compile(
-    r"( ?)[\[\u3010](?:\^|sources? )?(\d{1,3}(?: ?[-\u2013,;] ?\d{1,3}){0,30})[\]\u3011]", re.I
+    r"( ?)[\[\u3010](?:\^|sources? )?(\d{1,4}(?: ?[-\u2013,;] ?\d{1,4}){0,30})[\]\u3011]", re.I
 )
 _SENTENCE_END = re.compile(r"((?:(?<=[^\sA-Z][.!?])(?: ?\[\d+\])*(?: +(?!\[\d)|$)))")
 
@@ -51,7 +53,8 @@ class Reference(TypedDict):
 def grounded(title: str, text: str, sources: Sequence[Passage]) -> Section:
     """A writer's text, without false citations, links, HTML or a list of references of its own."""
     text = _DEFINITION.sub("", _OWN_REFERENCES.split(text)[0])
-    text = HEADING.sub(lambda found: _subheading(found["title"], title), text)
+    demote = partial(HEADING.sub, lambda found: _subheading(found["title"], title))
+    text = _outside_code(text, demote, _FENCED)
     text = _tidy(_without_fragment(_cite_only(text, sources)))
     return Section(title=title, text=text, sources=[*sources])
 
@@ -140,7 +143,7 @@ def _cite_only(text: str, sources: Sequence[Passage]) -> str:
 
     def unlink(link: re.Match[str]) -> str:
         label = f"[{link[1]}]" if link[1].isdigit() else link[1]
-        return label + numbers.get(link[2], "")
+        return label + (link[2] if link[2] in numbers.values() else "")
 
     def clean(prose: str) -> str:
         prose = _recite(_LINK.sub(unlink, prose), lambda n: n if 1 <= n <= len(sources) else None)
@@ -148,6 +151,7 @@ def _cite_only(text: str, sources: Sequence[Passage]) -> str:
         # What is left must not read as a link or a tag.
         return re.sub(r"<(?=[A-Za-z/!?])", "&lt;", prose.replace("](", "] (").replace("]:", "] :"))
 
+    # URLs go first, so a link to a source reaches `unlink` with that source's number as its target.
     return _outside_code(_URL.sub(lambda url: numbers.get(url[0].strip("<>"), ""), text), clean)
 
 
@@ -166,9 +170,9 @@ def _recite(text: str, change: Callable[[int], int | None]) -> str:
     return re.sub(r"(\[\d+\])(?=(?:\[\d+\])*\1)", "", _MARKER.sub(rewrite, text))
 
 
-def _outside_code(text: str, change: Callable[[str], str]) -> str:
+def _outside_code(text: str, change: Callable[[str], str], code: re.Pattern[str] = _CODE) -> str:
     """`items[1]` is no citation."""
-    return "".join(part if n % 2 else change(part) for n, part in enumerate(_CODE.split(text)))
+    return "".join(part if n % 2 else change(part) for n, part in enumerate(code.split(text)))
 
 
 def _subheading(title: str, section: str) -> str:
