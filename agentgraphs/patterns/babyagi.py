@@ -16,7 +16,6 @@ from langchain_core.vectorstores import VectorStore
 
 from agentgraphs.core.asking import ask
 from agentgraphs.core.blueprint import Blueprint, Graph
-from agentgraphs.core.evidence import as_data
 from agentgraphs.core.memory import Memory
 from agentgraphs.core.prompts import Prompt
 from agentgraphs.core.run import Run
@@ -25,7 +24,7 @@ from agentgraphs.core.state import Step, Update, pending
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import ConfigError
 from agentgraphs.models import ModelSpec
-from agentgraphs.patterns.react import create_react
+from agentgraphs.patterns.plan_execute import create_executor
 from agentgraphs.plan.agenda import (
     EXECUTOR,
     Agenda,
@@ -36,7 +35,7 @@ from agentgraphs.plan.agenda import (
     write_steps,
 )
 from agentgraphs.plan.executors import Agent, Team
-from agentgraphs.plan.prose_examples import NOVEL, worked_lists
+from agentgraphs.plan.prose_examples import AUTHOR, BIRTHPLACE, NOVEL, done, worked_lists
 
 PLANNER = Prompt(
     "planner",
@@ -45,8 +44,6 @@ PLANNER = Prompt(
     user="Objective: {task}",
     examples=worked_lists,
 )
-_AUTHOR = f"Find the author of Salt Harbour.\n{as_data('Ines Varga')}"
-_BIRTH = "Find where Ines Varga was born."
 CREATOR = Prompt(
     "replan",
     role="planner",
@@ -54,11 +51,11 @@ CREATOR = Prompt(
     "that is done or waiting. If none is needed, reply 'None'.\n{executors}",
     user="Objective: {task}\nDone:\n{results}\nWaiting:\n{queue}",
     examples=[
-        {"task": NOVEL, "results": _AUTHOR, "queue": "(none)", "reply": f"1. {_BIRTH}"},
-        {"task": NOVEL, "results": _AUTHOR, "queue": f"1. {_BIRTH}", "reply": "None"},
+        {"task": NOVEL, "results": done(AUTHOR), "queue": "(none)", "reply": f"1. {BIRTHPLACE[0]}"},
+        {"task": NOVEL, "results": done(AUTHOR), "queue": f"1. {BIRTHPLACE[0]}", "reply": "None"},
         {
             "task": NOVEL,
-            "results": f"{_AUTHOR}\n{_BIRTH}\n{as_data('Tolna')}",
+            "results": done(AUTHOR, BIRTHPLACE),
             "queue": "(none)",
             "reply": "None",
         },
@@ -100,7 +97,7 @@ def create_babyagi(
     at_least(1, max_rounds=max_rounds)
     if first_task is not None and not (isinstance(first_task, str) and first_task.strip()):
         raise ConfigError(f"first_task must be some text, not {first_task!r}.")
-    agenda = Agenda(Team(executor, create_react), Memory(recall, vector_store))
+    agenda = Agenda(Team(executor, create_executor), Memory(recall, vector_store))
 
     async def planner(state: AgendaState, run: Run) -> Update:
         read = partial(agenda.read, state, run)

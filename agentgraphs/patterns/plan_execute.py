@@ -18,14 +18,14 @@ from langchain_core.vectorstores import VectorStore
 
 from agentgraphs.core.asking import ask
 from agentgraphs.core.blueprint import Blueprint, Graph
-from agentgraphs.core.evidence import Evidence, as_data
+from agentgraphs.core.evidence import Evidence
 from agentgraphs.core.memory import Memory
 from agentgraphs.core.prompts import Prompt, require_known
 from agentgraphs.core.replies import read_answer
 from agentgraphs.core.run import Run
 from agentgraphs.core.setup import Options, at_least
 from agentgraphs.core.state import PlanInput, Step, Update, pending
-from agentgraphs.core.toolbox import ToolLike
+from agentgraphs.core.toolbox import ToolLike, make_toolbox
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.react import create_react
 from agentgraphs.plan.agenda import (
@@ -39,7 +39,14 @@ from agentgraphs.plan.agenda import (
 )
 from agentgraphs.plan.executors import Executors, Team
 from agentgraphs.plan.planning import planner_values, saved_steps
-from agentgraphs.plan.prose_examples import NOVEL, worked_lists
+from agentgraphs.plan.prose_examples import (
+    AUTHOR,
+    BIRTHPLACE,
+    NOVEL,
+    done,
+    worked_lists,
+    worked_steps,
+)
 
 PLANNER = Prompt(
     "planner",
@@ -48,7 +55,6 @@ PLANNER = Prompt(
     user="Task: {task}\n{inputs}",
     examples=worked_lists,
 )
-_AUTHOR = f"Find the author of Salt Harbour.\n{as_data('Ines Varga')}"
 REPLANNER = Prompt(
     "replan",
     role="planner",
@@ -59,25 +65,26 @@ REPLANNER = Prompt(
     examples=[
         {
             "task": NOVEL,
-            "results": f"Find the author.\n{as_data('FAILED: Name the book.')}",
-            "plan": "1. Find where that author was born.",
-            "reply": "1. Find the author of Salt Harbour.\n2. Find where that author was born.",
+            "results": done(("Find the author.", "FAILED: Name the book.")),
+            "plan": f"1. {BIRTHPLACE[0]}",
+            "reply": f"1. {AUTHOR[0]}\n2. {BIRTHPLACE[0]}",
         },
         {
             "task": NOVEL,
-            "results": _AUTHOR,
-            "plan": "1. Find where that author was born.",
+            "results": done(AUTHOR),
+            "plan": f"1. {BIRTHPLACE[0]}",
             "reply": "Continue",
         },
         {
             "task": NOVEL,
-            "results": f"{_AUTHOR}\nFind where that author was born.\n{as_data('Tolna')}",
+            "results": done(AUTHOR, BIRTHPLACE),
             "plan": "(none)",
             "reply": "Answer: Tolna",
         },
     ],
 )
 
+_MAX_FAILURES = 2  # Of one step. A plan that starts with it yet again is going in circles.
 _ANSWERS = re.compile(r"^\W*(final )?answer\W*:", re.IGNORECASE | re.MULTILINE)
 _CONTINUES = re.compile(r"\W*(continue\b|$)", re.IGNORECASE)
 
@@ -106,7 +113,7 @@ def create_plan_execute(
     """
     require_known("value of replan", replan, ("always", "on_failure", "never"))
     at_least(1, max_steps=max_steps, max_replans=max_replans)
-    agenda = Agenda(Team(executors, create_react), Memory(recall, vector_store))
+    agenda = Agenda(Team(executors, create_executor), Memory(recall, vector_store))
 
     def briefing(run: Run) -> dict[str, Any]:
         inputs = planner_values(run, "rewoo")["inputs"]
@@ -131,8 +138,8 @@ def create_plan_execute(
             return _revise(state, reply, agenda.read(state, run, reply))
 
         left = write_steps(pending(state)) or "(none)"
-        done = Evidence(outcomes(state))
-        return await ask(run, REPLANNER.giving(read), results=done, plan=left, **briefing(run))
+        results = Evidence(outcomes(state))
+        return await ask(run, REPLANNER.giving(read), results=results, plan=left, **briefing(run))
 
     async def solver(state: PlanExecuteState, run: Run) -> Update:
         cut_short = state["replans"] >= max_replans and wants_replan(state)
@@ -169,6 +176,11 @@ def create_plan_execute(
     return graph.compile(model, tools, options)
 
 
+def create_executor(model: ModelSpec, tools: list[ToolLike], **options: Any) -> Graph:
+    """ReAct, shown how to do a single step."""
+    return create_react(model, tools, examples=worked_steps(make_toolbox(tools)), **options)
+
+
 def _revise(state: PlanExecuteState, reply: str, listed: list[Step]) -> Update:
     """What a replanner's reply changes. Prose is the answer only if no step is left."""
     left = [gist(step) for step in pending(state)]
@@ -176,9 +188,15 @@ def _revise(state: PlanExecuteState, reply: str, listed: list[Step]) -> Update:
         is_answer = not (left or _CONTINUES.match(reply) or reply.startswith(("{", "[")))
         return {"answer": read_answer(reply)} if is_answer else {}
     # Models often write the plan out from its start, and what has worked must not run again.
-    ok = {key for key, result in state["results"].items() if result["status"] == "ok"}
-    worked = {gist(step) for step in state["steps"] if step["id"] in ok}
-    steps = list(dropwhile(lambda step: gist(step) in worked - set(left), listed))
+    steps = list(dropwhile(lambda s: "ok" in _tries(state, s) and gist(s) not in left, listed))
     if not steps or [gist(step) for step in steps] == left:
         return {}
+    if _tries(state, steps[0]).count("failed") >= _MAX_FAILURES:
+        return {"stop_reason": "budget"}
     return with_agenda(state, steps) | {"replans": state["replans"] + 1}
+
+
+def _tries(state: PlanExecuteState, step: Step) -> list[str]:
+    """How the earlier steps that said the same ended."""
+    same = {earlier["id"] for earlier in state["steps"] if gist(earlier) == gist(step)}
+    return [result["status"] for key, result in state["results"].items() if key in same]

@@ -1,7 +1,7 @@
 """The Thought/Action/Observation protocol, for models that act one step at a time in text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,15 +73,24 @@ def _finish_in(text: str) -> str | None:
     return (match[1] or match[2] or match[3] or "").strip()
 
 
+_Move = tuple[str, Tool, str | dict[str, Any], str]
+Episode = tuple[str, list[_Move], tuple[str, str]]
+"""A task, its moves (thought, tool, input, observation), and the last thought with the answer."""
+
+
 def worked_episodes(toolbox: Toolbox, *, thoughts: bool = True) -> list[Example]:
     """Short runs as chat turns, which use only tools that the user has."""
+    return as_turns(_episodes(toolbox), toolbox, thoughts)
+
+
+def as_turns(episodes: Iterable[Episode], toolbox: Toolbox, thoughts: bool = True) -> list[Example]:
     schemas = {name: tool.schema for name, tool in toolbox.items()}
 
     def reply(thought: str, action: str) -> str:
         return f"Thought: {thought}\nAction: {action}" if thoughts else f"Action: {action}"
 
     turns: list[Example] = []
-    for task, moves, (conclusion, answer) in _episodes(toolbox):
+    for task, moves, (conclusion, answer) in episodes:
         asked = f"Task: {task}"
         for thought, tool, given, seen in moves:
             args = given if isinstance(given, dict) else {tool.main_parameter: given}
@@ -93,10 +102,7 @@ def worked_episodes(toolbox: Toolbox, *, thoughts: bool = True) -> list[Example]
     return turns
 
 
-_Move = tuple[str, Tool, str | dict[str, Any], str]
-
-
-def _episodes(toolbox: Toolbox) -> Iterator[tuple[str, list[_Move], tuple[str, str]]]:
+def _episodes(toolbox: Toolbox) -> Iterator[Episode]:
     if search := find_search(toolbox):
         bridge = "Halden Bridge: A stone bridge over the Ell, opened in 1871."
         tower = "Marlow Tower: A clock tower that was built in 1902."

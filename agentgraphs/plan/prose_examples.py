@@ -1,12 +1,17 @@
-"""Worked plans in prose. Like those in calls, they ask only for what the user's tools can do."""
+"""Worked plans and steps in prose. They ask only for what the user's tools can do."""
 
 from collections.abc import Iterator
 
-from agentgraphs.core.prompts import Example
+from agentgraphs.core.evidence import Evidence
+from agentgraphs.core.prompts import Example, fill
 from agentgraphs.core.toolbox import Toolbox, find_calculator, find_search
+from agentgraphs.plan.actions import Episode, as_turns
+from agentgraphs.plan.agenda import EXECUTOR
 from agentgraphs.plan.examples import other_tools, sample_call
 
 NOVEL = "In which town was the author of the novel Salt Harbour born?"
+AUTHOR = ("Find the author of Salt Harbour.", "Ines Varga")
+BIRTHPLACE = ("Find where that author was born.", "Tolna")
 
 
 def worked_lists(toolbox: Toolbox) -> list[Example]:
@@ -16,10 +21,19 @@ def worked_lists(toolbox: Toolbox) -> list[Example]:
     ]
 
 
+def worked_steps(toolbox: Toolbox) -> list[Example]:
+    """For a ReAct executor. Its own examples are whole tasks, so it would run on past its step."""
+    return as_turns(_steps(toolbox), toolbox)
+
+
+def done(*outcomes: tuple[str, str]) -> str:
+    return Evidence(outcomes).render(room=1000)
+
+
 def _plans(toolbox: Toolbox) -> Iterator[tuple[str, list[str]]]:
     search, calculator = find_search(toolbox), find_calculator(toolbox)
     if search:
-        yield NOVEL, ["Find the author of Salt Harbour.", "Find where that author was born."]
+        yield NOVEL, [AUTHOR[0], BIRTHPLACE[0]]
     if search and calculator:
         yield (
             "How much higher is Mount Orrin than Mount Sel?",
@@ -38,3 +52,36 @@ def _plans(toolbox: Toolbox) -> Iterator[tuple[str, list[str]]]:
         task, args = sample_call(tool)
         given = " and ".join(map(str, args.values()))
         yield task, [f"Use {tool.name}{f' for {given}' if given else ''}."]
+
+
+def _steps(toolbox: Toolbox) -> Iterator[Episode]:
+    if search := find_search(toolbox):
+        novels = "Salt Harbour: A novel by Ines Varga.\nGrey Sails: A novel by Tom Reed."
+        yield (
+            _brief(NOVEL, AUTHOR[0]),
+            [("I need the author.", search, "Salt Harbour author", novels)],
+            ("Salt Harbour is by Ines Varga.", "Ines Varga"),
+        )
+        yield (
+            _brief(NOVEL, BIRTHPLACE[0], AUTHOR),
+            [("That author is Ines Varga.", search, "Ines Varga", "Ines Varga: Born in Tolna.")],
+            ("Ines Varga was born in Tolna.", "Tolna"),
+        )
+    if calculator := find_calculator(toolbox):
+        height = ("Find the height of Mount Sel.", "820 m")
+        yield (
+            _brief("What is a quarter of Mount Sel's height?", "Divide that height by 4.", height),
+            [("That height is 820.", calculator, "820 / 4", "205")],
+            ("It gave 205.", "205"),
+        )
+    for tool in other_tools(toolbox):
+        task, args = sample_call(tool)
+        yield (
+            _brief(task, f"Use {tool.name}."),
+            [(f"I need {tool.name}.", tool, args, "Ready.")],
+            ("The step is done.", "Ready."),
+        )
+
+
+def _brief(task: str, step: str, *outcomes: tuple[str, str]) -> str:
+    return fill(EXECUTOR.user, {"task": task, "step": step, "results": done(*outcomes)})

@@ -272,3 +272,10 @@ def test_a_long_plan_runs_in_a_batch_and_in_a_chain(invoke):
     assert len(invoke(RunnableLambda(dict) | graph, TASK)["results"]) == 30
     with pytest.raises(GraphRecursionError):
         invoke(graph, TASK, {"recursion_limit": 10})
+
+
+def test_a_step_that_keeps_failing_is_not_tried_for_ever():
+    worker = Worker(a="FAILED: no")
+    model = ScriptedModel({"planner": ["1. a"], "replan": lambda _: "1. a", **DONE})
+    output = create_plan_execute(model, executors=worker).invoke(TASK)
+    assert (worker.did, output["stop_reason"]) == (["a", "a"], "budget")
