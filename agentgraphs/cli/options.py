@@ -93,7 +93,7 @@ def add_tool_arguments(parser: argparse.ArgumentParser) -> None:
         "--tools",
         metavar="NAME,...",
         help="your own, as module:name or FILE.py:name; or just these built-in ones: "
-        f"{', '.join(BUILT_IN_TOOLS)}, none",
+        f"{', '.join(BUILT_IN_TOOLS)}, vision, none",
         **repeated,
     )
     group.add_argument("--mcp", metavar="FILE", help="an mcpServers JSON file", **repeated)
@@ -156,5 +156,7 @@ def build_graph(
     pattern: Pattern, args: argparse.Namespace, tools: Sequence[Any], **options: Any
 ) -> Graph:
     keywords = load_options(args) | pattern.settings | options
+    if pattern.name == "hugginggpt" and getattr(args, "file", None):
+        keywords["read_from"] = args.file
     graph: Graph = factory(pattern.name)(args.model, tools, **keywords)
     return graph

@@ -20,6 +20,9 @@ def check_flags(args: argparse.Namespace) -> None:
         if path.is_dir() or not path.parent.is_dir():
             cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
             raise InputError(f"{path} cannot be written: {cause}.")
+    for path in args.file:
+        if not Path(path).expanduser().is_file():
+            raise InputError(f"{path} does not exist, or is not a file.")
     if args.jobs < 1:
         raise ConfigError("--jobs must be at least 1.")
     for flag in ("thread", "review", "approve", "report"):
@@ -38,6 +41,8 @@ def read_request(args: argparse.Namespace, *, may_resume: bool = False) -> dict[
         request["task"] = args.task
     if args.input:
         request["inputs"] = {name: as_input(value) for name, value in args.input}
+    if args.file:
+        request["files"] = args.file
     return request
 
 
@@ -64,8 +69,10 @@ def check_request(request: dict[str, Any], graph: Graph, args: argparse.Namespac
                 f"{graph.name} makes no plan that can be saved or given inputs. "
                 "Try --pattern rewoo."
             )
+    if args.file and "files" not in graph.builder.input_schema.__annotations__:
+        raise ConfigError(f"{graph.name} takes no --file. Try --pattern hugginggpt, or --docs.")
     for name in inputs_in(request["task"], request.get("saved_plan")):
-        if name not in request.get("inputs", {}):
+        if name not in request.get("inputs", {}) and not args.file:  # The graph names its files.
             raise InputError(f"#input.{name} has no value. Give it with --input {name}=VALUE.")
 
 

@@ -17,6 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=options.PATTERN_METAVAR,
         help=f"one that `agentgraphs patterns` lists (default: {options.DEFAULT_PATTERN})",
     )
+    parser.add_argument(
+        "--file",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a picture or other file for experts to work on; repeatable. "
+        "It changes the defaults to --pattern hugginggpt --tools vision",
+    )
     options.add_model_arguments(parser)
     options.add_tool_arguments(parser)
 
@@ -65,6 +73,9 @@ def run(args: argparse.Namespace) -> int:
     from agentgraphs.cli.request import check_flags
 
     check_flags(args)
+    if args.file:
+        args.pattern = args.pattern or "hugginggpt"
+        args.tools = args.tools or ([] if args.docs or args.mcp else ["vision"])
     if args.inputs:
         from agentgraphs.cli.many import run_many
 

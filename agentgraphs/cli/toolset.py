@@ -11,22 +11,25 @@ from agentgraphs.cli.options import BUILT_IN_TOOLS
 from agentgraphs.core.text import describe
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.errors import ConfigError
+from agentgraphs.tools.vision import vision_experts
 
 
 def choose_tools(names: Sequence[str], docs: Sequence[str], mcp_files: Sequence[str]) -> list[Any]:
     """Built-in tools that are named replace the default ones."""
     chosen = [name for name in dict.fromkeys(names) if ":" not in name]
     for name in chosen:
-        if name not in (*BUILT_IN_TOOLS, "none"):
+        if name not in (*BUILT_IN_TOOLS, "vision", "none"):
             raise ConfigError(
-                f"Unknown tool {name!r}. The built-in ones are: {', '.join(BUILT_IN_TOOLS)}, none. "
-                "Name your own as module:name."
+                f"Unknown tool {name!r}. The built-in ones are: {', '.join(BUILT_IN_TOOLS)}, "
+                "vision, none. Name your own as module:name."
             )
     own = [tool for name in dict.fromkeys(names) if ":" in name for tool in _import_tools(name)]
     if mcp_files:
         from agentgraphs.cli.mcp import connect
 
         own += [tool for path in mcp_files for tool in connect(path)]
+    if "vision" in chosen:
+        own += vision_experts()
     taken = make_toolbox(own)
     if docs:
         name = "search_documents" if "search" in taken else "search"
@@ -34,7 +37,7 @@ def choose_tools(names: Sequence[str], docs: Sequence[str], mcp_files: Sequence[
     if not chosen:
         defaults = ["calculator"] if names or docs or mcp_files else BUILT_IN_TOOLS
         chosen = [name for name in defaults if name not in taken]
-    return [*own, *(getattr(built_in, name) for name in chosen if name != "none")]
+    return [*own, *(getattr(built_in, name) for name in chosen if name in BUILT_IN_TOOLS)]
 
 
 def _import_tools(reference: str) -> list[Any]:

@@ -1,6 +1,7 @@
 """Files pass by reference, and an expert opens only those of its own turn."""
 
 import base64
+import json
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from agentgraphs import ConfigError, Expert, InputError, PlanError, create_hugginggpt, create_rewoo
+from agentgraphs.cli import main
 from agentgraphs.testing import ScriptedModel
 
 PIXELS = base64.b64encode(b"pixels").decode()
@@ -177,3 +179,15 @@ def test_files_hold_for_one_turn(build, thread):
     graph.invoke(TASK, thread)
     assert graph.invoke({"task": "Again."}, thread)["results"] == {}
     assert "Unknown input" in build.model.calls[-2].question
+
+
+def test_the_command_line_offers_its_files_to_the_vision_experts(monkeypatch, capsys, private):
+    model = ScriptedModel([READ, "Done."])
+    monkeypatch.setattr("agentgraphs.core.setup.resolve_model", lambda spec: model)
+    monkeypatch.setattr("agentgraphs.cli.toolset.vision_experts", lambda: EXPERTS)
+    monkeypatch.setattr("tempfile.tempdir", str(private.parent))
+    command = ["run", "Read it.", "--model", "openai:any", "--json", "--file", str(private)]
+    assert main(command) == 0
+    assert json.loads(capsys.readouterr().out)["results"]["E1"]["value"] == "PRIVATE"
+    assert main([*command, "--pattern", "react"]) != 0
+    assert "takes no --file" in capsys.readouterr().err
