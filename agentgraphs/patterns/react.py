@@ -145,7 +145,8 @@ async def _act_in_text(
 ) -> Update:
     thinking = "" if act_only else "Thought: what you know and need\n"
     messages = await write_messages(run, TEXT_AGENT, {"thinking": thinking}) + transcript
-    reply = await complete(run, TEXT_AGENT, messages)
+    is_looping = messages[-1].text.endswith(REPEATED)  # A greedy model would only loop on.
+    reply = await complete(run, replace(TEXT_AGENT, varied=is_looping), messages)
     action = read_action(without_thinking(reply.text), run.tools)
     if action.answer:
         return {"answer": action.answer}

@@ -109,7 +109,12 @@ def _episodes(toolbox: Toolbox) -> Iterator[Episode]:
         yield (
             "Which is older, the Halden Bridge or the Marlow Tower?",
             [
-                ("I need the age of each.", search, "Halden Bridge", bridge),
+                (
+                    "The task names the Halden Bridge. I start there.",
+                    search,
+                    "Halden Bridge",
+                    bridge,
+                ),
                 ("The bridge is from 1871. Now the tower.", search, "Marlow Tower", tower),
             ],
             ("The tower is from 1902, and 1871 is earlier.", "the Halden Bridge"),
@@ -119,8 +124,18 @@ def _episodes(toolbox: Toolbox) -> Iterator[Episode]:
         yield (
             "In which town was the author of the novel Salt Harbour born?",
             [
-                ("I need the novel's author.", search, "author of the novel Salt Harbour", novel),
-                ("The author is Ines Varga. Now her birthplace.", search, "Ines Varga", author),
+                (
+                    "The task names Salt Harbour. I start there.",
+                    search,
+                    "Salt Harbour novel author",
+                    novel,
+                ),
+                (
+                    "The author is Ines Varga. Now her birthplace.",
+                    search,
+                    "Ines Varga born",
+                    author,
+                ),
             ],
             ("Ines Varga was born in Tolna.", "Tolna"),
         )

@@ -55,7 +55,7 @@ def _plans(toolbox: Toolbox) -> Iterator[tuple[str, list[_Line]]]:
         yield (
             "In which town was the author of the novel Salt Harbour born?",
             [
-                ("Look up the novel.", search, "author of the novel Salt Harbour"),
+                ("Look up the novel.", search, "Salt Harbour novel author"),
                 ("Pick out the name.", LLM, "Who is the author of Salt Harbour? #E1"),
                 ("Look up that person.", search, "#E2 born"),
             ],
