@@ -3,6 +3,8 @@ import threading
 
 import pytest
 from langchain_core.documents import Document
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 from agentgraphs import Budget, ConfigError, create_storm
 from agentgraphs.testing import ScriptedModel
@@ -208,3 +210,12 @@ def test_repeats_are_removed_on_request_but_not_from_the_lead(remove_repeats, ti
     model = model_for(lead="It stood [1].")
     graph = create_storm(model, [search], remove_repeats=remove_repeats, **SMALL)
     assert graph.invoke(TASK)["answer"].count("It stood") == times
+
+
+def test_the_expert_sees_what_an_edited_search_found(thread):
+    model, gate = model_for(), {"approve_tools": ["search"], "checkpointer": InMemorySaver()}
+    graph = create_storm(model, [search], perspectives=0, turns=1, **gate)
+    graph.invoke(TASK, thread)
+    edit = {"type": "edit", "edited_action": {"args": {"query": "flood"}}}
+    graph.invoke(Command(resume=edit), thread)
+    assert FLOOD["text"] in asked(model, "expert")[0]

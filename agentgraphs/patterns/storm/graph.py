@@ -31,7 +31,7 @@ from agentgraphs.patterns.storm.sources import (
     Library,
     as_evidence,
     has_results,
-    search_steps,
+    plan_searches,
     searches_in,
     snippets_for,
     why_no_article,
@@ -74,7 +74,7 @@ def create_storm(
         searches = searches_in(run.tools, search_tools)
         topic, related = await ask(run, prompts.PLANNER)
         wanted = [topic, *related][:queries] if perspectives else []
-        return {"topic": topic, "steps": search_steps(state, searches, wanted, "Survey the topic.")}
+        return {"topic": topic} | plan_searches(state, searches, wanted, "Survey the topic.")
 
     async def tool(state: StormState, run: Run) -> Update:
         return await call_all(run, pending(state))
@@ -119,8 +119,8 @@ def create_storm(
         wanted = [
             query for one in asked if _waits(one) for query in one["exchanges"][-1]["queries"]
         ]
-        steps = search_steps(state, searches_in(run.tools, search_tools), wanted, "For the expert.")
-        return {"interviews": _updated(state, asked), "steps": steps, "_round": state["_round"] + 1}
+        update = plan_searches(state, searches_in(run.tools, search_tools), wanted, "Interview.")
+        return update | {"interviews": _updated(state, asked), "_round": state["_round"] + 1}
 
     async def expert(state: StormState, run: Run) -> Update:
         async def reply(run: Run, interview: Interview) -> Interview:

@@ -7,7 +7,7 @@ from agentgraphs.bm25 import Index
 from agentgraphs.core.evidence import Evidence, observation, show_call
 from agentgraphs.core.prompts import require_known
 from agentgraphs.core.run import Run
-from agentgraphs.core.state import Step
+from agentgraphs.core.state import Step, Update, next_number
 from agentgraphs.core.text import as_text
 from agentgraphs.core.toolbox import Tool, Toolbox, find_calculator, find_search
 from agentgraphs.errors import ConfigError
@@ -42,30 +42,33 @@ def searches_in(toolbox: Toolbox, names: Sequence[str] | None) -> list[Tool]:
     return chosen
 
 
-def search_steps(
+def plan_searches(
     state: StormState, searches: Sequence[Tool], queries: Sequence[str], purpose: str
-) -> list[Step]:
+) -> Update:
     """A step for each query and tool. A query that has been answered is not put again."""
-    done = {(step["tool"], _query(step).casefold()) for step in _succeeded(state)}
+    answered = {step["id"] for step in _succeeded(state)}
     steps: list[Step] = []
+    searched: dict[str, list[str]] = {}
     for query in queries:
+        key = query.casefold()
+        if key in searched or answered.intersection(state["_searched"].get(key, ())):
+            continue
         for tool in searches:
-            if (tool.name, query.casefold()) not in done:
-                done.add((tool.name, query.casefold()))
-                step_id, args = (
-                    f"E{len(state['steps']) + len(steps) + 1}",
-                    {tool.main_parameter: query},
-                )
-                steps.append(Step(id=step_id, purpose=purpose, tool=tool.name, args=args, after=[]))
-    return steps
+            step_id = f"E{next_number(state['steps']) + len(steps)}"
+            args = {tool.main_parameter: query}
+            steps.append(Step(id=step_id, purpose=purpose, tool=tool.name, args=args, after=[]))
+            searched.setdefault(key, []).append(step_id)
+    return {"steps": steps, "_searched": searched}
 
 
 def snippets_for(
     state: StormState, queries: Sequence[str] | None = None, *, limit: int
 ) -> list[Passage]:
     """What these queries found, or all of them did: each snippet once."""
-    wanted = {query.casefold() for query in queries or ()}
-    steps = [s for s in _succeeded(state) if queries is None or _query(s).casefold() in wanted]
+    wanted = {
+        id_ for query in queries or () for id_ in state["_searched"].get(query.casefold(), ())
+    }
+    steps = [step for step in _succeeded(state) if queries is None or step["id"] in wanted]
     found = [hit for step in steps for hit in _snippets(state, step, limit)]
     return list({(hit["source"], hit["text"]): hit for hit in found}.values())
 
@@ -112,13 +115,10 @@ def _succeeded(state: StormState) -> list[Step]:
     return [step for step in state["steps"] if step["id"] in ok]
 
 
-def _query(step: Step) -> str:
-    return as_text(next(iter(step["args"].values()), ""))
-
-
 def _snippets(state: StormState, step: Step, limit: int) -> Iterator[Passage]:
     """A hit that does not say where it is from has the search itself as its source."""
-    query, hits = _query(step), _hits(state["results"][step["id"]]["value"])
+    query = " ".join(map(as_text, step["args"].values()))
+    hits = _hits(state["results"][step["id"]]["value"])
     if len(hits) == 1 and hits[0].keys() == {"text"}:  # One text may hold several hits.
         pieces = [piece for _, piece in split(hits[0]["text"])]
         ranked = dict.fromkeys([*Index(pieces).top(query, limit), *range(len(pieces))])

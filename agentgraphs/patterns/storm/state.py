@@ -1,8 +1,10 @@
 """What STORM keeps besides the shared state. `plan` holds the outline, and `steps` the searches."""
 
+from typing import Annotated
+
 from typing_extensions import TypedDict
 
-from agentgraphs.core.state import State
+from agentgraphs.core.state import MERGED, State
 from agentgraphs.patterns.storm.article import Reference, Section
 from agentgraphs.patterns.storm.outline import Heading
 
@@ -23,6 +25,8 @@ class StormState(State):
     interviews: list[Interview]
     references: list[Reference]
     _round: int
+    _searched: Annotated[dict[str, list[str]], MERGED]
+    """The steps for each query. Their arguments cannot tell, as a person may edit those."""
     _cut_short: bool
     """Whether the interviews were ended early, to leave enough of the budget for writing."""
     _outline: list[Heading]
