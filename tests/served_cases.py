@@ -17,7 +17,7 @@ def case_reply(pattern=None):
 
 def script_reply(pattern, **changes):
     """Like `case_reply`, with the functions for some prompts replaced."""
-    script = {"agent": _native_turn, **COMMON, **case_of(pattern).script, **changes}
+    script = {**_NATIVE, **COMMON, **case_of(pattern).script, **changes}
 
     def reply(request):
         call = call_of(pattern, request)
@@ -55,3 +55,6 @@ def _native_turn(call):
     if call.tools and call.messages[-1].type != "tool":
         return tool_calls(("search", {"query": word_in(call)}), text="I must look.")
     return code_of(word_in(call)) if has_code(call) else "unknown"
+
+
+_NATIVE = {"agent": _native_turn, "sampler": _native_turn}

@@ -86,7 +86,7 @@ class OpenAIStandIn(ThreadingHTTPServer):
     def admit(self, request, key):
         with self._lock:
             outcome = next(self.faults, None)
-            if outcome is None and self._random.random() < self.failure_rate:
+            if outcome is None and self.failure_rate and self._random.random() < self.failure_rate:
                 outcome = self._random.choice(FAULTS)
             if self.key and key != self.key:
                 outcome = 401

@@ -1,5 +1,6 @@
 """One call of a model: within the budget, tried again if its failure may pass, and counted."""
 
+import asyncio
 import json
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,14 +11,17 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, merge_message_runs
 from langchain_core.runnables import Runnable
 from langgraph.errors import GraphBubbleUp
+from pydantic import SecretStr
 
+from agentgraphs.core.drivers import Awaiting
 from agentgraphs.core.prompts import Prompt
 from agentgraphs.core.replies import Schema, json_schema
 from agentgraphs.core.retry import retrying, status_of
 from agentgraphs.core.run import Run
-from agentgraphs.core.text import describe
+from agentgraphs.core.text import HIDDEN_KEY, describe
 from agentgraphs.core.usage import tally_reply
 from agentgraphs.errors import AgentGraphsError, ModelError, ReplyError
+from agentgraphs.models.loops import for_loop
 
 ATTEMPTS = 6
 VARIED_TEMPERATURE = 0.7
@@ -39,6 +43,8 @@ async def complete(
 ) -> AIMessage:
     """Get one reply. Most nodes want `ask`, which writes the messages and reads the reply."""
     model = await model_for(run, prompt.role)
+    if isinstance(run.driver, Awaiting):
+        model = await run.driver.offload(partial(for_loop, model, asyncio.get_running_loop()))
     runnable = _prepare(run, prompt, model, schema, tools)
     turns = merge_message_runs(messages)  # Some providers refuse two user turns in a row.
     runnable = runnable.with_config(metadata={"agentgraphs_role": prompt.role})
@@ -53,7 +59,10 @@ async def complete(
         if _is_unauthorised(error):  # Such an error may quote the key, so it goes no further.
             raise ModelError(f"The {prompt.role} model's API key was refused.") from None
         kind = ReplyError if isinstance(error, ContextOverflowError) else ModelError
-        raise kind(f"The {prompt.role} model failed. {describe(error)}") from error
+        keys = [value.get_secret_value() for _, value in model if isinstance(value, SecretStr)]
+        problem = describe(error, keys)
+        cause = None if HIDDEN_KEY in problem else error
+        raise kind(f"The {prompt.role} model failed. {problem}") from cause
     name = reply.response_metadata.get("model_name") or getattr(model, "model_name", "")
     count = partial(tally_reply, prompt.role, reply, name, free=run.setup.is_free(prompt.role))
     run.meter.add(await run.driver.offload(count))

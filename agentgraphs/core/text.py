@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import pydantic
@@ -11,6 +12,7 @@ import pydantic_core
 from agentgraphs.errors import AgentGraphsError
 
 MAX_VALUE_BYTES = 10_000_000
+HIDDEN_KEY = "[key]"
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 
@@ -58,8 +60,8 @@ def _storable(digits: str) -> int | str:
     return int(digits) if len(digits) <= 20 and abs(int(digits)) < 2**63 else digits
 
 
-def describe(error: BaseException) -> str:
-    """An error as one short text, without any key that it may quote."""
+def describe(error: BaseException, keys: Sequence[str] = ()) -> str:
+    """An error as one short text, without `keys` or any key from the environment."""
     if isinstance(error, pydantic.ValidationError):
         text = "; ".join(
             f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
@@ -69,7 +71,8 @@ def describe(error: BaseException) -> str:
         text = str(error)
     else:
         text = f"{type(error).__name__}: {error}"
-    for name, secret in os.environ.items():
-        if len(secret) >= 8 and _SECRET_NAME.search(name):
-            text = text.replace(secret, "[key]")
+    known = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    for secret in [*keys, *known]:
+        if len(secret) >= 8:
+            text = text.replace(secret, HIDDEN_KEY)
     return shorten(text, 1000)
