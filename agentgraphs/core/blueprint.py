@@ -1,6 +1,6 @@
 """Building a pattern's graph from its nodes, with the guarantees wrapped around each."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Annotated, Any, cast, get_args, get_origin, get_type_hints
 
@@ -89,14 +89,14 @@ class Blueprint:
 
 
 class Builder(StateGraph[Any, Any, Any, Any]):
-    """The `StateGraph` of a blueprint. With `choose`, a run's context and input pick the setup."""
+    """The `StateGraph` of a blueprint. With `choose`, each run's context picks the setup."""
 
     def __init__(
         self,
         blueprint: Blueprint,
         setup: Setup,
         context: type | None = None,
-        choose: Callable[[Any, Mapping[str, Any]], Setup] | None = None,
+        choose: Callable[[Any], Setup] | None = None,
     ) -> None:
         self.blueprint, self.setup, self._choose = blueprint, setup, choose
         self.description = setup.options.get("description") or _describe(setup)
@@ -161,19 +161,18 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         router = RunnableLambda(choose_path, choose_without_a_thread, name="route")
         self.add_conditional_edges(source, router, cast(Any, paths))
 
-    async def _setup_now(self, driver: Driver, given: Mapping[str, Any]) -> Setup:
+    async def _setup_now(self, driver: Driver) -> Setup:
         if not self._choose:
             return self.setup
-        return await driver.offload(partial(self._choose, get_runtime().context, given))
+        return await driver.offload(partial(self._choose, get_runtime().context))
 
     async def _start(self, driver: Driver, state: Any) -> Update:
         given = self._input_hints.keys() - Input.__annotations__.keys()
         blank = {key: _blank(hint) for key, hint in self._hints.items()}
-        return blank | start_turn(state, await self._setup_now(driver, state), sorted(given))
+        return blank | start_turn(state, await self._setup_now(driver), sorted(given))
 
     async def _run(self, name: str, node: Node, driver: Driver, state: Any) -> Update:
-        setup = await self._setup_now(driver, state["_turn"]["given"])
-        run = open_run(state, setup, driver, self.blueprint.model_calls)
+        run = open_run(state, await self._setup_now(driver), driver, self.blueprint.model_calls)
         return await run_node(node, state, run, solves=name == "solver")
 
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from fnmatch import fnmatchcase
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -18,7 +17,7 @@ from agentgraphs.core.budget import DEFAULT_STEP_SECONDS, Budget
 from agentgraphs.core.prompts import require_known
 from agentgraphs.core.text import describe
 from agentgraphs.core.toolbox import ToolLike, make_toolbox
-from agentgraphs.errors import ConfigError, InputError
+from agentgraphs.errors import ConfigError
 from agentgraphs.models import ModelSpec, model_name
 
 # With these providers a model's name is only sent on: it opens no file and starts no download.
@@ -80,20 +79,6 @@ def allowed_budget(asked: Budget | None, default_model_calls: int) -> Budget:
             )
     # Left unset, `model_calls` would grow with the caller's `steps`.
     return replace(budget, **{"model_calls": budget.model_calls or default_model_calls} | limits)
-
-
-def require_allowed_files(files: Any) -> None:
-    """Refuse a `files` input that reaches outside the folders on offer."""
-    folders = [Path(folder).resolve() for folder in _listed("AGENTGRAPHS_FILES", os.pathsep)]
-    if not isinstance(files, list) or not all(isinstance(file, str) for file in files):
-        raise InputError("files must be a list of paths.")
-    for file in files:
-        # A pattern may expand "~", and the path would then not be the one that was checked.
-        is_plain = not file.startswith("~") and "\0" not in file
-        if not (is_plain and any(map(Path(file).resolve().is_relative_to, folders))):
-            raise InputError(
-                f"The file {file!r} is not allowed: it is in no folder of AGENTGRAPHS_FILES."
-            )
 
 
 def requires_review() -> bool:

@@ -18,10 +18,9 @@ def ready_graph(name: str) -> Graph:
     return Builder(plain.blueprint, plain.setup, Context, partial(_choose, plain.blueprint)).build()
 
 
-def _choose(blueprint: Blueprint, context: Any, given: Mapping[str, Any]) -> Setup:
+def _choose(blueprint: Blueprint, context: Any) -> Setup:
     """The caller's choices, within the operator's. Every node asks, so a resumed run does too."""
     asked = _own_part(context)
-    policy.require_allowed_files(given.get("files") or [])
     options = Options(
         budget=policy.allowed_budget(asked.budget, blueprint.model_calls),
         review_plan=asked.review_plan or (policy.requires_review() and bool(blueprint.review)),

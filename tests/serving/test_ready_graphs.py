@@ -11,7 +11,6 @@ from langgraph.types import Command
 
 from agentgraphs import Budget, ConfigError, InputError, graphs
 from agentgraphs.patterns import PATTERNS
-from agentgraphs.serving import policy
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import case_of, task_for
 from tests.served_cases import case_reply
@@ -162,15 +161,12 @@ def test_a_mistyped_setting_stops_the_run(server, monkeypatch, variable):
         graphs.rewoo.invoke(TASK)
 
 
-def test_files_must_be_in_a_folder_on_offer(monkeypatch, tmp_path):
-    offered, private = tmp_path / "pictures", tmp_path / "pictures-private" / "cat.png"
-    offered.mkdir()
-    (offered / "link.png").symlink_to(private)
+def test_a_file_must_be_in_a_folder_on_offer(monkeypatch, tmp_path):
+    note = tmp_path / "note.txt"
+    note.write_text("Private.")
+    given = {**TASK, "files": [str(note)], "saved_plan": []}
+    context = {"model": ScriptedModel(["Done."])}
     with pytest.raises(InputError, match="AGENTGRAPHS_FILES"):
-        policy.require_allowed_files([str(offered / "cat.png")])
-    monkeypatch.setenv("AGENTGRAPHS_FILES", str(offered))
-    monkeypatch.chdir(offered)
-    policy.require_allowed_files([str(offered / "cat.png"), "cat.png"])
-    for path in (private, "link.png", "../cat.png", "~/cat.png"):
-        with pytest.raises(InputError, match="not allowed"):
-            policy.require_allowed_files([str(path)])
+        graphs.hugginggpt.invoke(given, context=context)
+    monkeypatch.setenv("AGENTGRAPHS_FILES", str(tmp_path))
+    assert graphs.hugginggpt.invoke(given, context=context)["answer"] == "Done."
