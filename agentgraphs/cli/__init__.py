@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "Carry out a task, and watch the steps as they happen.",
     "patterns": "List the patterns, or describe one.",
     "draw": "Draw a pattern's graph.",
+    "eval": "Compare patterns on your own questions.",
 }
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130

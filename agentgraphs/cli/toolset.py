@@ -42,16 +42,20 @@ def choose_tools(names: Sequence[str], docs: Sequence[str], mcp_files: Sequence[
 
 def _import_tools(reference: str) -> list[Any]:
     """The tool, or the list of tools, at `module:name` or `file.py:name`."""
+    found = load_object(reference, "--tools")
+    return list(found) if isinstance(found, list | tuple) else [found]
+
+
+def load_object(reference: str, flag: str) -> Any:
     place, _, name = reference.rpartition(":")
     folder, module_name = Path.cwd(), place
     if place.endswith(".py"):
         path = Path(place).expanduser().resolve()
         if not path.is_file():
-            raise ConfigError(f"--tools {reference}: there is no file {place}.")
+            raise ConfigError(f"{flag} {reference}: there is no file {place}.")
         folder, module_name = path.parent, path.stem
     sys.path.insert(0, str(folder))
     try:
-        found = getattr(importlib.import_module(module_name), name)
+        return getattr(importlib.import_module(module_name), name)
     except Exception as error:
-        raise ConfigError(f"--tools {reference} cannot be loaded. {describe(error)}") from error
-    return list(found) if isinstance(found, list | tuple) else [found]
+        raise ConfigError(f"{flag} {reference} cannot be loaded. {describe(error)}") from error

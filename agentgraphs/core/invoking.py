@@ -51,10 +51,17 @@ async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: s
 
 async def invoke_foreign(run: Run, agent: Runnable[Any, Any], task: str) -> Any:
     """Give a task to a runnable that is not one of our patterns, in the form that it takes."""
-    value: Any = task
-    if isinstance(agent, Pregel):
-        value = {"task": task} if "task" in agent.channels else {"messages": [("user", task)]}
-    match output := await invoke_runnable(run, agent, value):
+    return answer_in(await invoke_runnable(run, agent, input_for(agent, task)))
+
+
+def input_for(agent: Runnable[Any, Any], task: str) -> Any:
+    if not isinstance(agent, Pregel):
+        return task
+    return {"task": task} if "task" in agent.channels else {"messages": [("user", task)]}
+
+
+def answer_in(output: Any) -> Any:
+    match output:
         case {"answer": answer}:
             return answer
         case {"messages": [*_, AIMessage() as message]} | (AIMessage() as message):

@@ -1,0 +1,122 @@
+"""A report as a picture or a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from agentgraphs.errors import ConfigError, InputError
+from agentgraphs.evaluation.extra import require
+from agentgraphs.evaluation.records import Record
+from agentgraphs.evaluation.statistics import Summary, cause_of_failure, tokens_of
+
+_CELL_CHARACTERS = 32_000
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def check_plot(path: Path) -> None:
+    _check(path, "A plot", (".png", ".svg", ".pdf"))
+    require("matplotlib", "draw a plot")
+
+
+def check_sheet(path: Path) -> None:
+    _check(path, "A spreadsheet", (".csv", ".xlsx"))
+    if path.suffix.lower() == ".xlsx":
+        require("openpyxl", "write an Excel file")
+
+
+def _check(path: Path, kind: str, suffixes: Sequence[str]) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise ConfigError(f"{kind} is saved as {' or '.join(suffixes)}, and {path} is not one.")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def save_plot(path: Path, summaries: Sequence[Summary], scorer: str) -> None:
+    check_plot(path)
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    by_tokens, by_time = figure.subplots(1, 2, sharey=True)
+    marks, labels = [], []
+    for number, summary in enumerate(summaries):
+        if not (score := summary.scores[scorer]):
+            continue
+        reach = [[max(0, score.mean - score.low) * 100], [max(0, score.high - score.mean) * 100]]
+        style: Any = {"fmt": "osD^vP*"[number % 7], "color": f"C{number}", "capsize": 4}
+        by_tokens.errorbar(summary.tokens, score.mean * 100, reach, **style)
+        marks.append(by_time.errorbar(summary.median_seconds, score.mean * 100, reach, **style))
+        labels.append(f"{summary.pattern} (n={score.count})".replace("$", r"\$"))
+    by_tokens.set(xlabel="Tokens per question", ylim=(-3, 103))
+    by_tokens.set_ylabel(f"Accuracy by {scorer}, % (95% interval)", parse_math=False)
+    by_time.set(xlabel="Median seconds per question")
+    for axes in (by_tokens, by_time):
+        axes.set_xlim(0, axes.get_xlim()[1] * 1.05)
+        axes.grid(alpha=0.3)
+    figure.legend(marks, labels, loc="outside right upper", frameon=False)
+    with _writing(path):
+        figure.savefig(path, dpi=150)
+
+
+def save_sheet(path: Path, records: Sequence[Record], scorers: Sequence[str]) -> None:
+    check_sheet(path)
+    rows = [_row(record, scorers) for record in records]
+    grid = [[_printable(cell) for cell in row] for row in (rows[0], *map(dict.values, rows))]
+    with _writing(path):
+        (_save_csv if path.suffix.lower() == ".csv" else _save_workbook)(path, grid)
+
+
+def _row(record: Record, scorers: Sequence[str]) -> dict[str, Any]:
+    return {
+        "pattern": record["pattern"],
+        "question": record["question"],
+        "expected": record["expected"],
+        "answer": record["answer"],
+        **{f"score: {name}": record["scores"].get(name) for name in scorers},
+        "failure": cause_of_failure(record, scorers[0]),
+        "error": record["error"] and record["error"]["message"],
+        "model_calls": record["usage"]["model_calls"],
+        "tool_calls": record["usage"]["tool_calls"],
+        "tokens": tokens_of(record),
+        "cost_usd": record["usage"]["cost_usd"],
+        "seconds": record["seconds"],
+        "plan": record["plan"],
+    }
+
+
+def _printable(cell: Any) -> Any:
+    return _UNPRINTABLE.sub(" ", cell)[:_CELL_CHARACTERS] if isinstance(cell, str) else cell
+
+
+def _save_csv(path: Path, grid: list[list[Any]]) -> None:
+    def as_text(cell: Any) -> Any:
+        looks_like_formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+        return f"'{cell}" if looks_like_formula else cell
+
+    # Excel needs the byte-order mark to read UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(as_text, row) for row in grid)
+
+
+def _save_workbook(path: Path, grid: list[list[Any]]) -> None:
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    sheet = book.worksheets[0]
+    for row in grid:
+        sheet.append(row)
+    for cells in sheet.iter_rows():
+        for cell in cells:
+            if isinstance(cell.value, str):
+                cell.data_type = "s"  # openpyxl takes text that starts with "=" for a formula.
+    sheet.freeze_panes = "A2"
+    book.save(path)

@@ -1,0 +1,143 @@
+"""The results file: one JSON line for each question and pattern."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, cast
+
+from filelock import FileLock, Timeout
+from typing_extensions import TypedDict
+
+from agentgraphs.core.state import Result, Step, Usage
+from agentgraphs.errors import ConfigError, InputError
+
+VERSION = 1
+
+
+class Failure(TypedDict):
+    """Why a run gave no answer. `last_reply` is the last thing that a model wrote in it."""
+
+    cause: Literal["plan", "reply", "model", "exception"]
+    message: str
+    last_reply: str | None
+
+
+class Record(TypedDict):
+    """One line. `docs/evaluation.md` explains each key."""
+
+    version: int
+    pattern: str
+    id: str | None
+    question: str
+    expected: str
+    aliases: list[str]
+    answer: str | None
+    correct: bool | None
+    scores: dict[str, float | None]
+    stop_reason: str | None
+    error: Failure | None
+    seconds: float
+    usage: Usage
+    plan: str
+    steps: list[Step]
+    results: dict[str, Result]
+    settings: dict[str, Any]
+    pattern_settings: dict[str, Any]
+
+
+Key = tuple[str, str]
+
+
+def key_of(record: Record) -> Key:
+    return record["question"], record["pattern"]
+
+
+def read_records(path: Path) -> dict[Key, Record]:
+    """The lines of a results file, without a last one that a kill cut short."""
+    try:
+        lines = path.read_bytes().split(b"\n")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    records: dict[Key, Record] = {}
+    for number, line in enumerate(lines, start=1):
+        try:
+            value = json.loads(line) if line.strip() else None
+        except (ValueError, RecursionError):
+            if number == len(lines) and b'{"version": '.startswith(line[:12]):
+                continue
+            value = {}
+        if value is not None:
+            record = _checked(value, f"{path}, line {number}")
+            records[key_of(record)] = record
+            first = next(iter(records.values()))
+            require_same(first["settings"], record["settings"], f"{path}, before line {number},")
+    return records
+
+
+def _checked(value: Any, place: str) -> Record:
+    version = value.get("version") if isinstance(value, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        raise InputError(f"{place} has format version {version}. Upgrade agentgraphs to read it.")
+    if version != VERSION or Record.__required_keys__ - value.keys():
+        raise InputError(f"{place} is not a result of agentgraphs eval.")
+    return cast(Record, value)
+
+
+def require_same(old: Mapping[str, Any], new: Mapping[str, Any], holder: str) -> None:
+    changes = [
+        f"{name} was {json.dumps(old.get(name))} and is now {json.dumps(new.get(name))}"
+        for name in sorted({*old, *new})
+        if old.get(name) != new.get(name)
+    ]
+    if changes:
+        raise ConfigError(
+            f"{holder} holds results made under other settings: {'; '.join(changes)}. "
+            "Use those settings, or another results file."
+        )
+
+
+class Journal:
+    """The records so far. With a path, each is on disk as soon as it is added."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.records = read_records(path) if path and path.exists() else {}
+
+    def add(self, record: Record) -> None:
+        self.records[key_of(record)] = record
+        if self.path:
+            _write(self.path, "a", [record])
+
+    def rewrite(self) -> None:
+        """Leave one whole line for each record. A kill leaves either the old file or the new."""
+        if self.path:
+            draft = self.path.with_name(f"{self.path.name}.part")
+            _write(draft, "w", self.records.values())
+            draft.replace(self.path)
+
+
+@contextmanager
+def open_journal(out: str | Path | None) -> Iterator[Journal]:
+    if out is None:
+        yield Journal(None)
+        return
+    path = Path(out).expanduser().resolve()
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx") or (path.exists() and not path.is_file()):
+        raise ConfigError(f"Results go to a JSON Lines file, such as results.jsonl, not {out}.")
+    lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ConfigError(f"Another evaluation is writing to {out}.") from None
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}.") from error
+    try:
+        yield Journal(path)
+    finally:
+        lock.release()
+
+
+def _write(path: Path, mode: str, records: Iterable[Record]) -> None:
+    with path.open(mode, encoding="utf-8", errors="backslashreplace", newline="\n") as file:
+        file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)

@@ -1,0 +1,92 @@
+"""The outcome of an evaluation."""
+
+import io
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from rich.console import Console, RenderableType
+
+from agentgraphs.errors import InputError
+from agentgraphs.evaluation.exports import save_plot, save_sheet
+from agentgraphs.evaluation.extra import require
+from agentgraphs.evaluation.records import Record, read_records
+from agentgraphs.evaluation.scorers import BUILT_IN, ScorerLike, make_scorers
+from agentgraphs.evaluation.scoring import scored
+from agentgraphs.evaluation.statistics import Comparison, Summary, compare, summarise
+from agentgraphs.evaluation.view import tables
+from agentgraphs.models import ModelSpec
+
+
+class Report:
+    """Records, and what they show. Print it for the tables. The first scorer is the main one."""
+
+    def __init__(self, records: Sequence[Record], scorers: Sequence[str]) -> None:
+        self.records, self.scorers = list(records), list(scorers)
+        self._by_pattern: dict[str, list[Record]] = {}
+        for record in records:
+            self._by_pattern.setdefault(record["pattern"], []).append(record)
+
+    @cached_property
+    def summaries(self) -> dict[str, Summary]:
+        return {label: summarise(own, self.scorers) for label, own in self._by_pattern.items()}
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return compare(self._by_pattern, self.scorers[0])
+
+    def plot(self, path: str | Path) -> None:
+        """Draw the main score against tokens and against time, as PNG, SVG or PDF."""
+        save_plot(Path(path), list(self.summaries.values()), self.scorers[0])
+
+    def export(self, path: str | Path) -> None:
+        """Write every answer and its scores to a CSV or xlsx file."""
+        save_sheet(Path(path), self.records, self.scorers)
+
+    def __rich__(self) -> RenderableType:
+        return tables(list(self.summaries.values()), self.comparisons, self.records)
+
+    def __repr__(self) -> str:
+        text = io.StringIO()
+        Console(file=text, width=120, force_jupyter=False, color_system=None).print(self)
+        return text.getvalue()
+
+
+def read_report(
+    path: str | Path,
+    *,
+    scorers: ScorerLike | Sequence[ScorerLike] | None = None,
+    patterns: Sequence[str] | None = None,
+    skip: int = 0,
+    limit: int | None = None,
+    model: ModelSpec = None,
+) -> Report:
+    """Report on a results file, by its own scorers or by others. The file is not changed.
+
+    `patterns`, `skip` and `limit` choose among its lines. `model` is for the scorer "judge".
+    """
+    require("scipy", "compare patterns")
+    records = list(read_records(Path(path).expanduser()).values())
+    labels = list(dict.fromkeys(record["pattern"] for record in records))
+    if missing := [label for label in patterns or () if label not in labels]:
+        raise InputError(f"{path} has no results of {missing[0]!r}, only: {', '.join(labels)}.")
+    asked = set(list(dict.fromkeys(record["question"] for record in records))[skip:][:limit])
+    order = list(patterns or labels)
+    records = [r for r in records if r["question"] in asked and r["pattern"] in order]
+    if not records:
+        raise InputError(f"{path} holds no results to report.")
+    records.sort(key=lambda record: order.index(record["pattern"]))
+    if scorers is None:
+        names = list(dict.fromkeys(name for record in records for name in record["scores"]))
+        # Lines of different commands may lack each other's scores. The free ones are filled in.
+        names = names or ["contains"]
+        for scorer in (s for name in names if name in BUILT_IN for s in make_scorers(name, None)):
+            records = [
+                r
+                if scorer.name in r["scores"]
+                else {**scored(r, [scorer]), "correct": r["correct"]}
+                for r in records
+            ]
+        return Report(records, names)
+    graders = make_scorers(scorers, model)
+    return Report([scored(r, graders) for r in records], [scorer.name for scorer in graders])

@@ -1,0 +1,193 @@
+"""The rows of a JSON, CSV or Excel file, with their values as they were typed."""
+
+import csv
+import datetime
+import io
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agentgraphs.errors import InputError
+from agentgraphs.evaluation.extra import require
+from agentgraphs.files import read_text
+
+Columns = Sequence[Sequence[str]]
+"""For each column that a table must have, the names that it may go by."""
+Grid = Iterable[tuple[str, list[str]]]
+
+_DELIMITERS = ",;\t|"
+_ROWS_ABOVE_HEADER = 50
+
+
+class Row(NamedTuple):
+    place: str
+    """Where it is in the file, for messages."""
+    cells: list[tuple[str, Any]]
+    """(column name, value) pairs, as a name may occur twice."""
+
+
+def column_name(header: str) -> str:
+    return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
+
+
+def read_rows(path: Path, columns: Columns, *, numbers: bool = False) -> Iterator[Row]:
+    """With `numbers`, those in a JSON file stay numbers."""
+    reader = _READERS.get(path.suffix.lower())
+    if not reader:
+        raise InputError(f"{path} is not a kind of file that is read: {', '.join(_READERS)}.")
+    return (
+        _read_json(path, columns, None)
+        if numbers and reader is _read_json
+        else reader(path, columns)
+    )
+
+
+def _read_json(path: Path, columns: Columns, number: type[str] | None = str) -> Iterator[Row]:
+    """One object a line, one list of objects, or an object that holds one such list."""
+    text = read_text(path)
+    decoder = json.JSONDecoder(parse_int=number, parse_float=number)
+    blank = re.compile(r"[\s\ufeff]*")
+    end, line = 0, 1
+    while (start := blank.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", end, start)
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            began = f", in the record that starts on line {line}" if error.lineno != line else ""
+            raise InputError(
+                f"{path}, line {error.lineno} is not valid JSON{began}: {error.msg}."
+            ) from None
+        except RecursionError:
+            raise InputError(f"{path}, line {line} is nested too deeply.") from None
+        for place, item in _items(f"{path}, line {line}", value, columns):
+            if not isinstance(item, dict):
+                like = json.dumps({names[0]: "..." for names in columns})
+                raise InputError(f"{place} is not like {like}.")
+            yield Row(place, [(column_name(key), cell) for key, cell in item.items()])
+        line += text.count("\n", start, end)
+
+
+def _items(place: str, value: Any, columns: Columns) -> list[tuple[str, Any]]:
+    if isinstance(value, dict) and not _has_columns(value, columns[:1]):
+        lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        tables = [items for items in lists if _has_columns(items[0], columns[:1])]
+        value = tables[0] if len(tables) == 1 else value
+    if not isinstance(value, list):
+        return [(place, value)]
+    return [(f"{place}, item {number}", item) for number, item in enumerate(value, start=1)]
+
+
+def _read_delimited(path: Path, columns: Columns) -> Iterator[Row]:
+    """The delimiter is the one that makes a header of some line, so nothing is guessed."""
+    text = read_text(path)
+    for delimiter in _DELIMITERS:
+        if _has_header(_split(path, text, delimiter, strict=False), columns):
+            return _under_header(_split(path, text, delimiter, strict=True), columns)
+    raise _no_header(path, columns, text.strip().partition("\n")[0])
+
+
+def _split(path: Path, text: str, delimiter: str, *, strict: bool) -> Grid:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield f"{path}, line {line}", cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise InputError(
+                f"{path}, line {line} cannot be read: {error}. A cell that starts with a quote "
+                'must end with one, and each quote inside it is doubled: "a ""word"" here".'
+            ) from None
+
+
+def _read_workbook(path: Path, columns: Columns) -> Iterator[Row]:
+    require("openpyxl", "read an Excel file")
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(path, data_only=True)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
+    except Exception as error:  # Damaged files make openpyxl raise errors of every kind.
+        raise InputError(f"{path} is not a readable Excel file: {error}.") from error
+    sheets = {
+        sheet.title: [
+            (f"{path}, sheet {sheet.title!r}, row {number}", [_as_shown(cell) for cell in cells])
+            for number, cells in enumerate(sheet.iter_rows(min_row=1), start=1)
+        ]
+        for sheet in book.worksheets
+        if sheet.sheet_state == "visible"
+    }
+    found = [title for title, grid in sheets.items() if _has_header(grid, columns)]
+    if len(found) > 1:
+        raise InputError(
+            f"{path} has rows on several sheets: {', '.join(found)}. Hide or remove all but one."
+        )
+    if not found:
+        lines = (", ".join(cells) for grid in sheets.values() for _, cells in grid if any(cells))
+        raise _no_header(path, columns, next(lines, ""))
+    return _under_header(sheets[found[0]], columns)
+
+
+def _as_shown(cell: Any) -> str:
+    """Excel keeps `007` and `15%` as numbers, with a format that says how they were typed."""
+    value, style = cell.value, cell.number_format or ""
+    if value is None or cell.data_type == "e":
+        return ""
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
+    if style.endswith("%"):
+        return f"{value * 100:.13g}%"
+    if value == int(value):
+        return str(int(value)).zfill(len(style) if set(style) == {"0"} else 0)
+    return f"{value:.15g}"
+
+
+def _has_columns(headers: Iterable[str], columns: Columns) -> bool:
+    names = set(map(column_name, headers))
+    return all(names.intersection(choices) for choices in columns)
+
+
+def _has_header(grid: Grid, columns: Columns) -> bool:
+    top = zip(range(_ROWS_ABOVE_HEADER), grid, strict=False)
+    return any(_has_columns(cells, columns) for _, (_, cells) in top)
+
+
+def _no_header(path: Path, columns: Columns, first_line: str) -> InputError:
+    wanted = ", and one named ".join(" or ".join(map(repr, choices)) for choices in columns)
+    hint = ", or name the columns with --question-column and --answer-column"
+    return InputError(
+        f"{path} has no header with a column named {wanted}. It starts with {first_line[:100]!r}. "
+        f"Add a header{hint if 'question' in columns[0] else ''}."
+    )
+
+
+def _under_header(grid: Grid, columns: Columns) -> Iterator[Row]:
+    rows = iter(grid)
+    header = next(list(map(column_name, c)) for _, c in rows if _has_columns(c, columns))
+    for place, cells in rows:
+        if extra := [cell for cell in cells[len(header) :] if cell.strip()]:
+            raise InputError(
+                f"{place} has more cells than the header, from {extra[0][:40]!r} on. "
+                "Put quotes around a cell that holds the delimiter."
+            )
+        if list(map(column_name, cells)) != header:  # Files that were joined repeat their header.
+            yield Row(place, list(zip(header, [*cells, *[""] * len(header)], strict=False)))
+
+
+_READERS: dict[str, Callable[[Path, Columns], Iterator[Row]]] = {
+    ".jsonl": _read_json,
+    ".ndjson": _read_json,
+    ".json": _read_json,
+    ".csv": _read_delimited,
+    ".tsv": _read_delimited,
+    ".txt": _read_delimited,
+    ".xlsx": _read_workbook,
+}

@@ -1,0 +1,96 @@
+"""A report as tables for a terminal."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from agentgraphs.evaluation.records import Record
+from agentgraphs.evaluation.statistics import Comparison, Estimate, Summary
+
+
+def tables(
+    summaries: Sequence[Summary], comparisons: Sequence[Comparison], records: Sequence[Record]
+) -> RenderableType:
+    scorers = list(summaries[0].scores)
+    scores = _table(
+        "Accuracy, with 95% intervals",
+        ["pattern", "n", *scorers, "failures by cause"],
+        (
+            [s.pattern, str(s.questions), *map(_estimate, s.scores.values()), _failures(s)]
+            for s in summaries
+        ),
+    )
+    usage = _table(
+        "Per question",
+        ["pattern", "model calls", "tool calls", "tokens", "cost", "median time", "p95 time"],
+        map(_usage, summaries),
+    )
+    pairs = _table(
+        f"Pairs, by {scorers[0]} on the same questions",
+        ["pair", "n", "points", "won-lost", "p", "tokens", "time"],
+        map(_pair, comparisons),
+    )
+    errors = Counter(record["error"]["message"] for record in records if record["error"])
+    notes = [
+        *map(_verdict, comparisons),
+        *(f"Error in {count} of the runs: {text[:300]}" for text, count in errors.most_common(3)),
+    ]
+    return Group(scores, usage, *([pairs] if comparisons else []), *map(_plain, notes))
+
+
+def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    table = Table(title=_plain(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for header in headers:
+        table.add_column(_plain(header), overflow="fold")
+    for row in rows:
+        table.add_row(*map(_plain, row))
+    return table
+
+
+def _plain(text: str) -> Text:
+    """Text that is neither markup nor a command to the terminal."""
+    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text))
+
+
+def _estimate(score: Estimate | None) -> str:
+    return f"{score.mean:.0%} ({score.low * 100:.0f}-{score.high * 100:.0f})" if score else "-"
+
+
+def _failures(summary: Summary) -> str:
+    return ", ".join(f"{cause} {count}" for cause, count in summary.failures.items()) or "none"
+
+
+def _usage(summary: Summary) -> list[str]:
+    return [
+        summary.pattern,
+        f"{summary.model_calls:.1f}",
+        f"{summary.tool_calls:.1f}",
+        f"{summary.tokens:,.0f}",
+        "unknown" if summary.cost_usd is None else f"${summary.cost_usd:.5f}",
+        f"{summary.median_seconds:.2f} s",
+        f"{summary.p95_seconds:.2f} s",
+    ]
+
+
+def _pair(pair: Comparison) -> list[str]:
+    ratios = (pair.token_ratio, pair.time_ratio)
+    return [
+        f"{pair.first} vs {pair.second}",
+        str(pair.questions),
+        f"{pair.difference * 100:+.0f}",
+        f"{pair.wins}-{pair.losses}",
+        "<0.001" if pair.p_value < 0.001 else f"{pair.p_value:.3f}",
+        *("-" if ratio is None else f"{ratio:.2f}x" for ratio in ratios),
+    ]
+
+
+def _verdict(pair: Comparison) -> str:
+    if not pair.better:
+        return f"This sample cannot tell {pair.first} and {pair.second} apart in accuracy."
+    worse = pair.second if pair.better == pair.first else pair.first
+    return f"{pair.better} is more accurate than {worse}."
