@@ -19,6 +19,16 @@ def acting(template, pattern):
     return lambda call: f"Action: {template.format(found(pattern, call))}"
 
 
+def two_hops(query, name, fact):
+    """The executor's turns for two steps: find a name, then a fact about it."""
+    return [
+        f"Action: search[{query}]",
+        acting("finish[{}]", name),
+        acting("search[{}]", r"<result>([\w ]+)</result>"),
+        acting("finish[{}]", fact),
+    ]
+
+
 def answering(pattern):
     return lambda call: f"Answer: {found(pattern, call)}"
 
@@ -27,12 +37,9 @@ def answering(pattern):
 def test_the_home_town_of_a_winner(pattern):
     script = {
         "planner": "1. Find the winner.\n2. Find their home town.",
-        "text_agent": [
-            "Action: search[Kestrel Cup]",
-            acting("finish[{}]", r"tennis.*winner is ([\w ]+)"),
-            acting("search[{} home town]", r"<result>([\w ]+)</result>"),
-            acting("finish[{}]", r"Her home town is (\w+)"),
-        ],
+        "text_agent": two_hops(
+            "Kestrel Cup", r"tennis.*winner is ([\w ]+)", r"Her home town is (\w+)"
+        ),
         "replan": ["Continue"] * 2,
         "solver": [answering(r"<result>(\w+)</result>")],
     }
@@ -44,10 +51,7 @@ def test_a_premiers_age_to_a_power():
     script = {
         "planner": "1. Find the premier.\n2. Find their age.\n3. Raise it to the power 0.43.",
         "text_agent": [
-            "Action: search[Westmarch]",
-            acting("finish[{}]", r"coastal.*premier is ([\w ]+)"),
-            acting("search[{}]", r"<result>([\w ]+)</result>"),
-            acting("finish[{}]", r"(\d+) years old"),
+            *two_hops("Westmarch", r"coastal.*premier is ([\w ]+)", r"(\d+) years old"),
             acting("calculator[{} ^ 0.43]", r"<result>(\d+)</result>"),
             acting("finish[{}]", r"<result>([\d.]+)</result>"),
         ],

@@ -5,7 +5,7 @@ see it. BM25 or a vector store only ranks it.
 """
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +21,7 @@ from agentgraphs.errors import ConfigError
 Entry = tuple[str, str]
 """What was done, and what came of it."""
 
+_LEAST_ROOM = 2_000  # In characters.
 _KEY = "agentgraphs_entry"
 _EMBEDDED_CHARACTERS = 4_000  # Embedding models refuse long texts.
 
@@ -49,7 +50,13 @@ class Memory:
         wanted = self.size - latest
         relevant = await run.driver.offload(partial(self._rank, run, older, query, wanted))
         newest_first = reversed(range(len(entries)))
-        chosen = list(dict.fromkeys([*relevant, *newest_first]))[: self.size]
+        ranked = list(dict.fromkeys([*relevant, *newest_first]))[: self.size]
+        chosen = {len(entries) - 1, *relevant[:2]}
+        # Results differ in length, so the rest come only while the text stays as long as at first.
+        room = max(_length(entries[: self.size]), _LEAST_ROOM)
+        for position in [*range(len(older), len(entries)), *ranked]:
+            if _length(entries[p] for p in {*chosen, position}) <= room:
+                chosen.add(position)
         return [entries[position] for position in sorted(chosen)]
 
     async def forget(self, run: Run, entries: Sequence[Entry]) -> None:
@@ -66,6 +73,10 @@ class Memory:
         _add_missing(self.store, dict(zip(ids, texts, strict=True)))
         found = _search_among(self.store, set(ids), shorten(query, _EMBEDDED_CHARACTERS), k)
         return [ids.index(key) for key in found]
+
+
+def _length(entries: Iterable[Entry]) -> int:
+    return sum(len(heading) + len(text) for heading, text in entries)
 
 
 def _ids(run: Run, count: int) -> list[str]:

@@ -148,3 +148,17 @@ def test_memory_survives_a_crash_even_if_the_store_does_not(tmp_path, thread):
         build(STORES["vectors"](), briefs, checkpointer=saver).invoke(None, thread)
     assert len(briefs) == 3
     assert "It is ahpla." in briefs[-1]
+
+
+def test_long_results_crowd_out_weak_matches_but_not_the_best_or_the_last():
+    briefs = []
+
+    def execute(brief):
+        briefs.append(brief)
+        return work(brief) + " Also this." * (300 if len(briefs) > 8 else 1)
+
+    model = ScriptedModel(script(20))
+    create_plan_execute(model, executors=RunnableLambda(execute)).invoke({"task": "alpha"})
+    assert "It is ahpla." in briefs[-1]
+    assert "shelf 17" in briefs[-1]
+    assert len(briefs[-1]) < 1.1 * len(briefs[9])
