@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from langchain_core.runnables import Runnable
 from langgraph.errors import GraphBubbleUp
 from pydantic import SecretStr
 
-from agentgraphs.core.drivers import Awaiting
+from agentgraphs.core.drivers import Awaiting, Body
 from agentgraphs.core.prompts import Prompt
 from agentgraphs.core.replies import Schema, json_schema
 from agentgraphs.core.retry import retrying, status_of
@@ -51,7 +52,8 @@ async def complete(
     run.meter.take("model_calls", prompt.role, final=final)
     run.has_asked = True
     try:
-        reply = await retrying(run, partial(_attempt, run, runnable, turns, listener), ATTEMPTS)
+        attempt = partial(_attempt, run, runnable, turns, listener)
+        reply = await retrying(run, partial(_until_cancelled, run, attempt), ATTEMPTS)
     except Exception as error:
         run.meter.give_back("model_calls", prompt.role)
         if isinstance(error, GraphBubbleUp | AgentGraphsError):
@@ -117,6 +119,16 @@ def _prepare(
     if schema and constrained and "properties" in json_schema(schema):
         return model.with_structured_output(json_schema(schema), include_raw=True)
     return model.bind(stop=list(prompt.stop)) if prompt.stop else model
+
+
+async def _until_cancelled(run: Run, attempt: Body[AIMessage]) -> AIMessage:
+    """A blocking call cannot be cancelled, so it gets a thread that Ctrl-C need not wait for."""
+    if isinstance(run.driver, Awaiting):
+        return await attempt()
+    reply: Future[AIMessage] = run.driver.detach(run.driver.adapt(attempt), None)
+    while not reply.done():
+        await run.wait_a_while(reply)
+    return reply.result()
 
 
 async def _attempt(

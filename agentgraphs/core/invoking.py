@@ -11,15 +11,11 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import ensure_config, merge_configs
 from langchain_core.tools import BaseTool, StructuredTool
-from langgraph.errors import GraphDrained
 from langgraph.pregel import Pregel
 
-from agentgraphs.core.cancelling import CANCELLED
 from agentgraphs.core.drivers import Body
 from agentgraphs.core.run import Run
 from agentgraphs.errors import ToolError
-
-_CHECK_FOR_CANCEL_SECONDS = 0.25
 
 
 class TimedOut(ToolError):
@@ -104,11 +100,9 @@ async def _within_time(
     deadline = time.monotonic() + seconds
     try:
         while not future.done():
-            if run.control.drain_reason == CANCELLED:
-                raise GraphDrained(CANCELLED)
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimedOut(f"Timed out: no result after {seconds:g} seconds.")
-            await run.driver.wait(future, min(left, _CHECK_FOR_CANCEL_SECONDS))
+            await run.wait_a_while(future, left)
     finally:
         future.cancel()
     return future.result()

@@ -1,6 +1,8 @@
 """What a node is given besides its state."""
 
+import math
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -10,10 +12,13 @@ from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 
 from agentgraphs.core.budget import Meter
+from agentgraphs.core.cancelling import CANCELLED
 from agentgraphs.core.drivers import Driver
 from agentgraphs.core.setup import Setup
 from agentgraphs.core.state import Turn
 from agentgraphs.core.toolbox import Toolbox
+
+_CHECK_FOR_CANCEL_SECONDS = 0.25
 
 _current: ContextVar["Run | None"] = ContextVar("agentgraphs_run", default=None)
 
@@ -50,6 +55,12 @@ class Run:
         """Start nothing new once the run is cancelled or its worker is shutting down."""
         if self.control.drain_requested:
             raise GraphDrained(self.control.drain_reason or "shutdown")
+
+    async def wait_a_while(self, future: Future[Any], seconds: float = math.inf) -> None:
+        """Wait briefly for detached work, or walk away from it if the run is cancelled."""
+        if self.control.drain_reason == CANCELLED:
+            raise GraphDrained(CANCELLED)
+        await self.driver.wait(future, min(seconds, _CHECK_FOR_CANCEL_SECONDS))
 
     @contextmanager
     def enclosing(self) -> Iterator[None]:
