@@ -41,7 +41,12 @@ def _read_servers(path: str) -> dict[str, Any]:
         raise ConfigError(f"{path} is not JSON: {error}.") from None
     match content:
         case {"mcpServers": dict(servers)} | {"servers": dict(servers)} if servers:
-            return servers
+            # Editors keep a server that is switched off in the file, marked so.
+            return {
+                name: s
+                for name, s in servers.items()
+                if not (isinstance(s, dict) and s.get("disabled"))
+            }
     raise ConfigError(f'{path} names no server. Write {{"mcpServers": {{"NAME": {{...}}}}}}.')
 
 

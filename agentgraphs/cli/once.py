@@ -15,46 +15,23 @@ from agentgraphs.cli.deciding import decide
 from agentgraphs.cli.request import NO_TASK, check_request, inputs_in, read_request
 from agentgraphs.cli.threads import Thread, open_thread
 from agentgraphs.core.blueprint import Graph
+from agentgraphs.core.state import Turn
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.display import write_report
 from agentgraphs.display.trace import Trace, Watched
 from agentgraphs.display.watching import follow, view_for
-from agentgraphs.display.wording import printable
+from agentgraphs.display.wording import one_line, printable
 from agentgraphs.errors import InputError
 from agentgraphs.plan.files import save_plan
 
 
 def run_once(args: argparse.Namespace) -> int:
     with open_thread(args.thread, args.db) as thread:
-        request = read_request(args, may_resume=bool(thread.unfinished))
-        resumes = _resumes(thread, request)
-        if not resumes and "task" not in request:
-            raise InputError(NO_TASK)
-        pattern = args.pattern or thread.pattern or options.DEFAULT_PATTERN
-        tools = options.load_tools(args)
-        names = sorted(make_toolbox(tools))
-        gated = [name.strip() for given in args.approve for name in given.split(",")]
-        graph = options.build_graph(
-            options.Pattern.parse(pattern),
-            args,
-            tools,
-            checkpointer=thread.saver,
-            review_plan=resumes["review_plan"] if resumes else args.review,
-            approve_tools=names if "all" in gated else gated,
-        )
-        if resumes:
-            thread.check_resumable(pattern, ", ".join(names))
-            if set(names if "all" in gated else gated) - set(resumes["approve_tools"]) or (
-                args.review and not resumes["review_plan"]
-            ):
-                raise InputError("--review and --approve cannot be added to a run that has begun.")
-        else:
-            check_request(request, graph, args)
-        options.start_local_models(args)
+        graph, start, config = _prepare(args, thread)
         trace = Trace(graph.get_name())
-        config = thread.config(pattern, ", ".join(names))
+        options.start_local_models(args)
         try:
-            _see_through(trace, graph, None if resumes else request, config, args)
+            _see_through(trace, graph, start, config, args)
         finally:
             if args.report and trace.state:  # A run that failed is the one to look into.
                 write_report(Watched(trace), args.report)
@@ -84,8 +61,32 @@ def keep_plan(task: str, output: dict[str, Any], given: dict[str, Any], path: st
         warnings.warn(f"{path} holds steps that did not work: {', '.join(troubled)}.", stacklevel=1)
 
 
-def _resumes(thread: Thread, request: dict[str, Any]) -> Any:
-    """The turn to go on with: an unfinished one, unless this is a different task."""
+def _prepare(args: argparse.Namespace, thread: Thread) -> tuple[Graph, Any, RunnableConfig]:
+    """The graph, its input, which is None to resume, and its config."""
+    request = read_request(args, may_resume=bool(thread.unfinished))
+    resumed = _turn_to_resume(thread, request)
+    if not resumed and "task" not in request:
+        raise InputError(NO_TASK)
+    pattern = args.pattern or thread.pattern or options.DEFAULT_PATTERN
+    chosen, tools = options.Pattern.parse(pattern), options.load_tools(args)
+    names = sorted(make_toolbox(tools))
+    gated = [name.strip() for given in args.approve for name in given.split(",")]
+    gates: dict[str, Any] = {
+        "review_plan": args.review or bool(resumed and resumed["review_plan"]),
+        "approve_tools": names if "all" in gated else gated,
+    }
+    graph = options.build_graph(chosen, args, tools, checkpointer=thread.saver, **gates)
+    if resumed:
+        thread.check_resumable(pattern, names, **gates)
+        if not args.quiet:
+            print(f"Resuming: {one_line(resumed['task'])}", file=sys.stderr)
+    else:
+        check_request(request, graph, args)
+    return graph, None if resumed else request, thread.config(pattern, names)
+
+
+def _turn_to_resume(thread: Thread, request: dict[str, Any]) -> Turn | None:
+    """The thread's unfinished turn, unless this is a different task."""
     turn = thread.unfinished
     if not turn or "task" not in request or request == {"task": turn["task"], **turn["given"]}:
         return turn

@@ -55,6 +55,9 @@ class Pattern:
             if not equals:
                 raise ConfigError(f"The setting {key} needs a value, as in {name}:{key}=VALUE.")
             settings[key] = read_value(value.lower() if value in ("True", "False") else value)
+            is_switch = key not in own or isinstance(own[key], bool)
+            if is_switch and not isinstance(settings[key], bool):
+                raise ConfigError(f"The setting {key} must be true or false, not {value!r}.")
         return cls(name, settings)
 
 

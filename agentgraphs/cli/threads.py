@@ -26,18 +26,25 @@ class Thread:
     tools: str | None = None
     unfinished: Turn | None = None
 
-    def config(self, pattern: str, tools: str) -> RunnableConfig:
+    def config(self, pattern: str, tools: list[str]) -> RunnableConfig:
         # Only names are kept. Code and servers are always those that the command gives.
-        notes = {"agentgraphs_pattern": pattern, "agentgraphs_tools": tools}
+        notes = {"agentgraphs_pattern": pattern, "agentgraphs_tools": ", ".join(tools)}
         return {"configurable": {"thread_id": self.name}, "metadata": notes}
 
-    def check_resumable(self, pattern: str, tools: str) -> None:
-        if (pattern, tools) != (self.pattern, self.tools):
+    def check_resumable(
+        self, pattern: str, tools: list[str], review_plan: bool, approve_tools: list[str]
+    ) -> None:
+        """A run keeps the pauses that it began with, so a new one would silently not happen."""
+        assert self.unfinished
+        if (pattern, ", ".join(tools)) != (self.pattern, self.tools):
             raise ConfigError(
                 f"The run on the thread {self.name!r} began with --pattern {self.pattern} and "
-                f"the tools [{self.tools}], not {pattern} and [{tools}]. "
+                f"the tools [{self.tools}], not {pattern} and [{', '.join(tools)}]. "
                 "Give the same flags to resume it."
             )
+        gated = self.unfinished["approve_tools"]
+        if review_plan != self.unfinished["review_plan"] or not set(approve_tools) <= set(gated):
+            raise ConfigError("--review and --approve cannot be added to a run that has begun.")
 
 
 @contextmanager

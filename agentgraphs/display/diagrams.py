@@ -14,11 +14,12 @@ from agentgraphs.display.pages import render
 from agentgraphs.display.search_tree import Branch
 from agentgraphs.display.trace import Trace
 from agentgraphs.display.wording import MARKS, call_text, one_line
+from agentgraphs.plan.order import by_depth
 
 MOST_BOXES = 300
 """Above this, a diagram is too slow to lay out and too big to read."""
 
-_ROOMY, _COMPACT, _NODE = (196, 50), (132, 26), (116, 34)
+_ROOMY, _COMPACT, _NODE = (196, 50), (144, 26), (116, 34)
 _MOST_ROOMY_BOXES = 16
 _CHARACTER_WIDTH = 7.3
 
@@ -51,10 +52,8 @@ def draw(graph: Runnable[Any, Any]) -> str:
         else Box(name, node.name, status="running")
         for name, node in shape.nodes.items()
     ]
-    order = list(shape.nodes)
-    edges = sorted(shape.edges, key=lambda edge: order.index(edge.source))
-    links = [(edge.source, edge.target) for edge in edges]
-    dashed = {(edge.source, edge.target) for edge in edges if edge.conditional}
+    links = [(edge.source, edge.target) for edge in shape.edges]
+    dashed = {(edge.source, edge.target) for edge in shape.edges if edge.conditional}
     return Picture(_diagram(boxes, links, _NODE, dashed=dashed)[0])
 
 
@@ -96,6 +95,10 @@ def plan_diagram(trace: Trace, critical: Sequence[str] = ()) -> list[Markup]:
         )
         for traced in trace.steps.values()
     ]
+    order = {
+        step["id"]: n for n, step in enumerate(by_depth([t.step for t in trace.steps.values()]))
+    }
+    boxes.sort(key=lambda box: order[box.id])
     links = [(need, t.id) for t in trace.steps.values() for need in t.needs if need in trace.steps]
     size = _ROOMY if len(boxes) <= _MOST_ROOMY_BOXES else _COMPACT
     return _diagram(boxes, links, size, bold=set(pairwise(critical)))

@@ -32,19 +32,15 @@ class Layout:
 
 @lru_cache(maxsize=32)  # A live view draws the same shape many times, in other colours.
 def lay_out(ids: tuple[str, ...], links: tuple[Link, ...], size: Point) -> list[Layout]:
-    vertices = {name: Vertex(name) for name in ids}
-    # Two nodes that lead to each other are laid out by the first of their arrows.
-    forward: dict[frozenset[str], Link] = {}
-    for link in links:
-        if link[0] != link[1]:
-            forward.setdefault(frozenset(link), link)
-    edges = [Edge(vertices[start], vertices[end]) for start, end in forward.values()]
-    parts = Graph(list(vertices.values()), edges).C
-    parts.sort(key=lambda part: min(ids.index(vertex.data) for vertex in part.sV))
-    return [_lay_out_part(part, links, size) for part in parts]
+    """Boxes go into layers in the order of `ids`, so an arrow to an earlier one points back."""
+    vertices = [Vertex(name) for name in ids]
+    pairs = {tuple(sorted(map(ids.index, link))) for link in links if link[0] != link[1]}
+    parts = Graph(vertices, [Edge(vertices[a], vertices[b]) for a, b in sorted(pairs)]).C
+    parts.sort(key=lambda part: min(map(vertices.index, part.sV)))
+    return [_lay_out_part(part, ids, links, size) for part in parts]
 
 
-def _lay_out_part(part: Any, links: tuple[Link, ...], size: Point) -> Layout:
+def _lay_out_part(part: Any, ids: tuple[str, ...], links: tuple[Link, ...], size: Point) -> Layout:
     """Layers go from left to right, unless there are so many that downwards fits better."""
     views = {vertex.data: SimpleNamespace(w=0, h=0) for vertex in part.sV}
     for vertex in part.sV:
@@ -59,6 +55,10 @@ def _lay_out_part(part: Any, links: tuple[Link, ...], size: Point) -> Layout:
     layered.xspace = _BETWEEN_BOXES
     layered.yspace = min(44 + 3 * breadth, 160) if across else 30
     layered.draw()
+    widest = [v.data for v in max(layered.layers, key=len) if v in part.sV]
+    if widest and ids.index(widest[0]) > ids.index(widest[-1]):  # Mirror it, so that E1 is first.
+        for vertex in (vertex for layer in layered.layers for vertex in layer):
+            vertex.view.xy = -vertex.view.xy[0], vertex.view.xy[1]
 
     def route(link: Link) -> list[Point]:
         """Points as (sideways, onwards), from the edge of one box to the edge of the other."""

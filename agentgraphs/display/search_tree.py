@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from agentgraphs.display.wording import counted
+
 
 class Branch(NamedTuple):
     node: dict[str, Any]
@@ -15,7 +17,7 @@ class Branch(NamedTuple):
     def rating(self) -> str:
         if not self.depth or self.node.get("value") is None:
             return ""
-        visits = f" in {self.node['visits']}" if self.node.get("visits") else ""
+        visits = f" ({counted(self.node['visits'], 'visit')})" if self.node.get("visits") else ""
         return f"{self.node['value']:.2f}{visits}"
 
 

@@ -5,6 +5,8 @@ from itertools import groupby
 
 from agentgraphs.display.trace import Trace
 
+_LONGEST_GAP = 0.5
+
 
 @dataclass(frozen=True)
 class Bar:
@@ -18,7 +20,7 @@ class Bar:
 
 
 def timeline(trace: Trace) -> list[Bar]:
-    """Steps that ran and visits of nodes, by their start."""
+    """Steps that ran and visits of nodes, by their start, with pauses left out."""
     bars = [
         Bar("", visit.node, "node", visit.started, (visit.ended or visit.started) - visit.started)
         for visit in trace.visits
@@ -29,7 +31,15 @@ def timeline(trace: Trace) -> list[Bar]:
         if (ran := traced.result) and traced.status != "skipped"
     ]
     bars.sort(key=lambda bar: bar.start)
-    return [replace(bar, start=bar.start - bars[0].start) for bar in bars]
+    placed: list[Bar] = []
+    offset = busy_until = 0.0
+    for bar in bars:
+        # While no node runs, the run is paused or stopped, perhaps for days.
+        if not placed or (trace.visits and bar.start - busy_until > _LONGEST_GAP):
+            offset += bar.start - busy_until
+        busy_until = max(busy_until, bar.start + bar.seconds)
+        placed.append(replace(bar, start=bar.start - offset))
+    return placed
 
 
 def critical_path(trace: Trace) -> list[str]:

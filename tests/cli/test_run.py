@@ -1,0 +1,187 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from agentgraphs.cli.options import Pattern
+from agentgraphs.cli.toolset import choose_tools
+from agentgraphs.core.toolbox import make_toolbox
+from agentgraphs.patterns import PATTERNS
+
+DOCUMENTS = str(Path(__file__).parents[2] / "examples" / "documents")
+
+MCP_SERVER = '''
+from fastmcp import FastMCP
+
+server, calls = FastMCP("counter"), []
+
+
+@server.tool
+def count(word: str) -> int:
+    """Count the calls so far."""
+    calls.append(word)
+    return len(calls)
+
+
+server.run(show_banner=False)
+'''
+
+
+def test_a_pipe_gets_the_plan_the_steps_the_answer_and_the_usage_in_order(cli):
+    ran = cli("run", "What is six sevens?")
+    starts = [
+        "Plan:",
+        "  #E1 = calculator[6 * 7]",
+        "E1 started",
+        "E1 ok",
+        "Answer: 42",
+        "Usage: 2 ",
+    ]
+    assert (ran.status, ran.err) == (0, "")
+    assert all(
+        line.startswith(start) for line, start in zip(ran.out.splitlines(), starts, strict=True)
+    )
+
+
+def test_json_is_alone_on_standard_output(cli):
+    ran = cli("run", "Six sevens?", "--json")
+    output = json.loads(ran.out)
+    assert output["results"]["E1"]["value"] == 42
+    assert output["messages"][-1] == {"type": "ai", "content": "42"}
+    assert not [key for key in output if key.startswith("_")]
+    assert "E1 ok" in ran.err
+
+
+@pytest.mark.parametrize("dash", [[], ["-"]])
+def test_the_task_can_come_on_standard_input(cli, model, dash):
+    assert cli("run", *dash, "-q", stdin="\ufeffSix\r\nsevens, né?\r\n").out == "42\n"
+    assert model.requests[0]["messages"][-1]["content"] == "Task: Six\nsevens, né?"
+
+
+def test_documents_are_searched(cli, model):
+    model.plan = "#E1 = search[Kestrel Cup]"
+    assert "Ilka Varnamo" in cli("run", "Who won?", "--docs", DOCUMENTS, "-q").out
+
+
+@pytest.mark.parametrize("reference", ["own_tools:note", "own_tools.py:both"])
+def test_own_tools_are_loaded(cli, model, reference):
+    model.plan = "#E1 = note[hello]"
+    assert cli("run", "Note it", "--tools", reference, "-q").out == "noted hello\n"
+
+
+@pytest.mark.parametrize(
+    ("names", "docs", "expected"),
+    [
+        ([], [], ["calculator", "web_search", "wikipedia"]),
+        ([], [DOCUMENTS], ["search", "calculator"]),
+        (["own_tools:note"], [], ["note", "calculator"]),
+        (["own_tools:note", "none"], [], ["note"]),
+        (["wikipedia"], [DOCUMENTS], ["search", "wikipedia"]),
+    ],
+)
+def test_which_tools_are_given(model, names, docs, expected):
+    assert list(make_toolbox(choose_tools(names, docs, []))) == expected
+
+
+@pytest.mark.server
+def test_an_mcp_server_keeps_its_session_between_calls(model):
+    Path("server.py").write_text(MCP_SERVER)
+    servers = {
+        "counter": {"command": sys.executable, "args": ["server.py"]},
+        "unwanted": {"command": "no-such-program", "disabled": True},
+    }
+    Path("mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    model.plan = "#E1 = count[a]\n#E2 = count[#E1]"
+    command = [sys.executable, "-m", "agentgraphs.cli", "run", "Count", "--mcp", "mcp.json", "-q"]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout) == (0, "1 | 2\n")
+    assert "Traceback" not in ran.stderr
+
+
+def test_each_role_gets_its_model(cli, model):
+    cli("run", "Six sevens?", "--model", "openai:small", "--role", "planner=openai:big")
+    assert [request["model"] for request in model.requests] == ["big", "small"]
+
+
+def test_a_budget_stops_the_run_and_says_so(cli, model):
+    model.plan = "#E1 = calculator[1 + 1]\n#E2 = calculator[#E1 + 1]"
+    ran = cli("run", "Count", "--max-tool-calls", "1")
+    assert "E2 skipped" in ran.out
+    assert "Stopped early" in ran.out
+
+
+def test_a_dot_env_file_sets_what_is_not_set(cli, model, monkeypatch):
+    monkeypatch.delenv("AGENTGRAPHS_MODEL")
+    settings = "AGENTGRAPHS_MODEL=openai:from-file\r\nOPENAI_API_KEY=ignored\r\n"
+    Path(".env").write_text(settings, encoding="utf-16")
+    assert cli("run", "Six sevens?", "-q").out == "42\n"
+    assert model.requests[0]["model"] == "from-file"
+
+
+def test_a_run_that_fails_still_leaves_its_report(cli, model):
+    model.plan = "#E1 = nothing[x]"
+    assert cli("run", "Six sevens?", "--report", "run.html").status == 1
+    assert "Unknown tool" in Path("run.html").read_text(encoding="utf-8")
+
+
+def test_settings_are_read_as_json_or_text():
+    parsed = Pattern.parse("Tree-of-Thoughts:beam=2,search=depth_first, tool_calling=False")
+    settings = {"beam": 2, "search": "depth_first", "tool_calling": False}
+    assert parsed == Pattern("tree_of_thoughts", settings)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ([], "There is no task"),
+        (["  "], "task is empty"),
+        (["x", "--pattern", "rewo"], "The patterns are: react"),
+        (["x", "--pattern", "react:beam=2"], "act_only"),
+        (["x", "--pattern", "react:act_only"], "needs a value"),
+        (["x", "--pattern", "react:act_only=no"], "true or false"),
+        (["x", "--pattern", "react:max_repeats=many"], "whole number"),
+        (["x", "--pattern", "react", "--input", "a=1"], "react makes no plan"),
+        (["x", "--role", "judge=openai:a"], "planner"),
+        (["x", "--role", "planner"], "NAME=VALUE"),
+        (["x", "--model", "nope:x"], "nope:x"),
+        (["x", "--tools", "calc"], "built-in ones"),
+        (["x", "--tools", "missing:tool"], "No module named 'missing'"),
+        (["x", "--tools", "own_tools:missing"], "no attribute 'missing'"),
+        (["x", "--tools", "missing.py:tool"], "no file missing.py"),
+        (["x", "--docs", "missing"], "missing"),
+        (["x", "--mcp", "own_tools.py"], "is not JSON"),
+        (["x", "--approve", "mail"], "calculator"),
+        (["x", "--max-tokens", "0"], "above zero"),
+        (["x", "--max-tokens", "lots"], "invalid int"),
+        (["x", "--report", "missing/run.html"], "no folder missing"),
+        (["x", "--env-file", "missing"], "missing cannot be read"),
+        (["x", "--thread", "t", "--db", "own_tools.py"], "not a database"),
+        (["About #input.city"], "--input city=VALUE"),
+    ],
+)
+def test_an_error_is_one_line_that_names_the_cause(cli, model, words, cause):
+    ran = cli("run", *words, "-q")
+    assert ran.status in (1, 2)
+    assert (ran.out, ran.err.count("\n")) == ("", 1)
+    assert cause in ran.err
+    assert not model.requests
+
+
+@pytest.mark.parametrize("words", [["--help"], ["run", "--help"], ["patterns"]])
+def test_help_imports_nothing_heavy(words, tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "agentgraphs.cli", *words]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "argparse" in imported
+    assert not imported & {"langgraph", "langchain_core", "pydantic", "rich", "numpy"}
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_every_pattern_is_listed_described_and_drawn(cli, name):
+    assert PATTERNS[name] in cli("patterns").out
+    assert "solver" in cli("patterns", name).out.partition("Roles:")[2]
+    assert "▶ END" in cli("draw", name).out
+    assert "solver" in cli("draw", name, "--format", "mermaid").out
+    assert ">solver</text>" in cli("draw", name, "--format", "svg").out

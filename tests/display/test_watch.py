@@ -1,0 +1,164 @@
+import asyncio
+import base64
+import copy
+import io
+import re
+import threading
+from contextlib import nullcontext
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from rich.console import Console
+
+from agentgraphs import PlanError, create_rewoo
+from agentgraphs.display import awatch, watch
+from agentgraphs.display.notebook import show_notebook
+from agentgraphs.display.terminal import show_terminal
+from agentgraphs.display.trace import Trace
+from agentgraphs.display.watching import follow
+from agentgraphs.patterns import PATTERNS
+from agentgraphs.testing import ScriptedModel
+from agentgraphs.tools import calculator
+from tests.contract.cases import task_for
+from tests.display.runs import hostile_run, pattern_graph, planned, sixty_steps, size
+
+
+def lines_of(graph, *args):
+    screen = io.StringIO()
+    return watch(graph, *args, file=screen), screen.getvalue()
+
+
+def on_terminal(graph, start):
+    """What is left on the screen at the end."""
+    trace = Trace(graph.name)
+    console = Console(file=io.StringIO(), force_terminal=True, width=200, height=24, no_color=True)
+    follow(trace, show_terminal(trace, console), graph, start, None)
+    return re.sub(r"\x1b\[[\d;]*m", "", console.file.getvalue().rpartition("\x1b[?25h")[2])
+
+
+@pytest.fixture
+def frames(monkeypatch):
+    """What a notebook is sent."""
+    sent = []
+    for method in ("display", "update"):
+        monkeypatch.setattr(
+            f"IPython.display.DisplayHandle.{method}", lambda _, frame, raw: sent.append(frame)
+        )
+    return sent
+
+
+def in_notebook(graph, start):
+    trace = Trace(graph.name)
+    follow(trace, show_notebook(trace), graph, start, None)
+
+
+def pictures_in(frame):
+    return "".join(
+        base64.b64decode(data).decode() for data in re.findall('base64,([^"]+)', frame["text/html"])
+    )
+
+
+@pytest.mark.parametrize("name", PATTERNS)
+def test_every_view_shows_every_pattern(name, frames):
+    graph, task = pattern_graph(name), task_for("alpha")
+    output, text = lines_of(graph, task)
+    expected = graph.invoke({"task": task})
+    assert output.keys() == expected.keys()
+    assert (output["answer"], output["usage"]) == (expected["answer"], expected["usage"])
+    in_notebook(graph, task)
+    for shown in (text, on_terminal(graph, task), frames[-1]["text/html"]):
+        assert "CODE-ALPHA" in shown.partition("Answer")[2]
+        assert f"{expected['usage']['model_calls']} model call" in shown
+        assert all(step["id"] in shown for step in output["steps"])
+
+
+def test_awatch_shows_the_same():
+    screen = io.StringIO()
+    output = asyncio.run(awatch(planned(), "How many more?", file=screen))
+    assert output["answer"] == "80,000"
+    assert "E3 started: calculator[#E1 - #E2]" in screen.getvalue()
+
+
+def test_a_steps_start_is_a_custom_event():
+    events = list(planned().stream({"task": "How many more?"}, stream_mode="custom"))
+    assert {event["type"] for event in events} == {"step_started"}
+    assert [event["step"]["id"] for event in events][2:] == ["E3"]
+
+
+def test_the_notebook_shows_a_step_while_it_runs(monkeypatch, frames):
+    drawn = threading.Event()
+
+    def update(_, frame, raw):
+        frames.append(frame)
+        if set(re.findall(r'class="box (\w+)"', pictures_in(frame))) == {
+            "ok",
+            "running",
+            "waiting",
+        }:
+            drawn.set()
+
+    def slow() -> bool:
+        return drawn.wait(30)
+
+    monkeypatch.setattr("IPython.display.DisplayHandle.update", update)
+    plan = "#E1 = size[Carrowgate]\n#E2 = slow[]\n#E3 = calculator[#E1] after #E2"
+    in_notebook(planned(plan, [size, slow, calculator]), "Go")
+    assert drawn.is_set()
+    assert pictures_in(frames[-1]).count('class="box ok"') == 3
+
+
+def test_the_answer_and_the_usage_grow_as_the_run_goes():
+    trace, seen = Trace(), []
+
+    def look():
+        seen.append((trace.writer, trace.writing, trace.usage["tool_calls"]))
+
+    follow(trace, nullcontext(look), planned(), "How many more?", None)
+    assert ("solver", "Thought: So.\n", 3) in seen
+    assert list(dict.fromkeys(calls for *_, calls in seen)) == [0, 1, 2, 3]
+
+
+def test_a_nested_graphs_steps_are_not_taken_for_ours():
+    inner = planned(name="inner")
+    output, text = lines_of(planned("#E1 = inner[How many more?]", [inner]), "Ask")
+    assert text.count("started") == 1
+    assert len(output.trace.steps["E1"].inner_calls) == 3
+
+
+def test_a_pause_is_returned_and_resumed(thread):
+    graph = planned(review_plan=True, checkpointer=InMemorySaver())
+    paused, text = lines_of(graph, "How many more?", thread)
+    assert "Paused for a decision" in text
+    steps = paused["__interrupt__"][0].value["steps"][:1]
+    output, _ = lines_of(graph, Command(resume={"type": "edit", "steps": steps}), thread)
+    assert list(output.trace.steps) == ["E1"]
+    assert "__interrupt__" not in output
+
+
+def test_an_error_passes_through():
+    with pytest.raises(PlanError):
+        lines_of(create_rewoo(ScriptedModel(lambda _: "#E1 = gone[x]"), [calculator]), "Go")
+
+
+def test_the_output_copies_as_a_plain_dict():
+    output, _ = lines_of(planned(), "How many more?")
+    assert copy.deepcopy(output) == output
+
+
+def test_a_long_plan_is_whole_at_the_end():
+    shown = on_terminal(planned(sixty_steps()), "Add")
+    assert len(re.findall(r"E\d+ calculator", shown)) == 60
+
+
+def test_text_cannot_drive_the_terminal():
+    for shown in (lines_of(*hostile_run())[1], on_terminal(*hostile_run())):
+        assert "[bold red]{{ 7*7 }} \\x1b[2J" in shown
+        assert not re.search(r"\x1b\[2J|\x1b\]|\x07|\u202e", shown)
+
+
+def test_text_stays_text_in_a_notebook(frames):
+    in_notebook(*hostile_run())
+    for markup in (frames[-1]["text/html"], pictures_in(frames[-1])):
+        assert "&lt;script&gt;" in markup
+        assert "<script" not in markup

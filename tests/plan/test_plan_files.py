@@ -1,0 +1,49 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from agentgraphs import PlanError, create_rewoo, load_plan, save_plan
+from agentgraphs.testing import ScriptedModel
+from agentgraphs.tools import calculator
+
+VERSION_1 = Path(__file__).parent / "fixtures" / "plan_version_1.json"
+TEXT = VERSION_1.read_text(encoding="utf-8")
+
+
+def test_a_version_1_file_runs_with_no_planner():
+    graph = create_rewoo(ScriptedModel({"solver": ["Answer: 15"]}), [calculator])
+    output = graph.invoke(load_plan(VERSION_1) | {"inputs": {"city": "Oslo", "prices": [4, 8]}})
+    assert [result["value"] for result in output["results"].values()] == [[5, 10], 15, 2]
+
+
+def test_saving_what_was_loaded_gives_the_same_file(tmp_path):
+    loaded = load_plan(VERSION_1)
+    save_plan(loaded["task"], loaded["saved_plan"], tmp_path / "plan.json")
+    assert (tmp_path / "plan.json").read_text(encoding="utf-8") == TEXT
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
+    (tmp_path / "plan.json").write_text(TEXT, encoding=encoding, newline="\r\n")
+    assert load_plan(tmp_path / "plan.json") == load_plan(VERSION_1)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (TEXT[:60], "line 3 is not valid JSON"),
+        ("[]", "not a plan file"),
+        ("[" * 100_000, "nested too deeply"),
+        (TEXT.replace('"version": 1', '"version": 2'), "reads version 1"),
+        (TEXT.replace('"each"', '"eech"'), "Unknown key: eech"),
+        (TEXT.replace('"purpose"', '"tool"'), "'tool' is given twice"),
+        (json.dumps({"version": 1, "steps": []}), '"task" must be'),
+        (json.dumps({"version": 1, "task": "x"}), '"steps" must be'),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, text, cause):
+    (tmp_path / "plan.json").write_text(text, encoding="utf-8")
+    with pytest.raises(PlanError, match=rf"plan\.json.*{cause}"):
+        load_plan(tmp_path / "plan.json")
