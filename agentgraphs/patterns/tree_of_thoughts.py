@@ -96,6 +96,8 @@ def create_tree_of_thoughts(
         return node["answer"] or (node["depth"], state_key(_thoughts(tree, node)))
 
     async def propose(state: ThoughtState, run: Run) -> Update:
+        if not run.meter.affords(0):  # A search by functions alone makes no call to be refused.
+            return {"stop_reason": "budget"}
         tree = state["tree"] or [new_root(run.task)]
         parents = frontier(tree)
 

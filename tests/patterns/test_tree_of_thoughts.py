@@ -144,6 +144,12 @@ def test_with_nothing_to_propose_the_model_answers():
     assert graph.invoke(TASK)["answer"] == "stay"
 
 
+def test_a_search_by_functions_alone_stops_when_time_is_up():
+    ways = {"proposer": lambda *_: ["on"], "rater": lambda *_: 1, "max_depth": 10**6}
+    graph = create_tree_of_thoughts(ScriptedModel(["here"]), budget=Budget(seconds=1e-9), **ways)
+    assert graph.invoke(TASK)["stop_reason"] == "budget"
+
+
 def test_at_the_budget_the_best_path_is_finished():
     def rater(call):
         return "sure" if call.question.endswith("north") else "likely"
