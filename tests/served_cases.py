@@ -40,8 +40,8 @@ def call_of(pattern, request):
 
 @cache
 def _prompts(pattern):
-    """A pattern's prompts, and those of ReAct, which is the usual inner agent."""
-    graphs = [factory(pattern)(**case_of(pattern).settings), factory("react")()]
+    """The prompts of a pattern, or of "one another", and of ReAct, the usual inner agent."""
+    graphs = [factory(name)(**case_of(name).settings) for name in [*pattern.split(), "react"]]
     return [prompt for graph in graphs for prompt in graph.builder.blueprint.prompts]
 
 
