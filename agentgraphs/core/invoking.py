@@ -17,6 +17,8 @@ from agentgraphs.core.drivers import Body
 from agentgraphs.core.run import Run
 from agentgraphs.errors import ToolError
 
+_CALL = "_call"
+
 
 class TimedOut(ToolError):
     """A call was given up at `step_seconds`, and may still be running."""
@@ -35,12 +37,15 @@ async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: s
     from langgraph.prebuilt import ToolNode
 
     returned: list[Any] = []
-    node = ToolNode([_keeping_value(tool, returned)], handle_tool_errors=False)
+    node = ToolNode([_keeping_value(tool, returned)], handle_tool_errors=False, messages_key=_CALL)
     call = {"type": "tool_call", "id": call_id, "name": tool.name, "args": args}
-    match await _within_time(run, node, [call], config, *_forms_of(tool)):
-        case {"messages": [ToolMessage(status="error") as message]}:
+    # Inside a fan-out, ToolNode would not find the state by itself.
+    state = {**run.state, _CALL: [AIMessage("", tool_calls=[call])]}
+    output = await _within_time(run, node, state, config, *_forms_of(tool))
+    match output[_CALL] if isinstance(output, dict) else None:
+        case [ToolMessage(status="error") as message]:
             raise ToolError(message.text)
-        case {"messages": [ToolMessage() as message]}:
+        case [ToolMessage() as message]:
             return returned[0] if returned else _value_of(message)
     raise ToolError(f"{tool.name} returned a Command, but a step must return a value.")
 

@@ -31,7 +31,7 @@ def open_run(state: State, setup: Setup, driver: Driver, default_model_calls: in
     meter.catch_up(state["usage"])
     meter.started = time.monotonic() - state["_seconds"]  # Time spent paused is not counted.
     control = get_runtime().control or RunControl()
-    return Run(setup, turn, history(state["messages"], turn), meter, driver, control)
+    return Run(setup, turn, history(state["messages"], turn), meter, driver, control, state)
 
 
 async def run_node(node: Node, state: State, run: Run, *, solves: bool) -> Update:

@@ -15,7 +15,7 @@ from agentgraphs.core.budget import Meter
 from agentgraphs.core.cancelling import CANCELLED
 from agentgraphs.core.drivers import Driver
 from agentgraphs.core.setup import Setup
-from agentgraphs.core.state import Turn
+from agentgraphs.core.state import State, Turn
 from agentgraphs.core.toolbox import Toolbox
 
 _CHECK_FOR_CANCEL_SECONDS = 0.25
@@ -34,6 +34,8 @@ class Run:
     meter: Meter
     driver: Driver
     control: RunControl
+    state: State
+    """The state as the node began, for tools that ask for it."""
     in_task: bool = False
     has_asked: bool = False
     edited_call: dict[str, Any] | None = None
