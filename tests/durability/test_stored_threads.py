@@ -1,0 +1,74 @@
+"""Threads that version 0.1 stored. Every later release must open and resume them.
+
+Never write `threads_0_1.sql` again. A release that stores something new adds a dump of its own:
+`python -m tests.durability.test_stored_threads > tests/durability/threads_X_Y.sql`.
+"""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command
+
+from agentgraphs import create_rewoo
+from agentgraphs.testing import ScriptedModel
+
+FINISHED, PAUSED = ({"configurable": {"thread_id": name}} for name in ("finished", "paused"))
+APPROVE = Command(resume={"type": "approve"})
+
+
+def build(database, replies, calls):
+    def look_up(item: str):
+        calls.append(item)
+        return {"kg": 4}
+
+    def order(kg: int):
+        calls.append(kg)
+        return f"Ordered {kg} kg."
+
+    model = ScriptedModel(replies)
+    saver = SqliteSaver(database)
+    return model, create_rewoo(model, [look_up, order], approve_tools=["order"], checkpointer=saver)
+
+
+def connect():
+    return closing(sqlite3.connect(":memory:", check_same_thread=False))
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("threads_*.sql")), ids=lambda p: p.stem)
+def database(request):
+    with connect() as connection:
+        connection.executescript(request.param.read_text())
+        yield connection
+
+
+def test_a_finished_thread_opens_and_continues(database):
+    model, graph = build(database, ["No steps.", "You are welcome."], [])
+    state = graph.get_state(FINISHED)
+    assert (state.next, state.values["answer"]) == ((), "4 kg")
+    assert [step["tool"] for step in state.values["steps"]] == ["look_up"]
+    assert state.values["results"]["E1"]["value"] == {"kg": 4}
+    output = graph.invoke({"task": "Thanks."}, FINISHED)
+    assert (len(output["messages"]), output["results"]) == (4, {})
+    assert "How much flour?" in model.calls[0].question
+
+
+def test_a_paused_thread_resumes_and_repeats_nothing(database):
+    calls = []
+    _, graph = build(database, ["Ordered."], calls)
+    [pause] = graph.get_state(PAUSED).interrupts
+    assert pause.value["args"] == {"kg": 4}
+    output = graph.invoke(APPROVE, PAUSED)
+    assert (output["answer"], calls) == ("Ordered.", [4])
+    assert (output["usage"]["model_calls"], output["usage"]["tool_calls"]) == (2, 2)
+
+
+if __name__ == "__main__":
+    with connect() as connection:
+        look = "#E1 = look_up[flour]"
+        _, graph = build(connection, [look, "4 kg", f"{look}\n#E2 = order[#E1.kg]"], [])
+        graph.invoke({"task": "How much flour?"}, FINISHED)
+        graph.invoke({"task": "Order the flour."}, PAUSED)
+        print("\n".join(connection.iterdump()))
