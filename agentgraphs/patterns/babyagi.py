@@ -9,6 +9,7 @@ Unlike the original, it never loses a task, stops after `max_rounds` and ends wi
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, Unpack
 
@@ -22,7 +23,7 @@ from agentgraphs.core.run import Run
 from agentgraphs.core.setup import Options, at_least
 from agentgraphs.core.state import Step, Update, pending
 from agentgraphs.core.toolbox import ToolLike
-from agentgraphs.errors import ConfigError
+from agentgraphs.errors import ConfigError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.plan_execute import create_executor
 from agentgraphs.plan.agenda import (
@@ -107,13 +108,15 @@ def create_babyagi(
         return _enqueue(state, tasks)
 
     async def create_tasks(state: AgendaState, run: Run) -> Update:
-        tasks = await ask(
-            run,
-            CREATOR.giving(partial(agenda.read, state, run)),
-            executors=agenda.team.introduce(run),
-            results=await agenda.recall(state, run, run.task),
-            queue=write_steps(pending(state)) or "(none)",
-        )
+        tasks: list[Step] = []
+        with suppress(PlanError, ReplyError):  # With no usable reply, the queue goes on as it is.
+            tasks = await ask(
+                run,
+                CREATOR.giving(partial(agenda.read, state, run)),
+                executors=agenda.team.introduce(run),
+                results=await agenda.recall(state, run, run.task),
+                queue=write_steps(pending(state)) or "(none)",
+            )
         update = _enqueue(state, tasks)
         is_cut_short = len(state["results"]) >= max_rounds and (update or pending(state))
         return update | ({"stop_reason": "budget"} if is_cut_short else {})

@@ -9,6 +9,7 @@ replanner sees every result so far, and answers, keeps the remaining steps or re
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import dropwhile
@@ -26,6 +27,7 @@ from agentgraphs.core.run import Run
 from agentgraphs.core.setup import Options, at_least
 from agentgraphs.core.state import PlanInput, Step, Update, pending
 from agentgraphs.core.toolbox import ToolLike, make_toolbox
+from agentgraphs.errors import PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.react import create_react
 from agentgraphs.plan.agenda import (
@@ -139,7 +141,11 @@ def create_plan_execute(
 
         left = write_steps(pending(state)) or "(none)"
         results = Evidence(outcomes(state))
-        return await ask(run, REPLANNER.giving(read), results=results, plan=left, **briefing(run))
+        with suppress(PlanError, ReplyError):  # With no usable reply, the plan in hand stands.
+            return await ask(
+                run, REPLANNER.giving(read), results=results, plan=left, **briefing(run)
+            )
+        return {}
 
     async def solver(state: PlanExecuteState, run: Run) -> Update:
         cut_short = state["replans"] >= max_replans and wants_replan(state)

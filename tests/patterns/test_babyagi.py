@@ -2,7 +2,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import ConfigError, create_babyagi
+from agentgraphs import ConfigError, create_babyagi, create_plan_execute
 from agentgraphs.testing import ScriptedModel
 from tests.patterns.test_plan_execute import DONE, TASK, Worker, statuses
 
@@ -85,3 +85,10 @@ def test_a_person_reviews_the_queue_whenever_it_changes(thread):
 def test_bad_settings_are_refused(setting):
     with pytest.raises(ConfigError, match=next(iter(setting))):
         create_babyagi(ScriptedModel([]), **setting)
+
+
+@pytest.mark.parametrize("create", [create_babyagi, create_plan_execute])
+def test_replies_that_cannot_be_used_do_not_cost_the_work_done(create):
+    script = {"planner": "1. a\n2. b", "agent": lambda _: "ok", "replan": lambda _: "1. Use #E99"}
+    output = create(ScriptedModel(script | DONE)).invoke(TASK)
+    assert (statuses(output), output["answer"]) == ([("a", "ok"), ("b", "ok")], "done")
