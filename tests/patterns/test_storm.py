@@ -132,11 +132,12 @@ def test_a_broken_search_is_named_as_the_cause():
     assert "line is down" in create_storm(model_for(), [search], **SMALL).invoke(TASK)["answer"]
 
 
-@pytest.mark.parametrize("again", ["Done.", "Question 1?"])
+@pytest.mark.parametrize("again", ["Done.", "Question 1?", "It is a dam. " * 20])
 def test_an_interviewer_with_nothing_new_stops(again):
     def question(call):
-        has_asked = call.question.count("Q:")
-        return again if has_asked and "engineer" in call.question else f"Question {has_asked + 1}?"
+        asking = next(m.text for m in reversed(call.messages) if "Orrin Dam" in m.text)
+        has_asked = asking.count("Q:")
+        return again if has_asked and "engineer" in asking else f"Question {has_asked + 1}?"
 
     output = create_storm(model_for(question=question), [search], perspectives=1).invoke(TASK)
     assert [len(one["exchanges"]) for one in output["interviews"]] == [3, 1]

@@ -74,3 +74,9 @@ def test_prose_is_no_outline():
 def test_topics_and_questions_are_read_through_markdown():
     assert read_topics("Sure:\n**Topic:** Dam\nRelated topics:\n- A\n- B") == ("Dam", ["A", "B"])
     assert read_question("Thank you.\n**Q:** Who built it? And why?") == "Who built it?"
+
+
+def test_an_interviewer_may_not_answer_in_place_of_asking():
+    assert read_question("Tell me of its past.") == "Tell me of its past."
+    with pytest.raises(ValueError, match="one question"):
+        read_question("The dam is a well-known work of the last century. " * 3)

@@ -23,6 +23,7 @@ from agentgraphs.core.setup import Options, at_least
 from agentgraphs.core.state import Update, pending
 from agentgraphs.core.tasks import parallel
 from agentgraphs.core.toolbox import ToolLike, make_toolbox
+from agentgraphs.errors import ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.storm import prompts
 from agentgraphs.patterns.storm.article import Article, Section, grounded, without_citations
@@ -38,7 +39,7 @@ from agentgraphs.patterns.storm.sources import (
 )
 from agentgraphs.patterns.storm.state import Exchange, Interview, StormState
 
-GENERAL = "A general reader, who wants the basic facts."
+GENERAL = "A newcomer, who asks for the basic facts."
 NO_ANSWER = "The search found nothing on this, so I cannot answer."
 
 
@@ -95,27 +96,11 @@ def create_storm(
         return {"interviews": [Interview(perspective=one, exchanges=[]) for one in everyone]}
 
     async def question(state: StormState, run: Run) -> Update:
-        async def interviewer(run: Run, interview: Interview) -> Interview:
-            asked = await ask(
-                run,
-                prompts.QUESTION,
-                topic=state["topic"],
-                perspective=interview["perspective"],
-                conversation=_transcript([interview]),
-            )
-            if not asked or asked in (earlier["question"] for earlier in interview["exchanges"]):
-                return interview
-            wanted = await ask(
-                run, prompts.QUERIES, topic=state["topic"], question=asked, count=queries
-            )
-            exchange = Exchange(question=asked, queries=wanted[:queries], answer=None)
-            return {**interview, "exchanges": [*interview["exchanges"], exchange]}
-
         going = [one for one in state["interviews"] if len(one["exchanges"]) == state["_round"]]
         # Research must leave the budget enough to write with. The first round is never given up.
         if state["_round"] and not run.meter.affords(3 * len(going) + calls_to_write):
             return {"_cut_short": True}
-        asked = await parallel(run, "question", interviewer, going)
+        asked = await parallel(run, "question", partial(_go_on, state["topic"], queries), going)
         wanted = [
             query for one in asked if _waits(one) for query in one["exchanges"][-1]["queries"]
         ]
@@ -217,6 +202,18 @@ def create_storm(
     graph.add("write", write, then="solver")
     graph.add("solver", solver)
     return graph.compile(model, tools, options)
+
+
+async def _go_on(topic: str, queries: int, run: Run, interview: Interview) -> Interview:
+    """Add the next question, with its queries. An interviewer who has no new one is done."""
+    role, said = interview["perspective"], _transcript([interview])
+    with suppress(ReplyError):
+        asked = await ask(run, prompts.QUESTION, topic=topic, perspective=role, conversation=said)
+        if asked and all(asked != earlier["question"] for earlier in interview["exchanges"]):
+            wanted = await ask(run, prompts.QUERIES, topic=topic, question=asked, count=queries)
+            exchange = Exchange(question=asked, queries=wanted[:queries], answer=None)
+            return {**interview, "exchanges": [*interview["exchanges"], exchange]}
+    return interview
 
 
 def _waits(interview: Interview) -> bool:

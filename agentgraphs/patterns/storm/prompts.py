@@ -36,7 +36,12 @@ def read_question(text: str) -> str:
     """The first question, or "" if the interviewer has no more."""
     if found := re.search(r"^.*?[?\uff1f]", text, re.MULTILINE):
         return re.sub(r"^[-*\s]*(?:(?:Q|Question):|\d+\.)?[*\s]*", "", found[0])
-    return "" if re.match(r"\W*(done|thank)", text, re.IGNORECASE) else read_lines(text)[0]
+    if re.match(r"\W*(done|thank)", text, re.IGNORECASE):
+        return ""
+    # A request will do. Longer prose is the model's own answer, and would steer the search.
+    if not text or len(text) > _MAX_LINE // 2:
+        raise ValueError("Write one question, ending in a question mark.")
+    return text
 
 
 def outlining(prompt: Prompt[Any], topic: str) -> Prompt[list[Heading]]:
@@ -85,15 +90,21 @@ QUESTION = Prompt(
     role="interviewer",
     system="You interview an expert for an article. Ask one short, new question that suits who "
     "you are and follows on from the answers so far. If you have no more, reply 'Done.'",
-    user="Topic: {topic}\nYou are: {perspective}\nSo far:\n{conversation}",
+    user="Topic: {topic}\nYou are: {perspective}\nSo far:\n{conversation}\nAsk your question.",
     output=read_question,
     examples=[
+        {
+            "topic": _TOPIC,
+            "perspective": "A tourist, who asks what there is to know.",
+            "conversation": "(none)",
+            "reply": "What is Skarv Lighthouse known for?",
+        },
         {
             "topic": _TOPIC,
             "perspective": "A historian, who asks about its past.",
             "conversation": as_data("Q: When was it built?\nA: In 1868, after a shipwreck."),
             "reply": "Which ship was wrecked near Skarv Lighthouse?",
-        }
+        },
     ],
     partial=True,
 )
