@@ -6,6 +6,7 @@ heavy inside `run`, so that `--help` appears at once.
 
 import argparse
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -25,6 +26,8 @@ FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An answer is worth more than its accents.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _load_environment(args.env_file)
         with warnings.catch_warnings():
@@ -66,13 +69,11 @@ def _parser() -> argparse.ArgumentParser:
 def _load_environment(path: str | None) -> None:
     """Variables that are already set win over the file's."""
     if path or os.path.isfile(".env"):  # noqa: PTH113
-        from io import StringIO
-
         from dotenv import load_dotenv
 
         from agentgraphs.files import read_text
 
-        load_dotenv(stream=StringIO(read_text(path or ".env")))
+        load_dotenv(stream=io.StringIO(read_text(path or ".env")))
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

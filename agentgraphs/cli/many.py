@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from langgraph.runtime import RunControl
 
@@ -22,7 +22,7 @@ from agentgraphs.errors import InputError, ModelError, PlanError
 from agentgraphs.evaluation.tables import Row, column_name, read_rows
 
 
-def run_many(args: argparse.Namespace) -> int:
+def run_many(args: argparse.Namespace, results: TextIO) -> int:
     request = read_request(args)
     if "task" not in request:
         raise InputError(NO_TASK)
@@ -50,9 +50,8 @@ def run_many(args: argparse.Namespace) -> int:
     rest = [later | {"saved_plan": steps} for later in requests[len(planned) :]]
     used, failures = Tally(), 0
     for row, output in zip(rows, chain(planned, _run_all(graph, rest, args.jobs)), strict=True):
-        print(
-            as_json_line({"inputs": row, **output}) if args.json else _line(row, output), flush=True
-        )
+        line = as_json_line({"inputs": row, **output}) if args.json else _line(row, output)
+        print(line, file=results, flush=True)
         used.update(to_tally(output["usage"]) if "usage" in output else {})
         failures += "error" in output
     if not args.quiet:

@@ -2,6 +2,9 @@
 
 import atexit
 import json
+import os
+import re
+from collections import Counter
 from contextlib import AsyncExitStack
 from importlib.util import find_spec
 from typing import Any
@@ -13,6 +16,7 @@ from agentgraphs.core.drivers import Blocking
 from agentgraphs.core.text import describe
 from agentgraphs.errors import ConfigError
 from agentgraphs.files import read_text
+from agentgraphs.plan.references import map_text
 
 
 def connect(path: str) -> list[BaseTool]:
@@ -22,16 +26,31 @@ def connect(path: str) -> list[BaseTool]:
     with suppress_langchain_beta_warning():
         from langchain.mcp import MCPAdapter
 
-    connections, tools = AsyncExitStack(), []
+    connections, offered = AsyncExitStack(), []
     atexit.register(lambda: _on_the_tools_loop(connections.aclose()))
     for name, server in _read_servers(path).items():
         try:
-            adapter = MCPAdapter({"mcpServers": {name: server}})
+            adapter = MCPAdapter({"mcpServers": {name: map_text(server, _with_variables)}})
             _on_the_tools_loop(connections.enter_async_context(adapter))
-            tools += _on_the_tools_loop(adapter.list_tools())
+            offered += [(name, tool) for tool in _on_the_tools_loop(adapter.list_tools())]
         except Exception as error:
             raise ConfigError(f"The MCP server {name!r} failed. {describe(error)}") from error
-    return tools
+    uses = Counter(tool.name for _, tool in offered)
+    return [
+        tool.model_copy(update={"name": f"{name}_{tool.name}"}) if uses[tool.name] > 1 else tool
+        for name, tool in offered
+    ]
+
+
+def _with_variables(text: str) -> str:
+    """`${NAME}` lets a key stay in the environment, and out of the file."""
+
+    def value(variable: re.Match[str]) -> str:
+        if variable[1] not in os.environ:
+            raise ConfigError(f"The variable {variable[1]} is not set.")
+        return os.environ[variable[1]]
+
+    return re.sub(r"\$\{(?:env:)?(\w+)\}", value, text)
 
 
 def _read_servers(path: str) -> dict[str, Any]:

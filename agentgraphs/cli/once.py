@@ -5,7 +5,7 @@ import json
 import sys
 import warnings
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, TextIO
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
@@ -25,7 +25,7 @@ from agentgraphs.errors import InputError
 from agentgraphs.plan.files import save_plan
 
 
-def run_once(args: argparse.Namespace) -> int:
+def run_once(args: argparse.Namespace, results: TextIO) -> int:
     with open_thread(args.thread, args.db) as thread:
         graph, start, config = _prepare(args, thread)
         trace = Trace(graph.get_name())
@@ -36,9 +36,9 @@ def run_once(args: argparse.Namespace) -> int:
             if args.report and trace.state:  # A run that failed is the one to look into.
                 write_report(Watched(trace), args.report)
     if args.json:
-        print(as_json_line(trace.output))
+        print(as_json_line(trace.output), file=results)
     elif args.quiet:
-        print(printable(trace.answer))
+        print(printable(trace.answer), file=results)
     if args.save_plan:
         keep_plan(trace.task, trace.output, trace.state["_turn"]["given"], args.save_plan)
     return 0
@@ -98,10 +98,9 @@ def _see_through(
     trace: Trace, graph: Graph, start: Any, config: RunnableConfig, args: argparse.Namespace
 ) -> None:
     later = " Run the same command again to resume." if args.thread else ""
-    screen = sys.stderr if args.json else sys.stdout
     try:
         while True:
-            view = nullcontext(lambda: None) if args.quiet else view_for(trace, screen)
+            view = nullcontext(lambda: None) if args.quiet else view_for(trace, sys.stdout)
             follow(trace, view, graph, start, config, durability="sync")
             if not trace.pauses:
                 return

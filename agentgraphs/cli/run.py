@@ -1,6 +1,8 @@
 """`agentgraphs run`: carry out a task."""
 
 import argparse
+import sys
+from contextlib import redirect_stdout
 
 from agentgraphs.cli import options
 
@@ -76,10 +78,13 @@ def run(args: argparse.Namespace) -> int:
     if args.file:
         args.pattern = args.pattern or "hugginggpt"
         args.tools = args.tools or ([] if args.docs or args.mcp else ["vision"])
-    if args.inputs:
-        from agentgraphs.cli.many import run_many
+    results = sys.stdout
+    # Where a program reads the results, progress and whatever a tool prints go to standard error.
+    with redirect_stdout(sys.stderr if args.json or args.quiet or args.inputs else results):
+        if args.inputs:
+            from agentgraphs.cli.many import run_many
 
-        return run_many(args)
-    from agentgraphs.cli.once import run_once
+            return run_many(args, results)
+        from agentgraphs.cli.once import run_once
 
-    return run_once(args)
+        return run_once(args, results)

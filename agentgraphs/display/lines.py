@@ -33,7 +33,7 @@ def as_lines(trace: Trace) -> str:
 def closing_lines(trace: Trace) -> list[str]:
     grounds = wording.grounds_text(trace)
     lines = [
-        wording.status_text(trace),
+        "" if trace.error else wording.status_text(trace),  # An error is raised instead.
         trace.answer and f"Answer: {trace.answer}",
         grounds and f"Grounds: {grounds}",
         f"Usage: {', '.join(wording.usage_parts(trace.usage, trace.seconds))}",

@@ -16,6 +16,7 @@ def note(text: str) -> str:
     """Write a note."""
     with Path("notes.txt").open("a") as notes:
         print(text, file=notes)
+    print("Chatter")
     return f"noted {text}"
 
 
@@ -60,7 +61,7 @@ def model(_server, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cli(model, capsys, monkeypatch):
+def cli(model, capfd, monkeypatch):
     """Run a command in this process. `run` never gets the web tools."""
 
     def call(*words, stdin=""):
@@ -70,6 +71,6 @@ def cli(model, capsys, monkeypatch):
             status = main([*words, *tools])
         except SystemExit as end:
             status = end.code
-        return SimpleNamespace(status=status, **capsys.readouterr()._asdict())
+        return SimpleNamespace(status=status, **capfd.readouterr()._asdict())
 
     return call

@@ -114,6 +114,6 @@ def test_ctrl_c_does_not_wait_for_the_model_and_the_run_resumes(cli, model):
         finally:
             released.set()
     assert process.returncode == 130
-    assert error == "agentgraphs: stopped. Run the same command again to resume.\n"
+    assert error == "Chatter\nagentgraphs: stopped. Run the same command again to resume.\n"
     assert cli(*NOTE, "--thread", "t").out == "noted one\n"
     assert (notes(), len(model.requests)) == (["one"], 3)

@@ -86,18 +86,36 @@ def test_which_tools_are_given(model, names, docs, expected):
 
 
 @pytest.mark.server
-def test_an_mcp_server_keeps_its_session_between_calls(model):
+def test_an_mcp_server_keeps_its_session_between_calls(model, monkeypatch):
+    monkeypatch.setenv("PYTHON", sys.executable)
     Path("server.py").write_text(MCP_SERVER)
     servers = {
         "counter": {"command": sys.executable, "args": ["server.py"]},
+        "other": {"command": "${PYTHON}", "args": ["server.py"]},
         "unwanted": {"command": "no-such-program", "disabled": True},
     }
     Path("mcp.json").write_text(json.dumps({"mcpServers": servers}))
-    model.plan = "#E1 = count[a]\n#E2 = count[#E1]"
+    model.plan = "#E1 = counter_count[a]\n#E2 = counter_count[#E1]\n#E3 = other_count[#E2]"
     command = [sys.executable, "-m", "agentgraphs.cli", "run", "Count", "--mcp", "mcp.json", "-q"]
     ran = subprocess.run(command, capture_output=True, text=True)
-    assert (ran.returncode, ran.stdout) == (0, "1 | 2\n")
+    assert (ran.returncode, ran.stdout) == (0, "1 | 2 | 1\n")
     assert "Traceback" not in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("server", "cause"),
+    [
+        ({"command": "no-such-program"}, "no-such-program"),
+        ({"url": "${UNSET}"}, "UNSET is not set"),
+        ({}, "command"),
+    ],
+)
+def test_an_mcp_server_that_cannot_start_is_named(cli, server, cause):
+    Path("mcp.json").write_text(json.dumps({"mcpServers": {"broken": server}}))
+    ran = cli("run", "Count", "--mcp", "mcp.json")
+    assert (ran.status, ran.err.count("\n")) == (1, 1)
+    assert "'broken'" in ran.err
+    assert cause in ran.err
 
 
 def test_each_role_gets_its_model(cli, model):
