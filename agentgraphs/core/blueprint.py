@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Annotated, Any, cast, get_args, get_origin, get_type_hints
 
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable
 from langgraph.constants import END, START, TAG_HIDDEN
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 
 from agentgraphs.core.answering import FORMATTER, SOLVER
 from agentgraphs.core.cancelling import CancellableGraph
-from agentgraphs.core.drivers import Awaiting, Blocking, Driver
+from agentgraphs.core.drivers import BothWays, Driver
 from agentgraphs.core.nodes import Node, open_run, run_node
 from agentgraphs.core.prompts import Prompt, require_known
 from agentgraphs.core.setup import Options, Setup
@@ -116,9 +116,9 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         if blueprint.review and (options.get("review_plan") or self._choose):
             nodes["review"] = blueprint.review, "tool"
         opening = _typed_dict("Opening", self._hints | self._input_hints)
-        self.add_node("start", _both_ways("start", self._start), input_schema=opening)
+        self.add_node("start", BothWays("start", self._start), input_schema=opening)
         for name, (node, _) in nodes.items():
-            self.add_node(name, _both_ways(name, partial(self._run, name, node)))
+            self.add_node(name, BothWays(name, partial(self._run, name, node)))
         self.add_edge(START, "start")
         self._connect("start", blueprint.start or next(iter(nodes)))
         for name, (_, then) in nodes.items():
@@ -143,7 +143,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         elif source != "start" and "solver" not in paths:
             paths["stop early"] = "solver"
 
-        def choose_path(state: Any) -> str:
+        async def choose_path(_: Driver, state: Any) -> str:
             if state["stop_reason"] and source == "solver":
                 return END
             if state["stop_reason"]:
@@ -152,14 +152,10 @@ class Builder(StateGraph[Any, Any, Any, Any]):
             reviewed = target == "tool" and "review" in paths and state["_turn"]["review_plan"]
             return "review" if reviewed else target
 
-        async def choose_without_a_thread(state: Any) -> str:
-            return choose_path(state)
-
         if len(paths) == 1:
             self.add_edge(source, *paths.values())
             return
-        router = RunnableLambda(choose_path, choose_without_a_thread, name="route")
-        self.add_conditional_edges(source, router, cast(Any, paths))
+        self.add_conditional_edges(source, BothWays("route", choose_path), cast(Any, paths))
 
     async def _setup_now(self, driver: Driver) -> Setup:
         if not self._choose:
@@ -174,13 +170,6 @@ class Builder(StateGraph[Any, Any, Any, Any]):
     async def _run(self, name: str, node: Node, driver: Driver, state: Any) -> Update:
         run = open_run(state, await self._setup_now(driver), driver, self.blueprint.model_calls)
         return await run_node(node, state, run, solves=name == "solver")
-
-
-def _both_ways(name: str, body: Callable[[Driver, Any], Any]) -> Runnable[Any, Any]:
-    blocking, awaiting = (
-        driver.adapt(partial(body, driver)) for driver in (Blocking(), Awaiting())
-    )
-    return RunnableLambda(blocking, awaiting, name=name)
 
 
 def _blank(hint: Any) -> Any:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from agentgraphs.core.state import Usage
 from agentgraphs.core.usage import Tally, to_tally, to_usage, total
@@ -29,7 +29,7 @@ class Budget:
     steps: int | None = None
 
     def __post_init__(self) -> None:
-        for name, limit in asdict(self).items():
+        for name, limit in vars(self).items():
             if limit is None or (limit == 0 and name in ("tool_calls", "steps")):
                 continue
             if isinstance(limit, bool) or not isinstance(limit, int | float) or not limit > 0:

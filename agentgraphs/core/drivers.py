@@ -115,6 +115,19 @@ class Awaiting:
 Driver = Blocking | Awaiting
 
 
+class BothWays(Runnable[Any, Any]):
+    """A node or a route. LangGraph traces the node, so a `RunnableLambda` would only add cost."""
+
+    def __init__(self, name: str, body: Callable[[Driver, Any], Coroutine[Any, Any, Any]]) -> None:
+        self.name, self._body = name, body
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        return Blocking().adapt(self._body)(Blocking(), input)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Any:
+        return await self._body(Awaiting(), input)
+
+
 def _in_daemon_thread(work: Callable[[], T]) -> Future[T]:
     # A pool's threads are joined at exit, so one stuck tool would keep the process alive.
     future: Future[T] = Future()
