@@ -40,9 +40,9 @@ def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     head, tail = limit * 3 // 4, limit // 4
-    return f"{text[:head]} [... {len(text) - head - tail} characters left out ...] " + (
-        text[-tail:] if tail else ""
-    )
+    notice = f" [... {len(text) - head - tail} characters left out ...] "
+    # A cut that saves less than its notice takes would only lose text.
+    return min(text, text[:head] + notice + (text[-tail:] if tail else ""), key=len)
 
 
 def as_json(value: Any) -> Any:
