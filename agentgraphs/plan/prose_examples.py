@@ -60,26 +60,29 @@ def _steps(toolbox: Toolbox) -> Iterator[Episode]:
         yield (
             _brief(NOVEL, AUTHOR[0]),
             [("I need the author.", search, "Salt Harbour author", novels)],
-            ("Salt Harbour is by Ines Varga.", "Ines Varga"),
+            (
+                "The result for Salt Harbour names Ines Varga. That completes the step.",
+                "Ines Varga",
+            ),
         )
         yield (
             _brief(NOVEL, BIRTHPLACE[0], AUTHOR),
             [("That author is Ines Varga.", search, "Ines Varga", "Ines Varga: Born in Tolna.")],
-            ("Ines Varga was born in Tolna.", "Tolna"),
+            ("The result for Ines Varga names Tolna. That completes the step.", "Tolna"),
         )
     if calculator := find_calculator(toolbox):
         height = ("Find the height of Mount Sel.", "820 m")
         yield (
             _brief("What is a quarter of Mount Sel's height?", "Divide that height by 4.", height),
             [("That height is 820.", calculator, "820 / 4", "205")],
-            ("It gave 205.", "205"),
+            ("The result is 205. That completes the step.", "205"),
         )
     for tool in other_tools(toolbox):
         task, args = sample_call(tool)
         yield (
             _brief(task, f"Use {tool.name}."),
             [(f"I need {tool.name}.", tool, args, "Ready.")],
-            ("The step is done.", "Ready."),
+            ("That completes the step.", "Ready."),
         )
 
 
