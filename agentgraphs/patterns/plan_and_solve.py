@@ -140,7 +140,11 @@ def create_plan_and_solve(
             return _vote(answered)
         if state["_workings"]:
             return await answer(run, EXTRACTOR, working=state["_workings"][0])
-        return await answer(run, DIRECT)
+        said = await answer(run, DIRECT)
+        is_sentence = "output" not in said and len(said["answer"].split()) > _LONGEST_NAME
+        if is_sentence and run.meter.affords(0):
+            return await answer(run, EXTRACTOR, working=said["answer"])
+        return said
 
     reasons = style != "direct" or samples > 1
     prompts: list[Prompt[Any]] = [PLANNER, EXTRACTOR, DIRECT]

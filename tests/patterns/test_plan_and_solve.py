@@ -102,3 +102,11 @@ def test_the_samples_that_the_budget_allows_still_vote():
 def test_bad_settings_are_refused(setting):
     with pytest.raises(ConfigError, match=r"style|samples|review"):
         create_plan_and_solve(ScriptedModel([]), **setting)
+
+
+@pytest.mark.parametrize(("calls", "answer"), [(2, "7"), (1, "There are 7 apples left.")])
+def test_a_direct_sentence_is_shortened_if_the_budget_allows(calls, answer):
+    model = ScriptedModel({"solver": ["There are 7 apples left."], "extractor": ["7"]})
+    graph = create_plan_and_solve(model, style="direct", budget=Budget(model_calls=calls))
+    out = graph.invoke(TASK)
+    assert (out["answer"], out["stop_reason"]) == (answer, "done")
