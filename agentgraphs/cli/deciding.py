@@ -14,10 +14,10 @@ from rich.console import Console
 from rich.panel import Panel
 from rich.text import Text
 
-from agentgraphs.cli.options import read_value
 from agentgraphs.display.wording import printable
 from agentgraphs.files import read_text, write_text
 from agentgraphs.plan.write import write_plan
+from agentgraphs.specs import read_value
 
 
 def decide(request: Any) -> Any:

@@ -2,8 +2,9 @@
 
 import argparse
 
-from agentgraphs.cli.options import PATTERN_METAVAR, Pattern
+from agentgraphs.cli.options import PATTERN_METAVAR
 from agentgraphs.patterns import factory
+from agentgraphs.specs import Pattern
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -75,10 +75,13 @@ def run(args: argparse.Namespace) -> int:
     if len(set(paths)) < len(paths):
         raise ConfigError("The questions, the results and --export each need a file of their own.")
 
-    chosen = {"skip": args.skip, "limit": args.limit, "patterns": args.pattern}
+    chosen = {"skip": args.skip, "limit": args.limit}
     if args.scorer:
         chosen["scorers"] = _load_scorers(args)
-    report = read_report(args.report, **chosen) if args.report else _evaluate(args, chosen)
+    if args.report:
+        report = read_report(args.report, patterns=args.pattern, **chosen)
+    else:
+        report = _evaluate(args, chosen)
 
     console = Console()
     if not console.is_terminal:
@@ -109,7 +112,8 @@ def _evaluate(args: argparse.Namespace, chosen: dict[str, Any]) -> Report:
             fail_tools=args.fail_tools,
             seed=args.seed,
             settings={name: _digest(paths) for name, paths in given.items() if paths},
-            **chosen | {"patterns": args.pattern or DEFAULT_PATTERNS},
+            patterns=args.pattern or DEFAULT_PATTERNS,
+            **chosen,
             **options.load_options(args),
         )
     except KeyboardInterrupt:

@@ -20,6 +20,7 @@ from agentgraphs.core.usage import Tally, to_tally, to_usage
 from agentgraphs.display.wording import counted, one_line, printable, usage_parts
 from agentgraphs.errors import InputError, ModelError, PlanError
 from agentgraphs.evaluation.tables import Row, column_name, read_rows
+from agentgraphs.specs import Pattern
 
 
 def run_many(args: argparse.Namespace, results: TextIO) -> int:
@@ -32,7 +33,7 @@ def run_many(args: argparse.Namespace, results: TextIO) -> int:
         raise InputError("Every row would be the same. Name a column in the task, as #input.NAME.")
     rows = _read_inputs(Path(args.inputs), names)
     requests = [request | {"inputs": fixed | row} for row in rows]
-    pattern = options.Pattern.parse(args.pattern or options.DEFAULT_PATTERN)
+    pattern = Pattern.parse(args.pattern or options.DEFAULT_PATTERN)
     graph = options.build_graph(pattern, args, options.load_tools(args))
     check_request(requests[0], graph, args)
     options.start_local_models(args)

@@ -23,6 +23,7 @@ from agentgraphs.display.watching import follow, view_for
 from agentgraphs.display.wording import one_line, printable
 from agentgraphs.errors import InputError
 from agentgraphs.plan.files import save_plan
+from agentgraphs.specs import Pattern
 
 
 def run_once(args: argparse.Namespace, results: TextIO) -> int:
@@ -68,7 +69,7 @@ def _prepare(args: argparse.Namespace, thread: Thread) -> tuple[Graph, Any, Runn
     if not resumed and "task" not in request:
         raise InputError(NO_TASK)
     pattern = args.pattern or thread.pattern or options.DEFAULT_PATTERN
-    chosen, tools = options.Pattern.parse(pattern), options.load_tools(args)
+    chosen, tools = Pattern.parse(pattern), options.load_tools(args)
     names = sorted(make_toolbox(tools))
     gated = [name.strip() for given in args.approve for name in given.split(",")]
     gates: dict[str, Any] = {

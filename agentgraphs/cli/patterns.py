@@ -3,8 +3,9 @@
 import argparse
 import json
 
-from agentgraphs.cli.options import DEFAULT_PATTERN, Pattern, settings_of
+from agentgraphs.cli.options import DEFAULT_PATTERN
 from agentgraphs.patterns import PATTERNS, factory
+from agentgraphs.specs import Pattern, settings_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agentgraphs.cli.options import read_value
 from agentgraphs.core.blueprint import Graph
 from agentgraphs.errors import ConfigError, InputError
 from agentgraphs.files import decode
 from agentgraphs.plan.files import load_plan
 from agentgraphs.plan.references import references_in
+from agentgraphs.specs import read_value
 
 NO_TASK = 'There is no task. Give one, as in: agentgraphs run "What is 15% of 80?"'
 

@@ -6,6 +6,8 @@ import uuid
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.exceptions import ContextOverflowError
+from langchain_core.exceptions import ModelError as ProviderError
 from langchain_core.runnables import Runnable, RunnableConfig
 
 from agentgraphs.core.invoking import answer_in, input_for
@@ -14,7 +16,12 @@ from agentgraphs.errors import ConfigError, ModelError, PlanError, ReplyError
 from agentgraphs.evaluation.competitors import setup_of
 from agentgraphs.evaluation.watching import UsageCounter
 
-_CAUSES = {PlanError: "plan", ReplyError: "reply", ModelError: "model", Exception: "exception"}
+_CAUSES: dict[str, Any] = {
+    "plan": PlanError,
+    "reply": ReplyError | ContextOverflowError,
+    "model": ModelError | ProviderError,
+    "exception": Exception,
+}
 
 
 async def attempt(
@@ -43,7 +50,7 @@ async def attempt(
         raise
     except Exception as error:
         failure = {
-            "cause": next(cause for kind, cause in _CAUSES.items() if isinstance(error, kind)),
+            "cause": next(cause for cause, kind in _CAUSES.items() if isinstance(error, kind)),
             "message": describe(error),
             "last_reply": counter.last_reply and shorten(counter.last_reply, 4000),
         }

@@ -1,9 +1,7 @@
 """What is being compared: patterns by name, or any runnables."""
 
 import json
-import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
@@ -16,6 +14,7 @@ from agentgraphs.core.toolbox import ToolLike, is_pattern, make_toolbox
 from agentgraphs.errors import ConfigError
 from agentgraphs.models import ModelSpec, model_name
 from agentgraphs.patterns import factory
+from agentgraphs.specs import Pattern
 
 Competitor = str | Runnable[Any, Any] | Callable[[str], Any]
 Competitors = Sequence[Competitor] | Mapping[str, Competitor]
@@ -32,8 +31,9 @@ def make_competitors(
 
     def make(entry: Competitor) -> Runnable[Any, Any]:
         if isinstance(entry, str):
-            name, settings = _read_spec(entry)
-            graph: Runnable[Any, Any] = factory(name)(model, tools, **{**options, **settings})
+            pattern = Pattern.parse(entry)
+            keywords = {**options, **pattern.settings}
+            graph: Runnable[Any, Any] = factory(pattern.name)(model, tools, **keywords)
             return graph
         if not isinstance(entry, Runnable) and not callable(entry):
             raise ConfigError(f"{entry!r} is not a pattern's name, a runnable or a function.")
@@ -49,22 +49,6 @@ def make_competitors(
             raise ConfigError(f"Two of the patterns are {label!r}. Each needs a label of its own.")
         made[label] = runnable
     return made
-
-
-def _read_spec(spec: str) -> tuple[str, dict[str, Any]]:
-    """`name` or `name:key=value,key=value`. A value is JSON, or else text."""
-    name, _, listed = spec.partition(":")
-    settings: dict[str, Any] = {}
-    for setting in re.split(r",(?=\s*\w+=)", listed) if listed else ():
-        key, equals, value = (part.strip() for part in setting.partition("="))
-        if not equals or not key.isidentifier() or key in ("model", "tools"):
-            raise ConfigError(
-                f"{setting!r} is not a pattern's setting. Write one like react:act_only=true."
-            )
-        settings[key] = value
-        with suppress(ValueError):
-            settings[key] = json.loads(value.lower() if value in ("True", "False") else value)
-    return name.strip(), settings
 
 
 def setup_of(runnable: Any) -> Setup | None:

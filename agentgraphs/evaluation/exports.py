@@ -1,19 +1,18 @@
 """A report as a picture or a spreadsheet."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from agentgraphs.display.wording import printable
 from agentgraphs.errors import ConfigError, InputError
 from agentgraphs.evaluation.extra import require
 from agentgraphs.evaluation.records import Record
 from agentgraphs.evaluation.statistics import Summary, cause_of_failure, tokens_of
 
 _CELL_CHARACTERS = 32_000
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def check_plot(path: Path) -> None:
@@ -94,7 +93,7 @@ def _row(record: Record, scorers: Sequence[str]) -> dict[str, Any]:
 
 
 def _printable(cell: Any) -> Any:
-    return _UNPRINTABLE.sub(" ", cell)[:_CELL_CHARACTERS] if isinstance(cell, str) else cell
+    return printable(cell)[:_CELL_CHARACTERS] if isinstance(cell, str) else cell
 
 
 def _save_csv(path: Path, grid: list[list[Any]]) -> None:

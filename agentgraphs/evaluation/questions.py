@@ -4,10 +4,13 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from agentgraphs.core.setup import at_least
 from agentgraphs.errors import InputError
 from agentgraphs.evaluation.tables import Row, column_name, read_rows
+
+T = TypeVar("T")
 
 _QUESTION_COLUMNS = ("question", "task", "input", "questions")
 _ANSWER_COLUMNS = ("answer", "expected", "answers")
@@ -53,6 +56,14 @@ def read_questions(
     return list(questions.values())
 
 
+def select(questions: Sequence[T], skip: int, limit: int | None) -> Sequence[T]:
+    at_least(0, skip=skip)
+    at_least(1, limit=1 if limit is None else limit)
+    if skip >= len(questions):
+        raise InputError(f"Skipping {skip} leaves none of the {len(questions)} questions.")
+    return questions[skip:][:limit]
+
+
 def _is_blank(row: Row) -> bool:
     return all(value is None or not str(value).strip() for _, value in row.cells)
 
@@ -78,7 +89,7 @@ def _read_question(row: Row, asked: Sequence[str], answered: Sequence[str]) -> Q
             )
     question, answers = _texts(row, _cell(row, asked)), _texts(row, _cell(row, answered))
     if len(question) != 1:
-        raise InputError(f"{row.place} needs one question, and has {len(question) or 'none'}.")
+        raise InputError(f"{row.place} has {len(question) or 'no'} questions, and needs one.")
     if not answers:
         raise InputError(
             f"{row.place} has no answer to {question[0][:60]!r}. Fill it in, or remove the row."

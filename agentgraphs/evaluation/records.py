@@ -60,6 +60,7 @@ def read_records(path: Path) -> dict[Key, Record]:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     records: dict[Key, Record] = {}
+    first_by_pattern: dict[str, Record] = {}
     for number, line in enumerate(lines, start=1):
         try:
             value = json.loads(line) if line.strip() else None
@@ -69,9 +70,12 @@ def read_records(path: Path) -> dict[Key, Record]:
             value = {}
         if value is not None:
             record = _checked(value, f"{path}, line {number}")
+            first = next(iter(records.values()), record)
+            kin = first_by_pattern.setdefault(record["pattern"], record)
+            above = f"{path}, before line {number},"
+            require_same(first["settings"], record["settings"], above)
+            require_same(kin["pattern_settings"], record["pattern_settings"], above)
             records[key_of(record)] = record
-            first = next(iter(records.values()))
-            require_same(first["settings"], record["settings"], f"{path}, before line {number},")
     return records
 
 

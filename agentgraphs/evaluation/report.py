@@ -10,8 +10,9 @@ from rich.console import Console, RenderableType
 from agentgraphs.errors import InputError
 from agentgraphs.evaluation.exports import save_plot, save_sheet
 from agentgraphs.evaluation.extra import require
+from agentgraphs.evaluation.questions import select
 from agentgraphs.evaluation.records import Record, read_records
-from agentgraphs.evaluation.scorers import BUILT_IN, ScorerLike, make_scorers
+from agentgraphs.evaluation.scorers import BUILT_IN, Scorer, ScorerLike, make_scorers
 from agentgraphs.evaluation.scoring import scored
 from agentgraphs.evaluation.statistics import Comparison, Summary, compare, summarise
 from agentgraphs.evaluation.view import tables
@@ -67,26 +68,26 @@ def read_report(
     """
     require("scipy", "compare patterns")
     records = list(read_records(Path(path).expanduser()).values())
+    if not records:
+        raise InputError(f"{path} holds no results.")
     labels = list(dict.fromkeys(record["pattern"] for record in records))
     if missing := [label for label in patterns or () if label not in labels]:
         raise InputError(f"{path} has no results of {missing[0]!r}, only: {', '.join(labels)}.")
-    asked = set(list(dict.fromkeys(record["question"] for record in records))[skip:][:limit])
-    order = list(patterns or labels)
-    records = [r for r in records if r["question"] in asked and r["pattern"] in order]
-    if not records:
-        raise InputError(f"{path} holds no results to report.")
+    order = patterns or labels
+    records = [record for record in records if record["pattern"] in order]
+    asked = set(select(list(dict.fromkeys(r["question"] for r in records)), skip, limit))
     records.sort(key=lambda record: order.index(record["pattern"]))
-    if scorers is None:
-        names = list(dict.fromkeys(name for record in records for name in record["scores"]))
-        # Lines of different commands may lack each other's scores. The free ones are filled in.
-        names = names or ["contains"]
-        for scorer in (s for name in names if name in BUILT_IN for s in make_scorers(name, None)):
-            records = [
-                r
-                if scorer.name in r["scores"]
-                else {**scored(r, [scorer]), "correct": r["correct"]}
-                for r in records
-            ]
-        return Report(records, names)
-    graders = make_scorers(scorers, model)
-    return Report([scored(r, graders) for r in records], [scorer.name for scorer in graders])
+    graders = _scorers_in(records) if scorers is None else make_scorers(scorers, model)
+    records = [scored(record, graders) for record in records if record["question"] in asked]
+    return Report(records, [scorer.name for scorer in graders])
+
+
+def _scorers_in(records: Sequence[Record]) -> list[Scorer]:
+    """The built-in ones grade again. The others are known only by the scores that they left."""
+    names = dict.fromkeys(name for record in records for name in record["scores"]) or ["contains"]
+    return [
+        make_scorers(name, None)[0]
+        if name in BUILT_IN
+        else Scorer(name, lambda *_: None, costly=True)
+        for name in names
+    ]

@@ -14,7 +14,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from agentgraphs.core.drivers import Blocking
 from agentgraphs.core.setup import Options, at_least
 from agentgraphs.core.toolbox import ToolLike
-from agentgraphs.errors import ConfigError, InputError
+from agentgraphs.errors import ConfigError
 from agentgraphs.evaluation.attempt import attempt
 from agentgraphs.evaluation.competitors import (
     Competitors,
@@ -25,7 +25,7 @@ from agentgraphs.evaluation.competitors import (
     shared_settings,
 )
 from agentgraphs.evaluation.extra import require
-from agentgraphs.evaluation.questions import Question, Questions, read_questions
+from agentgraphs.evaluation.questions import Question, Questions, read_questions, select
 from agentgraphs.evaluation.records import VERSION, Journal, Record, open_journal, require_same
 from agentgraphs.evaluation.report import Report
 from agentgraphs.evaluation.scorers import ScorerLike, make_scorers
@@ -63,7 +63,7 @@ def evaluate(
     require("scipy", "compare patterns")
     if not 0 <= fail_tools <= 1:
         raise ConfigError(f"fail_tools is a probability from 0 to 1, not {fail_tools!r}.")
-    asked = _select(read_questions(questions), skip, limit)
+    asked = select(read_questions(questions), skip, limit)
     tools = list(tools)
     competitors = make_competitors(patterns, model, tools, options)
     if concurrency is None:
@@ -116,14 +116,6 @@ def evaluate(
         _work_through([partial(run, *pair) for pair in due], concurrency, progress, len(kept))
         records = [journal.records[question.question, label] for question, label in pairs]
     return Report(records, [scorer.name for scorer in graders])
-
-
-def _select(questions: list[Question], skip: int, limit: int | None) -> list[Question]:
-    at_least(0, skip=skip)
-    at_least(1, limit=1 if limit is None else limit)
-    if skip >= len(questions):
-        raise InputError(f"Skipping {skip} leaves none of the {len(questions)} questions.")
-    return questions[skip:][:limit]
 
 
 def _default_concurrency(runnables: Iterable[Runnable[Any, Any]]) -> int:

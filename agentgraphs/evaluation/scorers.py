@@ -24,7 +24,7 @@ class Scorer:
     """`grade` takes the question, an answer and the right answers. A `costly` one grades once."""
 
     name: str
-    grade: Callable[[str, str, Sequence[str]], float]
+    grade: Callable[[str, str, Sequence[str]], float | None]
     costly: bool = False
 
 

@@ -90,7 +90,8 @@ def tokens_of(record: Record) -> int:
 def cause_of_failure(record: Record, scorer: str) -> str | None:
     """The first cause that the record shows, or None if its answer is right."""
     if record["error"]:
-        return f"{record['error']['cause']} error".replace("exception error", "exception")
+        cause = record["error"]["cause"]
+        return cause if cause == "exception" else f"{cause} error"
     score = record["scores"].get(scorer)
     if score is None:
         return "not scored"
@@ -118,13 +119,13 @@ def estimate(scores: Sequence[float]) -> Estimate | None:
         return None
     if set(scores) <= {0, 1}:
         interval = stats.binomtest(int(sum(scores)), len(scores)).proportion_ci(method="wilson")
-        low, high = interval.low, interval.high
+        low, high = float(interval.low), float(interval.high)
     elif len(set(scores)) == 1:
         low, high = 0.0, 1.0
     else:
         resampled = stats.bootstrap([scores], np.mean, method="percentile", batch=500, rng=0)
-        low, high = resampled.confidence_interval
-    return Estimate(float(np.mean(scores)), float(low), float(high), len(scores))
+        low, high = map(float, resampled.confidence_interval)
+    return Estimate(float(np.mean(scores)), low, high, len(scores))
 
 
 def compare(by_pattern: Mapping[str, Sequence[Record]], scorer: str) -> list[Comparison]:

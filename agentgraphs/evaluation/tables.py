@@ -172,10 +172,13 @@ def _no_header(path: Path, columns: Columns, first_line: str) -> InputError:
 def _under_header(grid: Grid, columns: Columns) -> Iterator[Row]:
     rows = iter(grid)
     header = next(list(map(column_name, c)) for _, c in rows if _has_columns(c, columns))
-    for place, cells in rows:
-        if extra := [cell for cell in cells[len(header) :] if cell.strip()]:
+    filled = [(place, cells) for place, cells in rows if "".join(cells).strip()]
+    # Every row may end in a delimiter. One that is longer than the rest has had a cell split.
+    width = max(len(header), min((len(cells) for _, cells in filled), default=0))
+    for place, cells in filled:
+        if "".join(cells[len(header) :]).strip() or (cells[width:] and cells[len(header) - 1]):
             raise InputError(
-                f"{place} has more cells than the header, from {extra[0][:40]!r} on. "
+                f"{place} has {len(cells)} cells, and the header has {len(header)}. "
                 "Put quotes around a cell that holds the delimiter."
             )
         if list(map(column_name, cells)) != header:  # Files that were joined repeat their header.

@@ -1,6 +1,5 @@
 """A report as tables for a terminal."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from agentgraphs.display.wording import dollars, duration, one_line
 from agentgraphs.evaluation.records import Record
 from agentgraphs.evaluation.statistics import Comparison, Estimate, Summary
 
@@ -38,7 +38,7 @@ def tables(
     errors = Counter(record["error"]["message"] for record in records if record["error"])
     notes = [
         *map(_verdict, comparisons),
-        *(f"Error in {count} of the runs: {text[:300]}" for text, count in errors.most_common(3)),
+        *(f"Error in {count} of the runs: {text}" for text, count in errors.most_common(3)),
     ]
     return Group(scores, usage, *([pairs] if comparisons else []), *map(_plain, notes))
 
@@ -54,7 +54,7 @@ def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) ->
 
 def _plain(text: str) -> Text:
     """Text that is neither markup nor a command to the terminal."""
-    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text))
+    return Text(one_line(text, 400))
 
 
 def _estimate(score: Estimate | None) -> str:
@@ -71,9 +71,9 @@ def _usage(summary: Summary) -> list[str]:
         f"{summary.model_calls:.1f}",
         f"{summary.tool_calls:.1f}",
         f"{summary.tokens:,.0f}",
-        "unknown" if summary.cost_usd is None else f"${summary.cost_usd:.5f}",
-        f"{summary.median_seconds:.2f} s",
-        f"{summary.p95_seconds:.2f} s",
+        dollars(summary.cost_usd),
+        duration(summary.median_seconds),
+        duration(summary.p95_seconds),
     ]
 
 

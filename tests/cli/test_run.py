@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from agentgraphs.cli.options import Pattern
 from agentgraphs.cli.toolset import choose_tools
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.patterns import PATTERNS
+from agentgraphs.specs import Pattern
 
 DOCUMENTS = str(Path(__file__).parents[2] / "examples" / "documents")
 

@@ -1,0 +1,103 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from agentgraphs.cli import main
+from tests.standin import OpenAIStandIn
+
+COMMAND = ["eval", "quiz.xlsx", "--pattern", "rewoo", "--out", "results.jsonl"]
+CALCULATOR = ["--tools", "calculator"]
+
+
+@pytest.fixture
+def server(solve, sums, tmp_path, monkeypatch):
+    """A model behind the environment's variables, in a folder that holds a quiz."""
+
+    def reply(request):
+        return solve(request["messages"][0]["content"], request["messages"][-1]["content"])
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    book = openpyxl.Workbook()
+    for row in [("Question", "Answer"), *sums]:
+        book.active.append(row)
+    book.save("quiz.xlsx")
+    with OpenAIStandIn(reply) as stand_in:
+        for name, value in stand_in.environment.items():
+            monkeypatch.setenv(name, value)
+        yield stand_in
+
+
+def test_from_a_spreadsheet_to_a_table_and_a_plot_and_back_from_the_results(server, capsys):
+    Path("quiz_scorers.py").write_text("def never(answer, expected):\n    return False\n")
+    more = ["--pattern", "react:tool_calling=false", "--scorer", "number,quiz_scorers.py:never"]
+    assert main([*COMMAND, *CALCULATOR, *more, "--plot", "plot.png", "--export", "all.csv"]) == 0
+    table = capsys.readouterr().out
+    assert table.count("100% (61-100)") == table.count(" 0% (0-39)") == 2
+    assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
+    assert len(Path("all.csv").read_text("utf-8").split("What is")) == 13
+    assert server.environment["OPENAI_API_KEY"] not in Path("results.jsonl").read_text()
+
+    order = ["--pattern", "rewoo", *more[:2]]
+    assert main(["eval", "--report", "results.jsonl", *order]) == 0
+    assert (capsys.readouterr().out, len(server.requests)) == (table, 24)
+
+
+def test_documents_may_move_between_two_commands_but_not_change(server, capsys):
+    Path("a.md").write_text("Tides are high.")
+    assert main([*COMMAND, "--docs", "a.md", "--limit", "1"]) == 0
+    moved = Path("a.md").rename("b.md")
+    assert main([*COMMAND, "--docs", "b.md", "--limit", "2"]) == 0
+    moved.write_text("Tides are low.")
+    assert main([*COMMAND, "--docs", "b.md"]) == 1
+    assert "other settings: docs was" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("slip", [["--plot", "plot.doc"], ["--export", "quiz.xlsx"]])
+def test_a_slip_in_an_output_is_caught_before_any_run(server, slip):
+    assert (main([*COMMAND, *CALCULATOR, *slip]), server.requests) == (1, [])
+
+
+def test_the_command_fails_if_every_run_does(server, capsys):
+    server.key = "another key"
+    assert main([*COMMAND, *CALCULATOR]) == 1
+    assert "Error in 6 of the runs: The planner model's API key" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_the_same_command_carries_on_after_a_stop(server, name, status):
+    reached, released, reply = threading.Event(), threading.Event(), server.reply
+
+    def hang_on_the_third(request):
+        if "3 + 3" in request["messages"][-1]["content"]:
+            reached.set()
+            released.wait()
+        return reply(request)
+
+    server.reply = hang_on_the_third
+    words = [*COMMAND, *CALCULATOR, "--concurrency", "1"]
+    # A shell that runs the tests in the background makes its children ignore Ctrl-C.
+    heed_ctrl_c = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(
+        [sys.executable, "-m", "agentgraphs.cli", *words], **heed_ctrl_c
+    ) as child:
+        try:
+            assert reached.wait(90)
+            child.send_signal(getattr(signal, name))
+            assert child.wait(20) == status
+        finally:
+            child.kill()
+            released.set()
+    assert main(words) == 0
+    answers = [
+        json.loads(line)["answer"] for line in Path("results.jsonl").read_text().splitlines()
+    ]
+    assert (answers, len(server.requests)) == (["2", "4", "6", "8", "10", "12"], 13)
