@@ -110,6 +110,8 @@ class Workspace:
             if not path.is_file():
                 raise InputError(f"{shorten(file, 200)} does not exist, or is not a file.")
             return self.keep(path, "file")
+        except InputError:
+            raise
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"{shorten(file, 80)!r} cannot be read: {error}") from None
 

@@ -107,7 +107,7 @@ def test_a_caller_can_name_only_files_that_are_on_offer(build, tmp_path, private
             build(read_from=[offered]).invoke(TASK | {"files": [path]})
     with pytest.raises(InputError, match="does not exist"):
         build(read_from=[offered]).invoke(TASK | {"files": [offered / "absent.png"]})
-    with pytest.raises(InputError, match="may not be read"):
+    with pytest.raises(InputError, match=r"^[^']*cat.png may not be read"):
         build().invoke(cat)
     monkeypatch.setenv("AGENTGRAPHS_FILES", str(offered))
     assert build(READ).invoke(cat)["results"]["E1"]["value"] == "cat"
