@@ -60,6 +60,9 @@ def kill_and_resume(database, folder, seed):
     assert output_of(resumed)[0] == expected, job
     repeated = saved + Counter(entry["call"] for entry in entries(resumed)) - needed
     assert not repeated, job
+    if job.durability == "sync":  # A call that is made again has the id that it had before.
+        ids = {(entry["call"], entry["tasks"][-1]) for entry in entries(killed) + entries(resumed)}
+        assert not Counter(call for call, _ in ids) - needed, job
 
 
 def clean_run(job, folder):
