@@ -3,7 +3,6 @@
 Models and tools take no time, except in the concurrent runs, so the CPU is the engine's.
 """
 
-import argparse
 import asyncio
 import gc
 import re
@@ -13,7 +12,7 @@ import workloads
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from scripts import scripted
-from timing import MODES, bench, timed
+from timing import MODES, bench, run_parts, timed
 from workloads import DONE, chains, table
 
 from agentgraphs import Budget, create_react, create_rewoo
@@ -138,11 +137,4 @@ def concurrent_runs(repeats: int, runs: int = 200, seconds: float = 1.0) -> None
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (plan_steps, react_turns, concurrent_runs)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
-    for part in args.only or parts:
-        parts[part](args.repeats)
-    print(workloads.load())
+    run_parts(__doc__, plan_steps, react_turns, concurrent_runs)

@@ -1,6 +1,5 @@
 """Wall time against the critical path, the size of ReWOO's prompts, and the cost of importing."""
 
-import argparse
 import os
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from statistics import median
 import workloads
 from langchain.agents import create_agent
 from scripts import scripted, stand_in, task_for
-from timing import MODES, bench, timed
+from timing import MODES, bench, run_parts, timed
 from workloads import DONE, chains, critical_path, skewed, table
 
 from agentgraphs import create_llm_compiler, create_rewoo
@@ -111,11 +110,4 @@ def import_cost(repeats: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (skewed_plans, streamed_plan, prompt_size, import_cost)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
-    for part in args.only or parts:
-        parts[part](args.repeats)
-    print(workloads.load())
+    run_parts(__doc__, skewed_plans, streamed_plan, prompt_size, import_cost)

@@ -1,5 +1,6 @@
 """Running a graph under `invoke` or `ainvoke`, with or without SQLite, and timing it."""
 
+import argparse
 import asyncio
 import tempfile
 import time
@@ -9,7 +10,7 @@ from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from workloads import awaited_lookup, lookup
+from workloads import awaited_lookup, load, lookup
 
 MODES = ("invoke", "ainvoke")
 
@@ -62,3 +63,15 @@ def bench(mode: str, *, sqlite: bool = False) -> Iterator[Bench]:
             yield Bench(mode, runner, saver)
         finally:
             runner.run(stack.aclose())
+
+
+def run_parts(description: str, *functions) -> None:
+    """The command line of a benchmark in parts, each a function of the number of repeats."""
+    parts = {function.__name__: function for function in functions}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    for part in args.only or parts:
+        parts[part](args.repeats)
+    print(load())
