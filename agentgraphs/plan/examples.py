@@ -48,14 +48,18 @@ def _plans(toolbox: Toolbox) -> Iterator[tuple[str, list[_Line]]]:
         yield (
             "Which is older, the Halden Bridge or the Marlow Tower?",
             [
-                ("Look up the bridge.", search, "Halden Bridge"),
-                ("Look up the tower.", search, "Marlow Tower"),
+                ("Look up the Halden Bridge.", search, "Halden Bridge"),
+                ("Look up the Marlow Tower.", search, "Marlow Tower"),
             ],
         )
         yield (
             "In which town was the author of the novel Salt Harbour born?",
             [
-                ("Look up the novel.", search, "Salt Harbour novel author"),
+                (
+                    "Look up Salt Harbour, which the task names.",
+                    search,
+                    "Salt Harbour novel author",
+                ),
                 ("Pick out the name.", LLM, "Who is the author of Salt Harbour? #E1"),
                 ("Look up that person.", search, "#E2 born"),
             ],
@@ -64,7 +68,7 @@ def _plans(toolbox: Toolbox) -> Iterator[tuple[str, list[_Line]]]:
         yield (
             "What is twice the height of Mount Orrin in metres?",
             [
-                ("Look up the mountain.", search, "Mount Orrin height"),
+                ("Look up Mount Orrin.", search, "Mount Orrin height"),
                 ("Pick out the number.", LLM, "How many metres high is it? Number only. #E1"),
                 ("Double it.", calculator, "#E2 * 2"),
             ],
