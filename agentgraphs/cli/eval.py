@@ -122,8 +122,8 @@ def _evaluate(args: argparse.Namespace, chosen: dict[str, Any]) -> Report:
 
 
 def _load_scorers(args: argparse.Namespace) -> list[Any]:
-    from agentgraphs.cli.toolset import load_object
     from agentgraphs.evaluation import judge
+    from agentgraphs.tools.choice import load_object
 
     def load(name: str) -> Any:
         if name == "judge":

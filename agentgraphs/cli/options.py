@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 DEFAULT_PATTERN = "rewoo"
 PATTERN_METAVAR = "NAME[:KEY=VALUE,...]"
-BUILT_IN_TOOLS = ("calculator", "web_search", "wikipedia")
 
 _LIMITS = {
     "model_calls": (int, "calls of a model"),
@@ -60,7 +59,7 @@ def add_tool_arguments(parser: argparse.ArgumentParser) -> None:
         "--tools",
         metavar="NAME,...",
         help="your own, as module:name or FILE.py:name; or just these built-in ones: "
-        f"{', '.join(BUILT_IN_TOOLS)}, vision, none",
+        "calculator, web_search, wikipedia, vision, none",
         **repeated,
     )
     group.add_argument("--mcp", metavar="FILE", help="an mcpServers JSON file", **repeated)
@@ -86,10 +85,11 @@ def load_budget(args: argparse.Namespace) -> Budget:
 
 
 def load_tools(args: argparse.Namespace) -> list[Any]:
-    from agentgraphs.cli.toolset import choose_tools
+    from agentgraphs.cli.mcp import connect
+    from agentgraphs.tools.choice import choose_tools
 
     names = [name.strip() for given in args.tools for name in given.split(",")]
-    return choose_tools(names, args.docs, args.mcp)
+    return choose_tools(names, args.docs, [tool for path in args.mcp for tool in connect(path)])
 
 
 def load_options(args: argparse.Namespace) -> dict[str, Any]:

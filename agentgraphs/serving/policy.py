@@ -11,7 +11,6 @@ from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from agentgraphs.cli.toolset import choose_tools
 from agentgraphs.core.blueprint import DEFAULT_MODEL_CALLS
 from agentgraphs.core.budget import DEFAULT_STEP_SECONDS, Budget
 from agentgraphs.core.prompts import require_known
@@ -19,6 +18,7 @@ from agentgraphs.core.text import describe
 from agentgraphs.core.toolbox import ToolLike, make_toolbox
 from agentgraphs.errors import ConfigError
 from agentgraphs.models import ModelSpec, model_name
+from agentgraphs.tools.choice import choose_tools
 
 # With these providers a model's name is only sent on: it opens no file and starts no download.
 DEFAULT_ALLOWED_MODELS = ("openai:*", "anthropic:*", "ollama:*")
@@ -95,7 +95,7 @@ def gated_tools() -> tuple[str, ...]:
 
 @cache
 def _load_tools(names: tuple[str, ...], docs: tuple[str, ...]) -> dict[str, Any]:
-    toolbox = make_toolbox(choose_tools(names, docs, ()))
+    toolbox = make_toolbox(choose_tools(names, docs))
     return {name: tool.runnable for name, tool in toolbox.items()}
 
 

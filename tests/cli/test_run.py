@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from agentgraphs.cli.toolset import choose_tools
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.patterns import PATTERNS
 from agentgraphs.specs import Pattern
+from agentgraphs.tools.choice import choose_tools
 
 DOCUMENTS = str(Path(__file__).parents[2] / "examples" / "documents")
 

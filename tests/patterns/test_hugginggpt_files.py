@@ -184,7 +184,7 @@ def test_files_hold_for_one_turn(build, thread):
 def test_the_command_line_offers_its_files_to_the_vision_experts(monkeypatch, capsys, private):
     model = ScriptedModel([READ, "Done."])
     monkeypatch.setattr("agentgraphs.core.setup.resolve_model", lambda spec: model)
-    monkeypatch.setattr("agentgraphs.cli.toolset.vision_experts", lambda: EXPERTS)
+    monkeypatch.setattr("agentgraphs.tools.choice.vision_experts", lambda: EXPERTS)
     monkeypatch.setattr("tempfile.tempdir", str(private.parent))
     command = ["run", "Read it.", "--model", "openai:any", "--json", "--file", str(private)]
     assert main(command) == 0

@@ -1,4 +1,4 @@
-"""Finding the tools that the flags name."""
+"""Finding the tools that a flag or an environment variable names."""
 
 import importlib
 import sys
@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from agentgraphs import tools as built_in
-from agentgraphs.cli.options import BUILT_IN_TOOLS
 from agentgraphs.core.text import describe
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.errors import ConfigError
 from agentgraphs.tools.vision import vision_experts
 
+BUILT_IN_TOOLS = ("calculator", "web_search", "wikipedia")
 
-def choose_tools(names: Sequence[str], docs: Sequence[str], mcp_files: Sequence[str]) -> list[Any]:
-    """Built-in tools that are named replace the default ones."""
+
+def choose_tools(
+    names: Sequence[str], docs: Sequence[str], connected: Sequence[Any] = ()
+) -> list[Any]:
+    """Built-in tools that are named replace the default ones. `connected` are MCP servers'."""
     chosen = [name for name in dict.fromkeys(names) if ":" not in name]
     for name in chosen:
         if name not in (*BUILT_IN_TOOLS, "vision", "none"):
@@ -24,10 +27,7 @@ def choose_tools(names: Sequence[str], docs: Sequence[str], mcp_files: Sequence[
                 "vision, none. Name your own as module:name."
             )
     own = [tool for name in dict.fromkeys(names) if ":" in name for tool in _import_tools(name)]
-    if mcp_files:
-        from agentgraphs.cli.mcp import connect
-
-        own += [tool for path in mcp_files for tool in connect(path)]
+    own += connected
     if "vision" in chosen:
         own += vision_experts()
     taken = make_toolbox(own)
@@ -35,7 +35,7 @@ def choose_tools(names: Sequence[str], docs: Sequence[str], mcp_files: Sequence[
         name = "search_documents" if "search" in taken else "search"
         own.insert(0, built_in.document_search(docs, name=name))
     if not chosen:
-        defaults = ["calculator"] if names or docs or mcp_files else BUILT_IN_TOOLS
+        defaults = ["calculator"] if names or docs or connected else BUILT_IN_TOOLS
         chosen = [name for name in defaults if name not in taken]
     return [*own, *(getattr(built_in, name) for name in chosen if name in BUILT_IN_TOOLS)]
 
