@@ -11,7 +11,7 @@ from typing import Any, TextIO
 from langgraph.runtime import RunControl
 
 from agentgraphs.cli import FAILED, options
-from agentgraphs.cli.once import as_json_line, keep_plan
+from agentgraphs.cli.once import as_json_line, keep_plan, steps_to_reuse
 from agentgraphs.cli.request import NO_TASK, as_input, check_request, inputs_in, read_request
 from agentgraphs.core.blueprint import Graph
 from agentgraphs.core.cancelling import CANCELLED
@@ -39,7 +39,7 @@ def run_many(args: argparse.Namespace, results: TextIO) -> int:
     options.start_local_models(args)
 
     planned = [] if args.plan else [graph.invoke(requests[0])]
-    steps = planned[0]["steps"] if planned else request["saved_plan"]
+    steps = steps_to_reuse(planned[0]) if planned else request["saved_plan"]
     if planned and args.save_plan:
         keep_plan(request["task"], planned[0], {}, args.save_plan)
     # A planner may write the first row's values into its steps, and they would spoil every row.

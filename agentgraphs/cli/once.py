@@ -50,15 +50,22 @@ def as_json_line(output: dict[str, Any]) -> str:
     return json.dumps(output | {"messages": messages} if messages else output)
 
 
+def steps_to_reuse(output: dict[str, Any]) -> list[Any]:
+    """A run's steps, without those that a repair has replaced."""
+    return [step for step in output["steps"] if step["id"] not in output.get("replaced", {})]
+
+
 def keep_plan(task: str, output: dict[str, Any], given: dict[str, Any], path: str) -> None:
     if output["stop_reason"] == "rejected" or not (
         output["steps"] or output["stop_reason"] == "done"
     ):
         raise InputError(f"{path} was not written, as the run ended with no plan to keep.")
-    save_plan(task, output["steps"], path)
-    for name in sorted(given.get("inputs", {}).keys() - set(inputs_in(output["steps"]))):
+    steps = steps_to_reuse(output)
+    save_plan(task, steps, path)
+    for name in sorted(given.get("inputs", {}).keys() - set(inputs_in(steps))):
         warnings.warn(f"No step in {path} uses #input.{name}. Edit it before reuse.", stacklevel=1)
-    if troubled := [key for key, result in output["results"].items() if result["status"] != "ok"]:
+    not_ok = {key for key, result in output["results"].items() if result["status"] != "ok"}
+    if troubled := [step["id"] for step in steps if step["id"] in not_ok]:
         warnings.warn(f"{path} holds steps that did not work: {', '.join(troubled)}.", stacklevel=1)
 
 

@@ -102,7 +102,8 @@ _create_executor = partial(create_react, budget=Budget(model_calls=5))
 class AdaptiveState(State):
     grounds: Grounds | None
     repairs: int
-    _replaced: dict[str, str]
+    replaced: dict[str, str]
+    """For each step that broke or was skipped, the id of the step that stands in for it."""
     _request: str
     """What the next plan is to add: a missing fact, or the rest of a plan that was invalid."""
 
@@ -188,13 +189,11 @@ async def _call(run: Run, step: Step, args: dict[str, Any]) -> Any:
 
 async def _mend(state: AdaptiveState, run: Run) -> Update:
     """Patch each step that broke for the first time, and hand on each that broke again."""
-    patch, scope = Patch(state, state["_replaced"]), scope_of(state, run)
+    patch, scope = Patch(state, state["replaced"]), scope_of(state, run)
     evidence = Evidence.of(_current(state), state["results"])
     broken = _broken(state)
     stand_ins = {
-        new
-        for old, new in state["_replaced"].items()
-        if state["results"][old]["status"] == "failed"
+        new for old, new in state["replaced"].items() if state["results"][old]["status"] == "failed"
     }
     requests = {
         step["id"]: f"Plan another way to get what #{step['id']} was for."
@@ -223,7 +222,7 @@ async def _mend(state: AdaptiveState, run: Run) -> Update:
     patch.retry_dependents()
     current = [step for step in state["steps"] + patch.steps if step["id"] not in patch.replaced]
     plan = write_plan(current, tools=scope.tools)
-    return {"plan": plan, "steps": patch.steps, "_replaced": patch.replaced, "_request": ""}
+    return {"plan": plan, "steps": patch.steps, "replaced": patch.replaced, "_request": ""}
 
 
 def _handed_on(step: Step, run: Run) -> Step:
@@ -237,7 +236,7 @@ def _handed_on(step: Step, run: Run) -> Step:
 
 
 def _current(state: AdaptiveState) -> list[Step]:
-    return [step for step in state["steps"] if step["id"] not in state["_replaced"]]
+    return [step for step in state["steps"] if step["id"] not in state["replaced"]]
 
 
 def _broken(state: AdaptiveState) -> list[Step]:

@@ -4,6 +4,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from agentgraphs import create_adaptive
+from agentgraphs.cli.once import steps_to_reuse
 from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator
 
@@ -80,6 +81,10 @@ def test_a_patch_mends_the_broken_step_and_its_dependents_and_nothing_else(invok
     assert "FAILED: Nothing found." in model.calls[1].question
     assert "FAILED" not in model.calls[2].question
     assert "Orin]" not in output["plan"]
+
+    with ScriptedModel(["ok"]) as model:
+        again = invoke(build(model), TASK | {"saved_plan": steps_to_reuse(output)})
+    assert statuses(again) == {"E1": "ok", "E4": "ok", "E5": "ok"}
 
 
 def test_a_step_that_breaks_again_goes_to_react(invoke, build, calls):
