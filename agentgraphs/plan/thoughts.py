@@ -44,6 +44,7 @@ def read_vote(text: str, choices: int) -> int:
     return int(numbers[-1]) - 1
 
 
+_NO_THOUGHTS = "(none)"
 _SO_FAR = "Task: {task}\nSteps so far:\n{thoughts}"
 _JUGS = {
     "task": "Get exactly 2 litres into a jug, with jugs of 5 and 3 litres.",
@@ -82,7 +83,7 @@ RATER = Prompt(
     "rater",
     system="Can the task be solved by going on from these steps? Look ahead in a sentence or "
     "two, then end with one word: sure, likely or impossible.",
-    user=_SO_FAR,
+    user=_SO_FAR + "\nLook ahead, then say sure, likely or impossible.",
     output=read_outlook,
     partial=True,
     examples=[
@@ -108,7 +109,7 @@ def answer_in(thought: str) -> str | None:
 
 
 def show(thoughts: Sequence[str]) -> str:
-    return "\n".join(thoughts) or "(none)"
+    return "\n".join(thoughts) or _NO_THOUGHTS
 
 
 async def propose(
@@ -126,7 +127,8 @@ async def propose(
         listed = await ask(run, PROPOSER, thoughts=show(thoughts), branches=branches)
     except ReplyError:
         return []
-    return listed[:branches]
+    # A small model may copy the mark for an empty path.
+    return [thought for thought in listed if thought != _NO_THOUGHTS][:branches]
 
 
 async def rate(run: Run, rater: Rater, thoughts: list[str], *, varied: bool) -> Verdict:

@@ -102,7 +102,7 @@ def test_proposals_and_ratings_are_made_together():
         return "1. x\n2. y\n3. one too many"
 
     def rater(call):
-        (all_four if call.question.count("\n") == 3 else both).wait()
+        (all_four if call.question.count("\n") == 4 else both).wait()
         return "likely"
 
     script = {"proposer": proposer, "rater": rater, "finisher": lambda call: "z"}
@@ -113,7 +113,7 @@ def test_proposals_and_ratings_are_made_together():
 
 def test_votes_are_shared_out(invoke):
     script = {
-        "proposer": ["Here are two:\nred\nblue"],
+        "proposer": ["Here are two:\nred\n(none)\nblue"],
         "voter": ["Choice 1 is dull. Best: 2", "The best choice is 2.", "1"],
         "finisher": ["Answer: sky"],
         "judge": ["Score: 10"],
@@ -152,7 +152,7 @@ def test_a_search_by_functions_alone_stops_when_time_is_up():
 
 def test_at_the_budget_the_best_path_is_finished():
     def rater(call):
-        return "sure" if call.question.endswith("north") else "likely"
+        return "sure" if "north" in call.question else "likely"
 
     model = ScriptedModel(
         {"proposer": ["south\nnorth"], "rater": rater, "finisher": ["Answer: up"]}
