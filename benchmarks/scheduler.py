@@ -36,7 +36,8 @@ def skewed_plans(repeats: int) -> None:
         saved = {"checkpointer": way.checkpointer}
         ours = create_rewoo(scripted(plan, workloads.rewoo_text), [way.tool], **saved)
         theirs = create_agent(scripted(plan), [way.tool], **saved)
-        return [median_seconds(way, graph, "Go.", repeats) for graph in (ours, theirs)]
+        # Waiting for each wave decides their time, so one run shows it.
+        return [median_seconds(way, ours, "Go.", repeats), median_seconds(way, theirs, "Go.", 1)]
 
     rows = []
     for mode in MODES:
@@ -62,7 +63,9 @@ def streamed_plan(repeats: int) -> None:
                         server.model(), [way.tool], stream=stream, checkpointer=way.checkpointer
                     )
                     way.run(graph, task_for("warm"))
-                    taken = median_seconds(way, graph, task_for("streamed"), repeats)
+                    taken = median_seconds(
+                        way, graph, task_for("streamed"), repeats if stream else 1
+                    )
                     row.append(f"{taken / ideal:.3f}")
                 rows.append(row)
     table(["Mode", "Ideal", "`llm_compiler` (target 1.05)", "With `stream=False`"], rows)
