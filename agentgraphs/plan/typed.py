@@ -78,8 +78,8 @@ def worked_typed_plans(toolbox: Toolbox) -> list[Example]:
     kinds = kinds_of(toolbox)
     typed = [name for name, kind in kinds.items() if kind.takes]
     plain = {name: kind.tool for name, kind in kinds.items() if not kind.takes and kind.tool != LLM}
-    # One task alone and the others in pairs, to show that a request may need several.
-    requests = [typed[:1], *(typed[n : n + 2] for n in range(1, len(typed), 2))] if typed else []
+    # Two kinds together, to show that a request may need several steps, and the rest alone.
+    requests = [typed[:2], *([name] for name in typed[2:])] if typed else []
     return [*worked_plans(plain), *(_example(names, kinds) for names in requests[:_EXAMPLES])]
 
 
@@ -99,7 +99,7 @@ def _example(names: Sequence[str], kinds: Mapping[str, Kind]) -> Example:
             Step(id=f"E{len(steps) + 1}", purpose=_wish(kind), tool=name, args=args, after=[])
         )
     return {
-        "task": " ".join(_wish(kinds[name]) for name in names),
+        "task": " and ".join(_wish(kinds[name])[:-1] for name in names).capitalize() + ".",
         "files": "\n".join(["Files:", *files.values()]) if files else "",
         "reply": write_plan(
             steps, "rewoo", {name: kind.tool.schema for name, kind in kinds.items()}

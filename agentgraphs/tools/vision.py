@@ -60,7 +60,7 @@ def vision_experts(
         raise ConfigError(f"threshold must be a number from 0 to 1, not {threshold!r}.")
 
     def classify_image(image: Path) -> list[dict[str, Any]]:
-        """Say what a picture mainly shows."""
+        """Describe what a picture mainly shows."""
         picture = _open(image)
         guesses = _load(_classifier, classifier)(picture, top_k=_LABELS)
         return [{"label": guess["label"], "score": round(guess["score"], 2)} for guess in guesses]
@@ -83,8 +83,8 @@ def vision_experts(
     takes = {"image": "image"}
     boxes = takes | {"boxes": "boxes"}
     experts = [
-        (detector, Expert(detect_objects, kind="object_detection", takes=takes, gives="boxes")),
         (classifier, Expert(classify_image, kind="image_classification", takes=takes)),
+        (detector, Expert(detect_objects, kind="object_detection", takes=takes, gives="boxes")),
         (captioner, Expert(caption_image, kind="image_captioning", takes=takes)),
         (detector, Expert(draw_boxes, kind="draw_boxes", takes=boxes, gives="image/png")),
     ]
