@@ -56,11 +56,13 @@ def _cancelling_on_ctrl_c(control: RunControl) -> Iterator[None]:
         return
 
     def cancel(*_: Any) -> None:
+        # Raising here could leave one of LangGraph's locks held, so only a second Ctrl-C does.
         control.request_drain(CANCELLED)
-        raise KeyboardInterrupt
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
     signal.signal(signal.SIGINT, cancel)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if signal.signal(signal.SIGINT, signal.default_int_handler) is not cancel:
+            raise KeyboardInterrupt from None

@@ -75,7 +75,8 @@ async def model_for(run: Run, role: str) -> BaseChatModel:
     if role not in run.setup.loaded:
         # Detached, so that a cancelled run does not wait for a download.
         loading = run.driver.detach(partial(run.setup.load, role), None)
-        await run.driver.wait(loading)
+        while not loading.done():
+            await run.wait_a_while(loading)
         return loading.result()
     return run.setup.loaded[role]
 

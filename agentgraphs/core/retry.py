@@ -50,7 +50,7 @@ async def retrying(
                 or not (may_pass or _is_transient)(error)
             ):
                 raise
-        await run.driver.sleep(delay)
+        await run.sleep(delay)
     raise AssertionError
 
 

@@ -64,6 +64,12 @@ class Run:
             raise GraphDrained(CANCELLED)
         await self.driver.wait(future, min(seconds, _CHECK_FOR_CANCEL_SECONDS))
 
+    async def sleep(self, seconds: float) -> None:
+        """Sleep, unless the run is stopped meanwhile."""
+        while seconds > 0 and not self.control.drain_requested:
+            await self.driver.sleep(min(seconds, _CHECK_FOR_CANCEL_SECONDS))
+            seconds -= _CHECK_FOR_CANCEL_SECONDS
+
     @contextmanager
     def enclosing(self) -> Iterator[None]:
         """Put any graph that is invoked in here, however indirectly, under this run's limits."""

@@ -1,6 +1,7 @@
 """Stuck tools and Ctrl-C, in real processes."""
 
 import asyncio
+import atexit
 import os
 import signal
 import threading
@@ -42,8 +43,16 @@ def test_a_stuck_tool_does_not_keep_the_process_from_exiting(is_async, tool_is_a
     assert exit_code_of(get_stuck, is_async, tool_is_async) == 0
 
 
-def press_ctrl_c(is_async, is_nested):
+def listen_for_ctrl_c():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    # CPython overlooks a signal that comes just as the main thread starts to wait, until the next.
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+    atexit.register(signal.setitimer, signal.ITIMER_REAL, 0)
+
+
+def press_ctrl_c(is_async, is_nested):
+    listen_for_ctrl_c()
     started, released = [], threading.Event()
 
     def step(text: str):
@@ -78,7 +87,7 @@ def test_ctrl_c_starts_no_further_step_and_the_thread_resumes(is_async, is_neste
 
 
 def press_ctrl_c_while_a_model_thinks():
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    listen_for_ctrl_c()
 
     def think(call):
         os.kill(os.getpid(), signal.SIGINT)

@@ -1,6 +1,6 @@
 import pytest
 
-from agentgraphs.core.drivers import Awaiting, Blocking
+from agentgraphs.core.run import Run
 from tests.contract.conftest import pattern as pattern
 
 
@@ -12,8 +12,7 @@ def waits(monkeypatch):
     async def note(_, delay):
         seconds.append(delay)
 
-    monkeypatch.setattr(Blocking, "sleep", note)
-    monkeypatch.setattr(Awaiting, "sleep", note)
+    monkeypatch.setattr(Run, "sleep", note)
     return seconds
 
 
