@@ -60,11 +60,16 @@ def as_data(text: str) -> str:
     return f"<result>{_TAG.sub('&lt;', text)}</result>"
 
 
-def fit(texts: Sequence[str], room: int) -> list[str]:
-    """Share the room: short texts stay whole, and long ones are trimmed alike."""
+def fit(texts: Sequence[str], room: int, *, steady: bool = False) -> list[str]:
+    """Share the room: short texts stay whole, and long ones are trimmed alike.
+
+    A `steady` cut moves only by halves as texts are added, so a growing prompt stays cached.
+    """
     for remaining, length in zip(range(len(texts), 0, -1), sorted(map(len, texts)), strict=True):
         if length * remaining > room:
-            return [shorten(text, room // remaining) for text in texts]
+            share = room // remaining
+            limit = 2 ** share.bit_length() // 2 if steady else share
+            return [shorten(text, limit) for text in texts]
         room -= length
     return list(texts)
 

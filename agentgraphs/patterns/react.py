@@ -182,7 +182,7 @@ async def _transcript(state: ReActState, run: Run, repeats: set[str]) -> list[Ba
     """The turns so far: each reply, followed by what really came of it."""
     results = state["results"]
     room = room_in(await model_for(run, "agent"))
-    texts = fit(list(observations(results.values())), room)
+    texts = fit(list(observations(results.values())), room, steady=True)
     seen = {
         step_id: as_data(text) + (REPEATED if step_id in repeats else "")
         for step_id, text in zip(results, texts, strict=True)

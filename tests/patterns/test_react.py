@@ -1,5 +1,6 @@
 import re
 import threading
+from itertools import pairwise
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -162,3 +163,15 @@ def test_recorded_trajectories_are_replayed_call_for_call(data, name):
         assert [step["tool"].lower() for step in output["steps"]] == calls, row["id"]
         if actions[-1][0].lower() == "finish" and actions[-1][1]:
             assert output["answer"] == actions[-1][1].strip(), row["id"]
+
+
+def test_a_trimmed_transcript_mostly_keeps_its_start_between_turns():
+    def read(page: str):
+        return page * 9000
+
+    replies = [f"Action: read[{letter}]" for letter in "abcdefghijklmn"]
+    graph, model = react(*replies, "Action: finish[4]", tools=[read])
+    graph.invoke(TASK)
+    prompts = [call.text for call in model.calls]
+    assert "characters left out" in prompts[-1]
+    assert sum(not later.startswith(earlier) for earlier, later in pairwise(prompts)) == 2
