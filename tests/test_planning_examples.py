@@ -10,9 +10,9 @@ from examples import planning
 
 
 def found(pattern, call):
-    """The last match after the worked examples."""
-    own = call.text[call.text.rindex("Task: ") :] if call.prompt == "text_agent" else call.question
-    return re.findall(pattern, own)[-1]
+    """The last match after the worked examples, and before the task is repeated."""
+    own = call.text.rpartition("\nTask: ")[2] if call.prompt == "text_agent" else call.question
+    return re.findall(pattern, own.partition("? Task: ")[0])[-1]
 
 
 def acting(template, pattern):

@@ -36,7 +36,7 @@ from agentgraphs.core.state import APPENDED, State, Step, Update, next_number, p
 from agentgraphs.core.tool_calls import calls_in, declare, real_names, to_record
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
-from agentgraphs.plan.actions import STOP, read_action, worked_episodes
+from agentgraphs.plan.actions import STOP, read_action, worked_episodes, write_observation
 from agentgraphs.plan.planning import review_plan
 from agentgraphs.plan.write import write_plan
 
@@ -145,7 +145,7 @@ async def _act_in_text(
 ) -> Update:
     thinking = "" if act_only else "Thought: what you know and need\n"
     messages = await write_messages(run, TEXT_AGENT, {"thinking": thinking}) + transcript
-    is_looping = messages[-1].text.endswith(REPEATED)  # A greedy model would only loop on.
+    is_looping = REPEATED in messages[-1].text  # A greedy model would only loop on.
     reply = await complete(run, replace(TEXT_AGENT, varied=is_looping), messages)
     action = read_action(without_thinking(reply.text), run.tools)
     if action.answer:
@@ -198,7 +198,8 @@ async def _transcript(state: ReActState, run: Run, repeats: set[str]) -> list[Ba
             pairs = zip(reply.tool_calls, outcomes, strict=True)
             messages += [ToolMessage(text, tool_call_id=call["id"]) for call, text in pairs]
         else:
-            messages.append(HumanMessage(f"Observation: {outcomes[0]}" if outcomes else NO_ACTION))
+            said = write_observation(outcomes[0], run.task) if outcomes else NO_ACTION
+            messages.append(HumanMessage(said))
     return messages
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from agentgraphs.core.evidence import as_data
 from agentgraphs.core.prompts import Example
-from agentgraphs.core.text import as_json
+from agentgraphs.core.text import as_json, shorten
 from agentgraphs.core.toolbox import Tool, Toolbox, find_calculator, find_search
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.examples import other_tools, sample_call
@@ -15,6 +15,7 @@ from agentgraphs.plan.parse import read_call
 from agentgraphs.plan.write import write_call
 
 STOP = ("\nObservation",)
+_REMINDER_CHARACTERS = 400
 
 _LABEL = r"^[ \t>*#_]{{0,8}}{}(?: \d+)?[*_]{{0,2}}:[*_]{{0,2}}[ \t]*"
 _THOUGHT, _ACTION, _INPUT, _ANSWER, _OBSERVATION, _NEXT = (
@@ -67,6 +68,12 @@ def read_action(reply: str, toolbox: Toolbox) -> Action:
     return Action(text, thought, tool, as_json(args))
 
 
+def write_observation(seen: str, task: str) -> str:
+    """The reply to an action. It ends with the task, as a small model follows what it last read."""
+    reminder = shorten(task, _REMINDER_CHARACTERS)
+    return f"Observation: {seen}\nWhat does this result say about the task? Task: {reminder}"
+
+
 def _finish_in(text: str) -> str | None:
     if not (match := _FINISH.match(text)):
         return None
@@ -97,58 +104,76 @@ def as_turns(episodes: Iterable[Episode], toolbox: Toolbox, thoughts: bool = Tru
             turns.append(
                 {"user": asked, "reply": reply(thought, write_call(tool.name, args, schemas))}
             )
-            asked = f"Observation: {as_data(seen)}"
+            asked = write_observation(as_data(seen), task)
         turns.append({"user": asked, "reply": reply(conclusion, f"finish[{answer}]")})
     return turns
 
 
 def _episodes(toolbox: Toolbox) -> Iterator[Episode]:
     if search := find_search(toolbox):
-        bridge = "Halden Bridge: A stone bridge over the Ell, opened in 1871."
-        tower = "Marlow Tower: A clock tower that was built in 1902."
-        yield (
-            "Which is older, the Halden Bridge or the Marlow Tower?",
-            [
-                (
-                    "The task names the Halden Bridge. I start there.",
-                    search,
-                    "Halden Bridge",
-                    bridge,
-                ),
-                ("The bridge is from 1871. Now the tower.", search, "Marlow Tower", tower),
-            ],
-            ("The tower is from 1902, and 1871 is earlier.", "the Halden Bridge"),
-        )
-        novel = "Salt Harbour: A 1988 novel by Ines Varga."
-        author = "Ines Varga: A novelist, born in Tolna in 1950."
-        yield (
-            "In which town was the author of the novel Salt Harbour born?",
-            [
-                (
-                    "The task names Salt Harbour. I start there.",
-                    search,
-                    "Salt Harbour novel author",
-                    novel,
-                ),
-                (
-                    "The author is Ines Varga. Now her birthplace.",
-                    search,
-                    "Ines Varga born",
-                    author,
-                ),
-            ],
-            ("Ines Varga was born in Tolna.", "Tolna"),
-        )
+        yield from _searches(search)
     if calculator := find_calculator(toolbox):
         yield (
             "Mia buys 4 pens at $3 each and a $6 pad. What is her change from $20?",
             [
                 ("The 4 pens cost $3 each.", calculator, "4 * 3", "12"),
-                ("The pens cost $12, and the pad adds $6.", calculator, "12 + 6", "18"),
-                ("She spends $18 of her $20.", calculator, "20 - 18", "2"),
+                ("It says that the pens cost $12. The pad adds $6.", calculator, "12 + 6", "18"),
+                ("It says that she spends $18. She pays with $20.", calculator, "20 - 18", "2"),
             ],
-            ("Her change is $2.", "2"),
+            ("It says that her change is $2, which answers the task.", "2"),
         )
     for tool in other_tools(toolbox):
         task, args = sample_call(tool)
         yield task, [(f"I need {tool.name}.", tool, args, "17")], ("It gave 17.", "17")
+
+
+def _searches(search: Tool) -> Iterator[Episode]:
+    """As in a real search, some of the passages are beside the point."""
+    yield (
+        "Which is older, the Halden Bridge or the Marlow Tower?",
+        [
+            (
+                "The task names the Halden Bridge. I start there.",
+                search,
+                "Halden Bridge",
+                "Halden Bridge: A stone bridge, opened in 1871.\nHalden Road: A street in Ostby.",
+            ),
+            (
+                "It says that the bridge is from 1871. I still need the tower.",
+                search,
+                "Marlow Tower",
+                "Marlow Tower: A clock tower that was built in 1902.",
+            ),
+        ],
+        ("It says that the tower is from 1902. 1871 is earlier.", "the Halden Bridge"),
+    )
+    yield (
+        "In which town was the author of the novel Salt Harbour born?",
+        [
+            (
+                "The task names Salt Harbour. I start there.",
+                search,
+                "Salt Harbour novel author",
+                "Salt Harbour: A 1988 novel by Ines Varga.\nSalt Road: A film by Tom Reeve.",
+            ),
+            (
+                "It says that the author is Ines Varga. I still need her town.",
+                search,
+                "Ines Varga born",
+                "Paul Varga: A chemist from Graz.\nInes Varga: A novelist, born in Tolna.",
+            ),
+        ],
+        ("It says that Ines Varga was born in Tolna, which answers the task.", "Tolna"),
+    )
+    yield (
+        "The mill that the river Ell flows past is used as what?",
+        [
+            (
+                "The task names the river Ell. I start there.",
+                search,
+                "river Ell mill",
+                "Ell: A river that flows past Ostby Mill.\nOstby Mill: A mill, now a museum.",
+            )
+        ],
+        ("It says that the mill, Ostby Mill, is a museum, which answers the task.", "a museum"),
+    )

@@ -14,7 +14,7 @@ from agentgraphs.core.replies import without_thinking
 from agentgraphs.core.run import Run
 from agentgraphs.core.state import Result, Step
 from agentgraphs.core.tool_calls import calls_in, declare, real_names
-from agentgraphs.plan.actions import STOP, Action, read_action, worked_episodes
+from agentgraphs.plan.actions import STOP, Action, read_action, worked_episodes, write_observation
 from agentgraphs.plan.write import write_call
 
 SAMPLER = Prompt(
@@ -58,7 +58,7 @@ async def sample_action(
     for step, text in zip(steps, seen, strict=True):
         call = write_call(step["tool"], step["args"])
         messages.append(AIMessage(f"Thought: {step['purpose']}\nAction: {call}"))
-        messages.append(HumanMessage(f"Observation: {as_data(text)}"))
+        messages.append(HumanMessage(write_observation(as_data(text), run.task)))
     reply = await complete(run, TEXT_SAMPLER, messages)
     action = read_action(without_thinking(reply.text), run.tools)
     if action.tool or action.answer:

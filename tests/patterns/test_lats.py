@@ -31,7 +31,7 @@ def by_observation(replies):
     queues = {place: iter(texts) for place, texts in replies.items()}
 
     def sample(call):
-        place = call.question.partition("SEEN-")[2].removesuffix("</result>")
+        place = call.question.partition("SEEN-")[2].partition("</result>")[0]
         return f"Thought: Hmm.\nAction: {next(queues[place])}"
 
     return sample

@@ -31,7 +31,9 @@ def test_an_invented_observation_never_enters_the_history(invoke):
     graph, model = react(invented, "Action: finish[4]")
     output = invoke(graph, TASK)
     assert "30" not in model.calls[1].text
-    assert model.calls[1].question == "Observation: <result>Oslo: 4 degrees</result>"
+    seen, reminder = model.calls[1].question.split("\n")
+    assert seen == "Observation: <result>Oslo: 4 degrees</result>"
+    assert reminder.endswith(TASK["task"])
     assert output["answer"] == "4"
     assert output["steps"] == [
         {"id": "E1", "purpose": "Look.", "tool": "weather", "args": {"city": "Oslo"}, "after": []}
