@@ -43,7 +43,9 @@ async def ask(run: Run, prompt: Prompt[T], /, *, final: bool = False, **values: 
         # A small model that is not warmed tends to write its mistake again, word for word.
         prompt = replace(prompt, varied=True)
         complaint = f"That cannot be used. {problem}\nWrite the whole reply again, corrected."
-        messages = [*messages, AIMessage(shorten(text, 4000) or "(empty)"), HumanMessage(complaint)]
+        # A reply that ran into the limit is most often a loop, which the model would only copy.
+        shown = text.partition("\n")[0][:200] if is_cut_off(reply) else shorten(text, 4000)
+        messages = [*messages, AIMessage(shown or "(empty)"), HumanMessage(complaint)]
     raise AssertionError
 
 

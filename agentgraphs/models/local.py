@@ -8,9 +8,9 @@ from langchain_core.language_models import ModelProfile
 from langchain_openai import ChatOpenAI
 
 from agentgraphs.models.files import embedded_gguf, named_gguf
-from agentgraphs.models.server import Server
+from agentgraphs.models.server import Server, setting
 
-MAX_REPLY_TOKENS = 1024
+REPLY_TOKENS, MAX_REPLY_TOKENS = 1024, 8192
 # A full context takes minutes to read on a small CPU, and a request may queue behind several.
 REQUEST_SECONDS = 1800
 
@@ -22,14 +22,15 @@ def local_model(source: str | None) -> ChatOpenAI:
     """Return a client for the GGUF at `source`, or the embedded model: one server for each file."""
     gguf = embedded_gguf() if source is None else named_gguf(source)
     file = gguf.resolve()
+    reply_tokens = setting("AGENTGRAPHS_LOCAL_REPLY_TOKENS", REPLY_TOKENS, MAX_REPLY_TOKENS)
     with _starting:
         if file not in _served or not _served[file][0].running:
             server = Server(gguf)
-            _served[file] = server, _connect(server, name=gguf.stem)
+            _served[file] = server, _connect(server, gguf.stem, reply_tokens)
         return _served[file][1]
 
 
-def _connect(server: Server, name: str) -> ChatOpenAI:
+def _connect(server: Server, name: str, reply_tokens: int) -> ChatOpenAI:
     # Prompts for loopback must not go through a proxy that the environment names.
     http_client = openai.DefaultHttpxClient(trust_env=False)
     return ChatOpenAI(
@@ -38,7 +39,7 @@ def _connect(server: Server, name: str) -> ChatOpenAI:
         api_key=server.key,
         profile=_profile(server, http_client),
         temperature=0,
-        max_completion_tokens=MAX_REPLY_TOKENS,
+        max_completion_tokens=reply_tokens,
         timeout=REQUEST_SECONDS,
         stream_chunk_timeout=REQUEST_SECONDS,
         max_retries=0,

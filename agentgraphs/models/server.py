@@ -58,13 +58,18 @@ class Server:
         """Return the server's address once it is ready, or nothing if it ended."""
         assert self.process.stdin and self.process.stdout
         # Through the pipe, since other users can read a command line.
-        settings = {"path": str(gguf), "key": self.key.get_secret_value(), "slots": _slots()}
+        settings = {
+            "path": str(gguf),
+            "key": self.key.get_secret_value(),
+            "slots": setting("AGENTGRAPHS_LOCAL_SLOTS", 1, MAX_SLOTS),
+        }
         print(json.dumps(settings), file=self.process.stdin, flush=True)
         return self.process.stdout.readline().strip()
 
 
-def _slots() -> int:
-    slots = os.environ.get("AGENTGRAPHS_LOCAL_SLOTS") or "1"
-    if not slots.isdecimal() or not 1 <= int(slots) <= MAX_SLOTS:
-        raise ConfigError(f"AGENTGRAPHS_LOCAL_SLOTS must be from 1 to {MAX_SLOTS}, not {slots!r}.")
-    return int(slots)
+def setting(variable: str, default: int, highest: int) -> int:
+    """A count from the environment."""
+    text = os.environ.get(variable) or str(default)
+    if not text.isdecimal() or not 1 <= int(text) <= highest:
+        raise ConfigError(f"{variable} must be from 1 to {highest}, not {text!r}.")
+    return int(text)

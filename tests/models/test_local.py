@@ -111,11 +111,18 @@ def test_a_prompt_beyond_the_context_is_refused(model):
         model.invoke("x" * 9000)
 
 
-@pytest.mark.parametrize("slots", ["0", "many", "1000"])
-def test_a_bad_number_of_slots_is_refused(slots, unserved, monkeypatch):
-    monkeypatch.setenv("AGENTGRAPHS_LOCAL_SLOTS", slots)
-    with pytest.raises(ConfigError, match="AGENTGRAPHS_LOCAL_SLOTS"):
+@pytest.mark.parametrize("variable", ["AGENTGRAPHS_LOCAL_SLOTS", "AGENTGRAPHS_LOCAL_REPLY_TOKENS"])
+@pytest.mark.parametrize("count", ["0", "many", "10000"])
+def test_a_bad_count_is_refused(variable, count, unserved, monkeypatch):
+    monkeypatch.setenv(variable, count)
+    with pytest.raises(ConfigError, match=variable):
         resolve_model(unserved)
+
+
+def test_the_length_of_replies_can_be_set(unserved, monkeypatch):
+    monkeypatch.setenv("AGENTGRAPHS_LOCAL_REPLY_TOKENS", "3")
+    reply = resolve_model(unserved).invoke("Go on.", extra_body={"ignore_eos": True})
+    assert reply.usage_metadata["output_tokens"] == 3
 
 
 def test_a_truncated_file_gives_the_loaders_reason(tiny_gguf, tmp_path):

@@ -90,6 +90,15 @@ def test_a_plan_that_the_token_limit_cut_between_steps_is_not_run():
     assert values(graph.invoke({"task": "?"})) == {"E1": "b"}
 
 
+def test_a_plan_that_looped_up_to_the_token_limit_is_not_shown_again():
+    looping = "".join(f"#E{n} = echo[again]\n" for n in range(1, 50))
+    cut = AIMessage(looping, response_metadata={"finish_reason": "length"})
+    graph, model = rewoo(cut, "#E1 = echo[b]", "ok")
+    graph.invoke({"task": "?"})
+    assert "cut off" in model.calls[1].question
+    assert model.calls[1].text.count("echo[again]") == 1
+
+
 def test_repairs_are_bounded():
     graph, model = rewoo(*["#E1 = teleport[x]"] * 3)
     with model, pytest.raises(PlanError, match="teleport"):
