@@ -12,7 +12,7 @@ from examples import planning
 def found(pattern, call):
     """The last match after the worked examples, and before the task is repeated."""
     own = call.text.rpartition("\nTask: ")[2] if call.prompt == "text_agent" else call.question
-    return re.findall(pattern, own.partition("? Task: ")[0])[-1]
+    return re.findall(pattern, own.partition("The task is: ")[0])[-1]
 
 
 def acting(template, pattern):

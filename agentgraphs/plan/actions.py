@@ -71,7 +71,7 @@ def read_action(reply: str, toolbox: Toolbox) -> Action:
 def write_observation(seen: str, task: str) -> str:
     """The reply to an action. It ends with the task, as a small model follows what it last read."""
     reminder = shorten(task, _REMINDER_CHARACTERS)
-    return f"Observation: {seen}\nWhat does this result say about the task? Task: {reminder}"
+    return f"Observation: {seen}\nWhat does this result say about the task? The task is: {reminder}"
 
 
 def _finish_in(text: str) -> str | None:
@@ -120,7 +120,7 @@ def _episodes(toolbox: Toolbox) -> Iterator[Episode]:
                 ("It says that the pens cost $12. The pad adds $6.", calculator, "12 + 6", "18"),
                 ("It says that she spends $18. She pays with $20.", calculator, "20 - 18", "2"),
             ],
-            ("It says that her change is $2, which answers the task.", "2"),
+            ("It says 2. So her change is $2.", "2"),
         )
     for tool in other_tools(toolbox):
         task, args = sample_call(tool)
@@ -128,52 +128,55 @@ def _episodes(toolbox: Toolbox) -> Iterator[Episode]:
 
 
 def _searches(search: Tool) -> Iterator[Episode]:
-    """As in a real search, some of the passages are beside the point."""
+    """Queries keep the task's words, and thoughts read the result before they conclude."""
     yield (
         "Which is older, the Halden Bridge or the Marlow Tower?",
         [
             (
-                "The task names the Halden Bridge. I start there.",
+                "I need the age of the Halden Bridge and of the Marlow Tower.",
                 search,
                 "Halden Bridge",
                 "Halden Bridge: A stone bridge, opened in 1871.\nHalden Road: A street in Ostby.",
             ),
             (
-                "It says that the bridge is from 1871. I still need the tower.",
+                "It says that the bridge opened in 1871. It says nothing of the Marlow Tower.",
                 search,
                 "Marlow Tower",
                 "Marlow Tower: A clock tower that was built in 1902.",
             ),
         ],
-        ("It says that the tower is from 1902. 1871 is earlier.", "the Halden Bridge"),
+        (
+            "It says that the tower was built in 1902. So the older one is the bridge.",
+            "the Halden Bridge",
+        ),
     )
     yield (
-        "In which town was the author of the novel Salt Harbour born?",
+        "In which town was the author of the 1988 novel Salt Harbour born?",
         [
             (
-                "The task names Salt Harbour. I start there.",
+                "I need the author of the 1988 novel Salt Harbour.",
                 search,
-                "Salt Harbour novel author",
+                "author of the 1988 novel Salt Harbour",
                 "Salt Harbour: A 1988 novel by Ines Varga.\nSalt Road: A film by Tom Reeve.",
             ),
             (
-                "It says that the author is Ines Varga. I still need her town.",
+                "It says that Ines Varga wrote it. It says nothing of the town where she was born.",
                 search,
                 "Ines Varga born",
                 "Paul Varga: A chemist from Graz.\nInes Varga: A novelist, born in Tolna.",
             ),
         ],
-        ("It says that Ines Varga was born in Tolna, which answers the task.", "Tolna"),
+        ("It says that Ines Varga was born in Tolna. So the town is Tolna.", "Tolna"),
     )
     yield (
-        "The mill that the river Ell flows past is used as what?",
+        "Tom Reeve filmed Salt Road at a mill on the river Ell that has how many floors?",
         [
             (
-                "The task names the river Ell. I start there.",
+                "I need the mill on the river Ell where Tom Reeve filmed Salt Road.",
                 search,
-                "river Ell mill",
-                "Ell: A river that flows past Ostby Mill.\nOstby Mill: A mill, now a museum.",
+                "Tom Reeve filmed Salt Road mill river Ell floors",
+                "Salt Road: A film shot at Ostby Mill.\nOstby Mill: A mill of five floors.",
             )
         ],
-        ("It says that the mill, Ostby Mill, is a museum, which answers the task.", "a museum"),
+        ("It says that Ostby Mill has five floors. So the number of floors is five.", "five"),
     )
