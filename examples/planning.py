@@ -11,7 +11,7 @@ from agentgraphs import AgentGraphsError, ToolError
 from agentgraphs.patterns import PATTERNS, factory
 from agentgraphs.tools import calculator, document_search
 
-search = document_search(Path(__file__).parent / "documents", k=2)
+search = document_search(Path(__file__).parent / "documents", k=1)
 
 
 def add_to_cup(ingredient: str) -> str:

@@ -66,10 +66,16 @@ REPLANNER = Prompt(
     user="Task: {task}\n{inputs}Done:\n{results}\nSteps left:\n{plan}",
     examples=[
         {
-            "task": NOVEL,
-            "results": done(("Find the author.", "FAILED: Name the book.")),
-            "plan": f"1. {BIRTHPLACE[0]}",
-            "reply": f"1. {AUTHOR[0]}\n2. {BIRTHPLACE[0]}",
+            "task": "Pack a map, a torch and a rope. What is in the bag?",
+            "results": done(("Pack a map.", "Packed a map.")),
+            "plan": "1. Pack a torch.\n2. Pack a rope.",
+            "reply": "Continue",
+        },
+        {
+            "task": "Pack a torch and a rope. What is in the bag?",
+            "results": done(("Pack a torch.", "FAILED: The torch is broken. There is a lamp.")),
+            "plan": "1. Pack a rope.",
+            "reply": "1. Pack a lamp.\n2. Pack a rope.",
         },
         {
             "task": NOVEL,

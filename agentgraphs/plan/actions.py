@@ -7,7 +7,7 @@ from typing import Any
 
 from agentgraphs.core.evidence import as_data
 from agentgraphs.core.prompts import Example
-from agentgraphs.core.text import as_json, shorten
+from agentgraphs.core.text import as_json
 from agentgraphs.core.toolbox import Tool, Toolbox, find_calculator, find_search
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.examples import other_tools, sample_call
@@ -69,9 +69,13 @@ def read_action(reply: str, toolbox: Toolbox) -> Action:
 
 
 def write_observation(seen: str, task: str) -> str:
-    """The reply to an action. It ends with the task, as a small model follows what it last read."""
-    reminder = shorten(task, _REMINDER_CHARACTERS)
-    return f"Observation: {seen}\nWhat does this result say about the task? The task is: {reminder}"
+    """The reply to an action. A small model follows what it last read, so a short task is repeated.
+
+    A long one is not: after a whole brief, the model starts afresh.
+    """
+    is_short = len(task) <= _REMINDER_CHARACTERS and "\n" not in task
+    reminder = f" The task is: {task}" if is_short else ""
+    return f"Observation: {seen}\nWhat does this result say about the task?{reminder}"
 
 
 def _finish_in(text: str) -> str | None:

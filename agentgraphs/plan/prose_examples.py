@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentgraphs.core.evidence import Evidence
+from agentgraphs.core.evidence import DATA_NOTICE, Evidence
 from agentgraphs.core.prompts import Example, fill
 from agentgraphs.core.toolbox import Toolbox, find_calculator, find_search
 from agentgraphs.plan.actions import Episode, as_turns
@@ -36,6 +36,14 @@ def _plans(toolbox: Toolbox) -> Iterator[tuple[str, list[str]]]:
         yield NOVEL, [AUTHOR[0], BIRTHPLACE[0]]
     if search and calculator:
         yield (
+            "What is half the height of the highest peak of Tolna?",
+            [
+                "Find the highest peak of Tolna.",
+                "Find the height of that peak.",
+                "Calculate that height divided by 2.",
+            ],
+        )
+        yield (
             "How much higher is Mount Orrin than Mount Sel?",
             [
                 "Find the height of Mount Orrin.",
@@ -61,30 +69,31 @@ def _steps(toolbox: Toolbox) -> Iterator[Episode]:
             _brief(NOVEL, AUTHOR[0]),
             [("I need the author.", search, "Salt Harbour author", novels)],
             (
-                "The result for Salt Harbour names Ines Varga. That completes the step.",
+                "It says that Salt Harbour is by Ines Varga. That completes the step.",
                 "Ines Varga",
             ),
         )
         yield (
             _brief(NOVEL, BIRTHPLACE[0], AUTHOR),
             [("That author is Ines Varga.", search, "Ines Varga", "Ines Varga: Born in Tolna.")],
-            ("The result for Ines Varga names Tolna. That completes the step.", "Tolna"),
+            ("It says that Ines Varga was born in Tolna. That completes the step.", "Tolna"),
         )
     if calculator := find_calculator(toolbox):
         height = ("Find the height of Mount Sel.", "820 m")
         yield (
             _brief("What is a quarter of Mount Sel's height?", "Divide that height by 4.", height),
             [("That height is 820.", calculator, "820 / 4", "205")],
-            ("The result is 205. That completes the step.", "205"),
+            ("It says 205. That completes the step.", "205"),
         )
     for tool in other_tools(toolbox):
         task, args = sample_call(tool)
         yield (
             _brief(task, f"Use {tool.name}."),
             [(f"I need {tool.name}.", tool, args, "Ready.")],
-            ("That completes the step.", "Ready."),
+            ("It says 'Ready.' That completes the step.", "Ready."),
         )
 
 
 def _brief(task: str, step: str, *outcomes: tuple[str, str]) -> str:
-    return fill(EXECUTOR.user, {"task": task, "step": step, "results": done(*outcomes)})
+    asked = fill(EXECUTOR.user, {"task": task, "step": step, "results": done(*outcomes)})
+    return f"{EXECUTOR.system}\n{DATA_NOTICE}\n{asked}"
