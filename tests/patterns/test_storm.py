@@ -80,7 +80,8 @@ def test_interviews_and_sections_run_together(invoke):
 def test_each_section_gets_the_snippets_that_suit_its_headings():
     model = model_for()
     create_storm(model, [search], snippets=1, **SMALL).invoke(TASK)
-    seen = {text.split("## ")[-1]: re.findall(r"19\d\d", text) for text in asked(model, "section")}
+    prompts = asked(model, "section")
+    seen = {re.search("## (.+)", text)[1]: re.findall(r"19\d\d", text) for text in prompts}
     assert seen == {"History": ["1931"], "Flood": ["1957"]}
 
 

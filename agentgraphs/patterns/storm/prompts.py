@@ -59,6 +59,7 @@ _SOURCES = _shown(
     "Skarv Lighthouse: Ida Brenn designed the granite tower, which was first lit in 1868.",
 )
 _CITE = "End each sentence with the number of its source, such as [1]."
+"""It comes last in a prompt. In the system text, a small model forgets it."""
 
 PLANNER = Prompt(
     "planner",
@@ -176,9 +177,9 @@ REVISE: Prompt[Any] = Prompt(
 SECTION = Prompt(
     "section",
     role="writer",
-    system=f"Write one section of an article, using only facts from the sources. {_CITE} "
+    system="Write one section of an article, using only facts from the sources. "
     "Keep to the section's headings. Write no list of references.",
-    user="Sources:\n{sources}\nTask: {task}\nSection:\n{outline}",
+    user=f"Sources:\n{{sources}}\nTask: {{task}}\nSection:\n{{outline}}\n{_CITE}",
     examples=[
         {
             "sources": _SOURCES,
@@ -186,7 +187,18 @@ SECTION = Prompt(
             "outline": "## History",
             "reply": "The tower was designed by Ida Brenn [2]. It was first lit in 1868 [2]. "
             "The lighthouse was automated in 1974 [1].",
-        }
+        },
+        {
+            "sources": _shown(
+                "Ell Ferry: The ferry crosses the Ell at Ostby. It takes 12 cars.",
+                "Ostby: A town on the Ell, known for its mill.",
+                "Ell Ferry fares: A crossing costs 3 crowns, and is free for cyclists.",
+            ),
+            "task": "Write an article about the Ell Ferry.",
+            "outline": "## Service\n### Fares",
+            "reply": "The ferry crosses the river at Ostby [1]. It has room for 12 cars [1].\n"
+            "### Fares\nA crossing costs 3 crowns [3]. Cyclists travel free [3].",
+        },
     ],
     partial=True,
 )
@@ -194,8 +206,8 @@ LEAD = Prompt(
     "lead",
     role="solver",
     system="Write the lead of an article: one paragraph that says what its subject is and sums up "
-    f"the text, using only facts from it. {_CITE}",
-    user="Text:\n{article}\nTask: {task}",
+    "the text, using only facts from it.",
+    user=f"Text:\n{{article}}\nTask: {{task}}\n{_CITE}",
     examples=[
         {
             "article": as_data(
