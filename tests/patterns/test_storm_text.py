@@ -80,3 +80,27 @@ def test_an_interviewer_may_not_answer_in_place_of_asking():
     assert read_question("Tell me of its past.") == "Tell me of its past."
     with pytest.raises(ValueError, match="one question"):
         read_question("The dam is a well-known work of the last century. " * 3)
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("It was first lit in May 1868. Sad.", "It was first lit in May 1868 [2]. Sad."),
+        ("Its tower is made of red granite.", "Its tower is made of red granite [1]."),
+        ("It was first lit in May 1868 [1].", "It was first lit in May 1868 [1]."),
+        ("It was first lit in May 1868. [1]", "It was first lit in May 1868. [1]"),
+        ("It was first lit.", "It was first lit."),
+        ("It was first lit in May by a keeper who had come from far across the sea.",) * 2,
+        ("```\nIt was first lit in May 1868.\n```",) * 2,
+    ],
+)
+def test_only_a_copied_sentence_with_no_citation_is_given_one(written, expected):
+    sources = [
+        {"title": "Tower", "source": "a.md", "text": "The tower is made of red granite."},
+        {
+            "title": "Lamp",
+            "source": "b.md",
+            "text": "Brenn built it. It was first lit in May 1868.",
+        },
+    ]
+    assert grounded("History", written, sources)["text"] == expected

@@ -19,6 +19,7 @@ BACK_MATTER = re.compile(
     re.IGNORECASE,
 )
 
+_FEWEST_COPIED_PHRASES = 4
 _OWN_REFERENCES = re.compile(rf"^[#* ]*(?:{BACK_MATTER.pattern})[*: ]*$", re.IGNORECASE | re.M)
 _DEFINITION = re.compile(r"^ {0,3}\[[^\]\n]{1,100}\]:.*$", re.MULTILINE)
 _FENCED = re.compile(r"(^```\w*\n(?s:.*?)^```$)", re.MULTILINE)
@@ -56,6 +57,7 @@ def grounded(title: str, text: str, sources: Sequence[Passage]) -> Section:
     demote = partial(HEADING.sub, lambda found: _subheading(found["title"], title))
     text = _outside_code(text, demote, _FENCED)
     text = _tidy(_without_fragment(_cite_only(text, sources)))
+    text = _outside_code(text, partial(_credit_copies, sources=sources))
     return Section(title=title, text=text, sources=[*sources])
 
 
@@ -153,6 +155,27 @@ def _cite_only(text: str, sources: Sequence[Passage]) -> str:
 
     # URLs go first, so a link to a source reaches `unlink` with that source's number as its target.
     return _outside_code(_URL.sub(lambda url: numbers.get(url[0].strip("<>"), ""), text), clean)
+
+
+def _credit_copies(text: str, sources: Sequence[Passage]) -> str:
+    """Cite the snippet that an uncited sentence was copied from. Small models often forget to."""
+    snippets = [_phrases(source["text"]) for source in sources]
+
+    def credit(sentence: str) -> str:
+        own, words = _phrases(sentence), sentence.rstrip()
+        shared = [len(own & snippet) for snippet in snippets]
+        is_copy = max(shared, default=0) >= max(_FEWEST_COPIED_PHRASES, len(own) / 2)
+        if not is_copy or not words.endswith(".") or _MARKER.search(sentence):
+            return sentence
+        return f"{words[:-1]} [{shared.index(max(shared)) + 1}]{sentence[len(words) - 1 :]}"
+
+    return "\n".join("".join(map(credit, _sentences(line))) for line in text.split("\n"))
+
+
+def _phrases(text: str) -> set[tuple[str, str, str]]:
+    """Every three words in a row."""
+    words = re.findall(r"\w+", text.casefold())
+    return set(zip(words, words[1:], words[2:], strict=False))
 
 
 def _recite(text: str, change: Callable[[int], int | None]) -> str:
