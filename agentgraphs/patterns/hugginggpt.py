@@ -65,7 +65,7 @@ SOLVER = Prompt(
     "solver",
     system="Experts have worked on the task. Reply to the user from their results, in a few plain "
     "sentences that cover every part of the task. If a step failed, say so. Invent nothing.",
-    user="Results:\n{results}\n\nTask: {task}",
+    user="Results:\n{results}\n\nTask: {task}\nReply in plain sentences, not in JSON.",
     output=read_answer,
     partial=True,
 )
