@@ -32,6 +32,9 @@ def done(*outcomes: tuple[str, str]) -> str:
 
 def _plans(toolbox: Toolbox) -> Iterator[tuple[str, list[str]]]:
     search, calculator = find_search(toolbox), find_calculator(toolbox)
+    if search and not calculator and not other_tools(toolbox):
+        # Shown only one plan, a small model copies it.
+        yield "How high is Mount Sel?", ["Find the height of Mount Sel."]
     if search:
         yield NOVEL, [AUTHOR[0], BIRTHPLACE[0]]
     if search and calculator:
