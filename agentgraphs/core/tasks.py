@@ -121,7 +121,11 @@ class Tasks:
 
         self._running.add(piece)
         self._unheard.add(piece)
-        launched = task(name=piece.name)(self._run.driver.adapt(body))()
+        try:
+            launched = task(name=piece.name)(self._run.driver.adapt(body))()
+        except BaseException:
+            _signal(self._caught_up)  # Else the pieces launched before this one wait for ever.
+            raise
         launched.add_done_callback(lambda done: self._settle(piece, done))
 
     def _settle(self, piece: _Piece, done: Future[Record]) -> None:
