@@ -5,12 +5,15 @@ instead of run. LangGraph knows a task by its name and its place in the launch o
 launched in a fixed order, and one that needs another's outcome waits for it after its launch.
 """
 
+import gc
 import hashlib
 import json
+import sys
+import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar, cast
 
@@ -29,6 +32,7 @@ Record = dict[str, Any]
 
 MAX_CONCURRENCY = 64
 _SPARE_WORKERS = 2  # One runs the node and one writes checkpoints.
+_launching = threading.Lock()
 
 
 def task_name(label: str, *content: Any) -> str:
@@ -122,7 +126,9 @@ class Tasks:
         self._running.add(piece)
         self._unheard.add(piece)
         try:
-            launched = task(name=piece.name)(self._run.driver.adapt(body))()
+            launch = task(name=piece.name)(self._run.driver.adapt(body))
+            with _no_garbage_collection():
+                launched = launch()
         except BaseException:
             _signal(self._caught_up)  # Else the pieces launched before this one wait for ever.
             raise
@@ -192,6 +198,25 @@ def _gather(outcomes: list[Future[Record]]) -> list[Record]:
     if pauses := {pause.id: pause for error in interrupts for pause in error.args[0]}:
         raise GraphInterrupt(tuple(pauses.values()))
     return [outcome.result() for outcome in outcomes]
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """To launch a task, LangGraph copies a dict of futures that another thread pops from.
+
+    That is atomic, except on Python 3.11 when a collection starts midway and switches threads.
+    """
+    if sys.version_info >= (3, 12):
+        yield
+        return
+    with _launching:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 def _signal(future: Future[None]) -> None:
