@@ -26,14 +26,18 @@ def pdf(*pages, password=None):
         stream = ContentStream(None, writer)
         stream.set_data(content if content is SCAN else f"BT /F1 9 Tf ({content}) Tj ET".encode())
         page.replace_contents(stream)
-    if password:
-        writer.encrypt(password)
+    if password is not None:
+        writer.encrypt(password, "owner", algorithm="AES-256")
     writer.write(file := io.BytesIO())
     return file.getvalue()
 
 
 def found(paths, query, key="text", **options):
     return [result[key] for result in document_search(paths, **options).invoke(query)]
+
+
+def test_a_pdf_that_is_only_locked_against_editing_is_read(write):
+    assert found(write("a.pdf", pdf("kiln", password="")), "kiln") == ["kiln"]
 
 
 def test_searches_every_kind_of_file_in_a_folder(write, tmp_path):
