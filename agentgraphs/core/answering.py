@@ -10,25 +10,12 @@ from pydantic import BaseModel
 from agentgraphs.core.asking import ask
 from agentgraphs.core.budget import BudgetExceeded
 from agentgraphs.core.evidence import Evidence, observation
-from agentgraphs.core.prompts import Example, Prompt
+from agentgraphs.core.prompts import Prompt
 from agentgraphs.core.replies import read_answer
 from agentgraphs.core.run import Run
+from agentgraphs.core.solved import SOLVED
 from agentgraphs.core.state import State, Update
 from agentgraphs.core.text import as_json, as_text, shorten
-
-SOLVED: list[Example] = [
-    {
-        "results": Evidence(
-            [
-                ("#E1 = search[Halden Bridge]", "Halden Bridge: A stone bridge, opened in 1871."),
-                ("#E2 = search[Marlow Tower]", "Marlow Tower: A clock tower, built in 1902."),
-            ]
-        ).render(room=1000),
-        "task": "Which is older, the Marlow Tower or the Halden Bridge?",
-        "reply": "Thought: The tower is from 1902 and the bridge from 1871, which is earlier.\n"
-        "Answer: the Halden Bridge",
-    }
-]
 
 SOLVER = Prompt(
     "solver",

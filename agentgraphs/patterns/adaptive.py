@@ -15,7 +15,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Unpack
 
-from agentgraphs.core.answering import SOLVED, answer_from_results
+from agentgraphs.core.answering import answer_from_results
 from agentgraphs.core.asking import ask
 from agentgraphs.core.blueprint import Blueprint, Graph
 from agentgraphs.core.budget import Budget
@@ -25,6 +25,7 @@ from agentgraphs.core.prompts import Example, Prompt
 from agentgraphs.core.replies import read_answer
 from agentgraphs.core.run import Run
 from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.solved import SOLVED
 from agentgraphs.core.state import PlanInput, State, Step, Update, next_number, pending
 from agentgraphs.core.tasks import parallel
 from agentgraphs.core.text import as_json

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, Literal, Unpack
 
-from agentgraphs.core.answering import SOLVED, answer_from_results
+from agentgraphs.core.answering import answer_from_results
 from agentgraphs.core.asking import REPAIRS, ask
 from agentgraphs.core.blueprint import Blueprint, Graph
 from agentgraphs.core.calling import WORKER
@@ -20,6 +20,7 @@ from agentgraphs.core.prompts import Prompt
 from agentgraphs.core.replies import read_answer
 from agentgraphs.core.run import Run
 from agentgraphs.core.setup import Options, at_least
+from agentgraphs.core.solved import SOLVED
 from agentgraphs.core.state import PlanInput, State, Update, next_number
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import PlanError
