@@ -75,7 +75,7 @@ PLANNER = Prompt(
     system="Plan the tool calls that the task needs. "
     f"If it needs none, reply with 'Answer:' and the answer. {_FORMAT}",
     user="Task: {task}\n{inputs}",
-    examples=worked_plans,
+    examples=partial(worked_plans, search_once=True),
 )
 REPLANNER = Prompt(
     "replan",

@@ -18,11 +18,14 @@ _Line = tuple[str, Tool, str | dict[str, Any]]
 _SAMPLES = {"integer": 3, "number": 3, "boolean": True, "array": [], "object": {}}
 
 
-def worked_plans(toolbox: Toolbox, style: Style = "rewoo") -> list[Example]:
+def worked_plans(
+    toolbox: Toolbox, style: Style = "rewoo", *, search_once: bool = False
+) -> list[Example]:
+    """`search_once` suits a pattern that can come back for a fact that the first search missed."""
     schemas = {name: tool.schema for name, tool in with_llm(toolbox).items()}
     return [
         {"task": task, "reply": write_plan(_as_steps(lines), style, schemas)}
-        for task, lines in _plans(toolbox)
+        for task, lines in _plans(toolbox, search_once)
     ]
 
 
@@ -42,7 +45,7 @@ def sample_call(tool: Tool) -> tuple[str, dict[str, Any]]:
     return f"What does {tool.name} give{f' for {given}' if given else ''}?", args
 
 
-def _plans(toolbox: Toolbox) -> Iterator[tuple[str, list[_Line]]]:
+def _plans(toolbox: Toolbox, search_once: bool) -> Iterator[tuple[str, list[_Line]]]:
     search, calculator = find_search(toolbox), find_calculator(toolbox)
     if search:
         yield (
@@ -52,18 +55,13 @@ def _plans(toolbox: Toolbox) -> Iterator[tuple[str, list[_Line]]]:
                 ("Look up the Marlow Tower.", search, "Marlow Tower"),
             ],
         )
-        yield (
-            "In which town was the author of the novel Salt Harbour born?",
-            [
-                (
-                    "Look up Salt Harbour, which the task names.",
-                    search,
-                    "Salt Harbour novel author",
-                ),
-                ("Pick out the name.", LLM, "Who is the author of Salt Harbour? #E1"),
-                ("Look up that person.", search, "#E2 born"),
-            ],
-        )
+        task = "In which town was the author of the novel Salt Harbour born?"
+        hop_by_hop: list[_Line] = [
+            ("Look up Salt Harbour, which the task names.", search, "Salt Harbour novel author"),
+            ("Pick out the name.", LLM, "Who is the author of Salt Harbour? #E1"),
+            ("Look up that person.", search, "#E2 born"),
+        ]
+        yield task, [("Look up the whole task.", search, task)] if search_once else hop_by_hop
     if search and calculator:
         yield (
             "What is twice the height of Mount Orrin in metres?",
