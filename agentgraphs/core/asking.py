@@ -27,13 +27,13 @@ async def ask(run: Run, prompt: Prompt[T], /, *, final: bool = False, **values: 
     """
     schema = cast(Schema, prompt.output) if is_schema(prompt.output) else None
     read: Any = reader_for(schema) if schema else prompt.output
-    messages = await write_messages(run, prompt, values, schema)
+    messages = first = await write_messages(run, prompt, values, schema)
     for repairs_left in range(REPAIRS, -1, -1):
         reply = await complete(run, prompt, messages, schema=schema, final=final)
         text = without_thinking(reply.text)
         try:
             if read and is_cut_off(reply) and (schema or not prompt.partial):
-                raise ValueError("The reply was cut off. Keep it shorter.")
+                raise ValueError("The reply was cut off.")
             return cast(T, read(text) if read else text)
         except (ValueError, PlanError) as error:
             problem = describe(error).removeprefix("ValueError: ")
@@ -42,10 +42,14 @@ async def ask(run: Run, prompt: Prompt[T], /, *, final: bool = False, **values: 
                 raise kind(f"The {prompt.role} gave no usable reply: {problem}") from None
         # A small model that is not warmed tends to write its mistake again, word for word.
         prompt = replace(prompt, varied=True)
-        complaint = f"That cannot be used. {problem}\nWrite the whole reply again, corrected."
-        # A reply that ran into the limit is most often a loop, which the model would only copy.
-        shown = text.partition("\n")[0][:200] if is_cut_off(reply) else shorten(text, 4000)
-        messages = [*messages, AIMessage(shown or "(empty)"), HumanMessage(complaint)]
+        if is_cut_off(reply):
+            # Such a reply is most often a loop, and the model copies any part that it is shown.
+            afresh = f"{first[-1].text}\n\nYour last reply was cut off. Keep it shorter."
+            messages = [*first[:-1], HumanMessage(afresh)]
+        else:
+            complaint = f"That cannot be used. {problem}\nWrite the whole reply again, corrected."
+            shown = AIMessage(shorten(text, 4000) or "(empty)")
+            messages = [*messages, shown, HumanMessage(complaint)]
     raise AssertionError
 
 

@@ -94,9 +94,10 @@ def test_a_plan_that_looped_up_to_the_token_limit_is_not_shown_again():
     looping = "".join(f"#E{n} = echo[again]\n" for n in range(1, 50))
     cut = AIMessage(looping, response_metadata={"finish_reason": "length"})
     graph, model = rewoo(cut, "#E1 = echo[b]", "ok")
-    graph.invoke({"task": "?"})
+    graph.invoke({"task": "Echo b."})
+    assert "Echo b." in model.calls[1].question
     assert "cut off" in model.calls[1].question
-    assert model.calls[1].text.count("echo[again]") == 1
+    assert "echo[again]" not in model.calls[1].text
 
 
 def test_repairs_are_bounded():
