@@ -1,6 +1,7 @@
 """Sort the wrong answers of an `agentgraphs eval` run by where they went wrong.
 
 Rows with `supporting_titles`, as in HotpotQA and MuSiQue, are look-ups. Other rows are sums.
+It suits patterns whose steps are tool calls: the calls of an executor are not in the results.
 """
 
 import argparse
