@@ -126,7 +126,8 @@ class Tasks:
         self._running.add(piece)
         self._unheard.add(piece)
         try:
-            launch = task(name=piece.name)(self._run.driver.adapt(body))
+            work = self._run.driver.adapt(body)
+            launch: Callable[[], Future[Record]] = task(name=piece.name)(work)
             with _no_garbage_collection():
                 launched = launch()
         except BaseException:
