@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from agentgraphs import Budget
+
 TASK = "Restock the larder."
 ALL = "RCPT-quince RCPT-sorrel RCPT-tahini"
 TWO = "RCPT-quince RCPT-sorrel"
@@ -32,6 +34,14 @@ class Scenario:
     """Whether the tools are behind a nested ReAct agent, named buyer."""
     experts: bool = False
     """Whether two experts give prices, so that one must be selected."""
+    inputs: tuple = ({"task": TASK},)
+    """The input of each turn. The thread was left in the last one."""
+    killed_at: str | None = None
+    """The tool call that was about to start, if the process was killed."""
+    recorded_with: dict = field(default_factory=dict)
+    """Keywords that only the release's graph had."""
+    opened_with: dict = field(default_factory=dict)
+    """Keywords that the release's graph lacked, and that a user must add after upgrading."""
 
 
 def receipts(call):
@@ -131,9 +141,12 @@ SCENARIOS = {
         "babyagi", {"planner": PROSE, "text_agent": execute, "replan": "None"}, TWO
     ),
     "reflexion": Scenario(
-        "reflexion", {"text_agent": act_once_told, "judge": verdict, "reflector": "LESSON-1"}, TWO
+        "reflexion",
+        {"text_agent": act_once_told, "judge": verdict, "reflector": "LESSON-1"},
+        TWO,
+        opened_with=READS,
     ),
-    "lats": Scenario("lats", LATS, TWO, {"branches": 2}),
+    "lats": Scenario("lats", LATS, TWO, {"branches": 2}, opened_with=READS),
     "storm": Scenario(
         "storm",
         STORM,
@@ -205,7 +218,13 @@ SCENARIOS = {
     ),
     # These reach the saved tasks of stages that hold no gate.
     "lats_sampling": Scenario(
-        "lats", LATS, TWO, {"branches": 2}, stops={}, fails_at=nth("text_sampler", 4)
+        "lats",
+        LATS,
+        TWO,
+        {"branches": 2},
+        stops={},
+        fails_at=nth("text_sampler", 4),
+        opened_with={"read_only": ["low_stock", "price", "order"]},
     ),
     **{
         f"storm_{prompt}": Scenario(
@@ -219,6 +238,125 @@ SCENARIOS = {
         )
         for prompt in ("expert", "section")
     },
+}
+
+
+def program(*sources, answer=ALL, settings=READS, **fields):
+    """A scenario of `program`. Each later source is written once the word before it is on show."""
+    first, *later = sources
+
+    def replan(call):
+        return next(f"```python\n{code}\n```" for word, code in later[::-1] if word in call.text)
+
+    script = {"planner": f"```python\n{first}\n```", "replan": replan}
+    return Scenario("program", script, answer, settings, **fields)
+
+
+def read_old_values(tool):
+    """An expression that works only on values as version 0.2 gave them to a program."""
+    parts = [
+        f"{tool}('total').replace('.', ',')",  # A Decimal was text.
+        f"{tool}('serial')[:4]",  # So was a big integer.
+        f"{tool}('shelves')['1']",  # So was an integer key.
+        f"json.loads({tool}('feed'))['jar']",  # JSON text was not parsed.
+        f"{tool}('probe')['error']",  # An error result was data.
+        f"{tool}('log')[7:]",
+        f"{tool}('label').upper()",  # Bytes were text.
+    ]
+    return f"'/'.join([{', '.join(parts)}])"
+
+
+OLD_VALUES = "9,50/1844/quince/sorrel/damp/mice/YUZU"
+USE_OLD_VALUES = f"""\
+import json
+before = [{read_old_values("ledger")}, {read_old_values("stamp")}]
+receipt = order('sorrel')
+after = [{read_old_values("ledger")}, {read_old_values("stamp")}]
+answer(' '.join([*before, receipt, *after]))"""
+OLD_VALUES_USED = f"{OLD_VALUES} {OLD_VALUES} RCPT-sorrel {OLD_VALUES} {OLD_VALUES}"
+LEDGER = {"settings": {"read_only": ["ledger"]}, "tools": ("ledger", "stamp", "order")}
+
+RESTOCK = "answer(' '.join([order(item) for item in low_stock('larder')]))"
+ORDER_THEN_FAIL = "first = order('quince')\nprint(first)\nprint(low_stock('larder')[7])"
+CATCH_BY_TYPE = """\
+caught = []
+for name in ['missing', 'late', 'stuck']:
+    try:
+        shelf(name)
+    except KeyError as error:
+        caught.append(price('key ' + error.args[0]))
+    except TimeoutError:
+        caught.append(price('time ' + name))
+print(order('quince'))"""
+
+# These were first recorded with version 0.2.
+SCENARIOS |= {
+    "program_between_writes": program(RESTOCK, stops={}, killed_at="order(sorrel)"),
+    "program_batch_with_the_first_answered": program(RESTOCK),
+    "program_batch_with_the_second_answered": program(RESTOCK, approved=("sorrel",)),
+    "program_question": program(
+        "first = order('quince')\nanswer(first + ' ' + order(ask_user('What else?')))",
+        answer=TWO,
+        stops={},
+    ),
+    "program_chat": Scenario(
+        "program",
+        {"planner": lambda call: f"```python\n{RESTOCK}\n```" if TASK in call.text else "Hello."},
+        ALL,
+        READS | {"chat": True},
+        inputs=({"messages": [("user", "Good morning.")]}, {"messages": [("user", TASK)]}),
+    ),
+    "program_untrusted": program(
+        "first = order('quince')\nshort = low_stock('larder')\n"
+        "answer(' '.join([first, order(short[1]), order(short[2])]))",
+        stops={"untrusted": ["low_stock"]},
+        approved=(),
+    ),
+    "program_reusing_a_write": program(
+        ORDER_THEN_FAIL,
+        ("RCPT-quince", "answer(order('quince') + ' ' + order('sorrel'))"),
+        answer=TWO,
+    ),
+    "program_after_reusing_a_write": program(
+        ORDER_THEN_FAIL,
+        ("RCPT-quince", "both = [order('quince'), order('sorrel')]\nprint(both)"),
+        ("RCPT-sorrel", "answer(' '.join([*both, order('tahini')]))"),
+        approved=("quince", "sorrel"),
+    ),
+    "program_after_catching_by_type": program(
+        CATCH_BY_TYPE,
+        ("RCPT-quince", "answer(', '.join([*caught, order('sorrel')]))"),
+        answer="PRICE-key missing, PRICE-time late, PRICE-time stuck, RCPT-sorrel",
+        settings={"read_only": ["shelf", "price"]},
+        tools=("shelf", "price", "order"),
+        recorded_with={"budget": Budget(step_seconds=3)},
+    ),
+    "program_on_old_values": program(USE_OLD_VALUES, answer=OLD_VALUES_USED, **LEDGER),
+    "saved_program_on_old_values": Scenario(
+        "program",
+        {},
+        OLD_VALUES_USED,
+        inputs=({"task": TASK, "saved_plan": USE_OLD_VALUES},),
+        **LEDGER,
+    ),
+    "adaptive_in_a_later_round": Scenario(
+        "adaptive",
+        {
+            "planner": "#E1 = order[quince]",
+            "checker": lambda call: answer(call) if TWO in receipts(call) else "Missing: sorrel",
+            "replan": "#E2 = price[yuzu]\n#E3 = order[sorrel]",
+        },
+        TWO,
+    ),
+    "llm_compiler_in_a_later_round": Scenario(
+        "llm_compiler",
+        {
+            "planner": '1. order(item="quince")',
+            "joiner": lambda call: answer(call) if TWO in receipts(call) else "Replan: sorrel",
+            "replan": '2. price(item="yuzu")\n3. order(item="sorrel")',
+        },
+        TWO,
+    ),
 }
 
 TURNS = ["Is there quince?", "Is there sorrel?", "Is there tahini?", "Is there yuzu?"]

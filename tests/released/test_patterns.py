@@ -47,9 +47,9 @@ def check_resumes(agent, stored, state, invoke):
     assert outcome(output) == stored["outcome"]
 
 
-def test_each_released_pattern_has_a_thread():
-    names = RELEASES["patterns_0_1"]["stopped"]
-    assert len({SCENARIOS[name].pattern for name in names}) == 14
+@pytest.mark.parametrize(("release", "count"), [("patterns_0_1", 14), ("patterns_0_2", 15)])
+def test_each_released_pattern_has_a_thread(release, count):
+    assert len({SCENARIOS[name].pattern for name in RELEASES[release]["stopped"]}) == count
 
 
 @stopped_threads

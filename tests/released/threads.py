@@ -4,6 +4,7 @@ import json
 import sqlite3
 import threading
 from contextlib import closing, contextmanager
+from decimal import Decimal
 
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
@@ -14,12 +15,21 @@ from tests.released.scenarios import answer
 
 APPROVE = {"type": "approve"}
 THREAD = {"configurable": {"thread_id": "stored"}}
+LEDGER_ENTRIES = {
+    "total": Decimal("9.50"),
+    "serial": 2**64,
+    "shelves": {1: "quince"},
+    "feed": '{"jar": "sorrel"}',
+    "probe": {"error": "damp"},
+    "log": "Error: mice",
+    "label": b"yuzu",
+}
 
 
 class Agent:
     """A scenario's graph. `calls` holds each model call that was answered, and each tool call."""
 
-    def __init__(self, scenario, saver, *, stops=True, fails=False):
+    def __init__(self, scenario, saver, *, stops=True, fails=False, recording=False, **keywords):
         self.calls, self.scenario = [], scenario
         self._fails_at = scenario.fails_at if fails else None
         self._lock = threading.Lock()
@@ -31,7 +41,8 @@ class Agent:
             rivals = [agentgraphs.Expert(f, kind="price") for f in (self.price, self.quote)]
             tools = [self.low_stock, self.order, *rivals]
         create = getattr(agentgraphs, f"create_{scenario.pattern}")
-        keywords = scenario.settings | (scenario.stops if stops else {})
+        keywords |= scenario.settings | (scenario.stops if stops else {})
+        keywords |= scenario.recorded_with if recording else scenario.opened_with
         self.graph = create(self.model, tools, checkpointer=saver, **keywords)
 
     def _reply(self, call):
@@ -68,21 +79,44 @@ class Agent:
         self.calls.append(f"search({query})")
         return [{"title": query, "source": f"{query}.txt", "text": f"The larder: FACT-{query}."}]
 
+    def ledger(self, entry: str):
+        """Read an entry of the ledger."""
+        self.calls.append(f"ledger({entry})")
+        return LEDGER_ENTRIES[entry]
+
+    def stamp(self, entry: str):
+        """Stamp an entry of the ledger, and return it."""
+        self.calls.append(f"stamp({entry})")
+        return LEDGER_ENTRIES[entry]
+
+    def shelf(self, name: str):
+        """Look at a shelf."""
+        self.calls.append(f"shelf({name})")
+        if name == "stuck":
+            threading.Event().wait(10)  # The budget's time limit ends the call.
+        raise KeyError(name) if name == "missing" else TimeoutError("No reply.")
+
     def finish(self, pauses, invoke):
         """Approve everything from here on. Returns the output, and what was asked on the way."""
         asked = []
         for _ in range(10):
             asked += [request(pause) for pause in pauses]
-            decisions = {pause.id: APPROVE for pause in pauses}
+            decisions = {pause.id: decision_on(pause) for pause in pauses}
             output = invoke(Command(resume=decisions) if decisions else None, THREAD)
             if not (pauses := output.get("__interrupt__")):
                 return output, sorted(asked)
         raise AssertionError(f"It keeps pausing: {pauses}")
 
 
+def decision_on(pause):
+    return "sorrel" if pause.value["type"] == "question" else APPROVE
+
+
 def request(pause):
     """What a pause asks for, without the wording around it."""
     value = pause.value
+    if value["type"] == "question":
+        return json.dumps(["question", value["question"]])
     asked = value["steps"] if value["type"] == "plan_review" else [value]
     calls = [[call.get("tool") or call["name"], call["args"]] for call in asked]
     return json.dumps([value["type"], calls], sort_keys=True)

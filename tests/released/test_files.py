@@ -1,0 +1,117 @@
+"""Stored plan files, recipes and results open, and do what they did. `files.py` made them."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from langgraph.types import Command
+
+from agentgraphs import load_plan
+from agentgraphs.evaluation import read_report
+from tests.released.files import LEDGER_PROGRAM, PROGRAM, STEPS, competitors_model, evaluate_into
+from tests.released.scenarios import ALL, OLD_VALUES, OLD_VALUES_USED, TASK
+from tests.released.threads import APPROVE, THREAD, Agent, database
+
+ORDERS = ["order(quince)", "order(sorrel)", "order(tahini)"]
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("files_*.json")), ids=lambda p: p.stem)
+def folder(request, tmp_path):
+    for name, text in json.loads(request.param.read_text()).items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    return tmp_path
+
+
+def only_recipe(folder, name):
+    for path in folder.glob("*.py"):
+        if path.stem != name:
+            path.unlink()
+    return folder
+
+
+def test_the_files_of_0_2_hold_every_format_version():
+    files = json.loads(Path(__file__).with_name("files_0_2.json").read_text())
+    plans = [text for name, text in files.items() if name.endswith(".json")]
+    lines = [line for name in files if name.endswith(".jsonl") for line in files[name].splitlines()]
+    assert {json.loads(plan)["version"] for plan in plans} == {1, 2, 3}
+    assert {json.loads(line)["version"] for line in lines} == {1, 2}
+    assert files["restock.py"].startswith("# agentgraphs recipe 1\n")
+
+
+def test_saved_steps_run_without_a_planner(folder):
+    agent = Agent(STEPS, None)
+    output = agent.graph.invoke(load_plan(folder / "steps.json") | {"inputs": {"place": "cellar"}})
+    first, *orders, last, solver = agent.calls
+    assert (first, sorted(orders), solver) == ("low_stock(cellar)", ORDERS, "solver")
+    assert last.startswith("price(")
+    assert output["results"]["E2"]["value"] == ALL.split()
+
+
+def test_an_escaped_reference_stays_text(folder):
+    agent = Agent(STEPS, None)
+    agent.graph.invoke(load_plan(folder / "escaped_steps.json"))
+    assert agent.calls == ["price(yuzu)", "order(PRICE-yuzu in bin #E1)", "solver"]
+
+
+def test_a_saved_program_runs_without_a_model(folder):
+    agent = Agent(PROGRAM, None)
+    output = agent.graph.invoke(load_plan(folder / "program.json"))
+    assert (output["answer"], agent.calls) == (ALL, ["low_stock(larder)", *ORDERS])
+
+
+def test_a_saved_program_gets_the_values_that_it_was_written_for(folder):
+    output = Agent(LEDGER_PROGRAM, None).graph.invoke(
+        load_plan(folder / "program_on_old_values.json")
+    )
+    assert (output["answer"], output["stop_reason"]) == (OLD_VALUES_USED, "done")
+
+
+def test_a_saved_program_keeps_those_values_across_a_pause(folder):
+    with database() as saver:
+        graph = Agent(LEDGER_PROGRAM, saver, approve_tools=["order"]).graph
+        assert graph.invoke(load_plan(folder / "program_on_old_values.json"), THREAD)[
+            "__interrupt__"
+        ]
+        assert graph.invoke(Command(resume=APPROVE), THREAD)["answer"] == OLD_VALUES_USED
+
+
+def test_a_learned_recipe_runs_by_name(folder):
+    agent = Agent(PROGRAM, None, recipes=only_recipe(folder, "restock"))
+    output = agent.graph.invoke({"task": TASK, "recipe": "restock", "inputs": {"place": "cellar"}})
+    assert (output["answer"], agent.calls) == (ALL, ["low_stock(cellar)", *ORDERS])
+
+
+@pytest.mark.parametrize("given", [{"recipe": "audit", "inputs": {"item": "sumac"}}, {}])
+def test_a_recipe_gets_the_values_that_it_was_written_for(folder, given):
+    choice = json.dumps({"call": {"recipe": "audit", "arguments": {"item": "sumac"}}})
+    scenario = replace(LEDGER_PROGRAM, script={"chooser": choice})
+    with database() as saver:
+        agent = Agent(
+            scenario, saver, recipes=only_recipe(folder, "audit"), approve_tools=["order"]
+        )
+        output = agent.graph.invoke({"task": "Audit, and order sumac.", **given}, THREAD)
+        output, _ = agent.finish(output["__interrupt__"], agent.graph.invoke)
+    assert output["answer"] == f"{OLD_VALUES} RCPT-sumac {OLD_VALUES}"
+    assert agent.calls.count("order(sumac)") == 1
+
+
+def accuracy(report):
+    means = {label: one.scores.values() for label, one in report.summaries.items()}
+    return {label: score.mean for label, [score] in means.items()}
+
+
+@pytest.mark.parametrize(("name", "runs"), [("answers", 4), ("repeats", 8), ("environment", 4)])
+def test_results_read_back_and_are_not_run_again(folder, name, runs):
+    path, model = folder / f"{name}.jsonl", competitors_model()
+    for report in (read_report(path), evaluate_into(path, model)):
+        assert (len(report.records), accuracy(report)) == (runs, {"rewoo": 0.5, "react": 1.0})
+    assert model.calls == []
+
+
+@pytest.mark.parametrize("name", ["answers", "repeats", "environment"])
+def test_a_results_file_can_be_extended(folder, name):
+    path, model = folder / f"{name}.jsonl", competitors_model()
+    evaluate_into(path, model, [{"question": "Order yuzu.", "answer": "RCPT-yuzu", "item": "yuzu"}])
+    assert all("Order yuzu." in call.text for call in model.calls)
+    assert accuracy(read_report(path)) == pytest.approx({"rewoo": 1 / 3, "react": 2 / 3})
