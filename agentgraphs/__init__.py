@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from agentgraphs.errors import (
     AgentGraphsError,
     ConfigError,
+    ConflictError,
     InputError,
     ModelError,
     PlanError,
@@ -15,7 +16,9 @@ from agentgraphs.patterns import PATTERNS as _PATTERNS
 
 if TYPE_CHECKING:
     from agentgraphs.compat import REWOOAgent
+    from agentgraphs.core.declaration import declare
     from agentgraphs.core.runtime.budget import Budget
+    from agentgraphs.core.tool.changes import aread_changes, read_changes
     from agentgraphs.parts.judge import Score
     from agentgraphs.patterns.adaptive import create_adaptive
     from agentgraphs.patterns.babyagi import create_babyagi
@@ -41,6 +44,7 @@ __all__ = [
     "AgentGraphsError",
     "Budget",
     "ConfigError",
+    "ConflictError",
     "Expert",
     "InputError",
     "ModelError",
@@ -48,6 +52,7 @@ __all__ = [
     "REWOOAgent",
     "Score",
     "ToolError",
+    "aread_changes",
     "create_adaptive",
     "create_babyagi",
     "create_hugginggpt",
@@ -63,9 +68,11 @@ __all__ = [
     "create_self_discover",
     "create_storm",
     "create_tree_of_thoughts",
+    "declare",
     "learn",
     "load_plan",
     "parse_plan",
+    "read_changes",
     "save_plan",
 ]
 
@@ -75,9 +82,12 @@ _MODULES = {
     "Expert": "patterns.hugginggpt.experts",
     "REWOOAgent": "compat",
     "Score": "parts.judge",
+    "aread_changes": "core.tool.changes",
+    "declare": "core.declaration",
     "learn": "patterns.program.learning",
     "load_plan": "plan.files",
     "parse_plan": "plan.parse",
+    "read_changes": "core.tool.changes",
     "save_plan": "plan.files",
     **{f"create_{name}": f"patterns.{name}" for name in _PATTERNS},
 }

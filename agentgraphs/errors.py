@@ -29,6 +29,10 @@ class ToolError(AgentGraphsError):
     """A tool could not do what it was asked. The message is written for the model to act on."""
 
 
+class ConflictError(AgentGraphsError):
+    """Another caller is running the same turn of a thread, so this one made no further change."""
+
+
 def mark_fatal(error: BaseException) -> None:
     """Have an error of any class end the run, where it would only have failed one step."""
     vars(error)["ends_the_run"] = True

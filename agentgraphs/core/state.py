@@ -16,7 +16,8 @@ from typing_extensions import TypedDict
 Update = dict[str, Any]
 """What a node returns: the keys of the state that it changes."""
 
-Status = Literal["ok", "failed", "skipped", "rejected"]
+Status = Literal["ok", "failed", "skipped", "rejected", "unknown"]
+"""`unknown` is for a write that may or may not have been made."""
 StopReason = Literal["done", "budget", "rejected", "failed"]
 
 
@@ -52,22 +53,65 @@ class ItemResult(TypedDict):
     args: NotRequired[dict[str, Any]]
 
 
-class Result(TypedDict):
-    """What came of a step. `started` is in seconds since the epoch."""
+class Raised(TypedDict):
+    """A failed call's exception, by the name of the nearest built-in class."""
+
+    type: str
+    message: str
+
+
+class Outcome(TypedDict):
+    """What came of a call."""
 
     status: Status
     value: Any
     error: str | None
-    started: float
-    seconds: float
+    raised: NotRequired[Raised]
     args: NotRequired[dict[str, Any]]
     """In a chat: the arguments as they were sent, if the step's own hold references."""
     items: NotRequired[list[ItemResult]]
     """If only some items worked. `value` then lists their values, with None for the others."""
-    truncated: NotRequired[bool]
-    """If a model was shown only a part of it. `value` is whole."""
     artifact: NotRequired[Any]
     """What the tool returned for the application alone. No model sees it."""
+    changes: NotRequired[list[str]]
+    """The ids of its writes in the output's `changes`."""
+    overruled: NotRequired[str]
+    """What a person did, if they edited the call or replied in the tool's place."""
+    held: NotRequired[list[str]]
+    """Set if a write was stopped for the model to reconsider. Each token permits one repeat."""
+
+
+class Result(Outcome):
+    """A step's outcome, with its timing. `started` is in seconds since the epoch."""
+
+    started: float
+    seconds: float
+    truncated: NotRequired[bool]
+    """If a model was shown only a part of it. `value` is whole."""
+
+
+class Change(TypedDict):
+    """One write. `decision` is what resumed its approval, with any keys that the caller added."""
+
+    id: str
+    turn: str
+    tool: str
+    args: dict[str, Any]
+    status: Status
+    value: Any
+    error: str | None
+    started: float
+    decision: dict[str, Any] | None
+
+
+class EarlierChange(TypedDict):
+    """A write as a later prompt tells of it, or with no `call`, a `count` of such writes."""
+
+    tool: str
+    status: str
+    call: str
+    said: str
+    count: int
 
 
 class Passage(TypedDict):
@@ -111,6 +155,13 @@ class Turn(TypedDict):
     now: NotRequired[str]
     """When the turn began, in ISO form, on the caller's `today` if there is one."""
     has_own_date: NotRequired[bool]
+    format: NotRequired[int]
+    """The version of the rules that the turn runs by. Releases up to 0.2 stored none."""
+    scope: NotRequired[str]
+    """The start of the path of each of its writes in the ledger."""
+    ledger_start: NotRequired[int]
+    """In the outermost graph: the position in the ledger from which its writes are found."""
+    earlier_changes: NotRequired[list[EarlierChange]]
 
 
 class Said(TypedDict):
@@ -120,7 +171,7 @@ class Said(TypedDict):
     text: str
 
 
-def _merge_steps(steps: list[Step], writes: Sequence[list[Step]]) -> list[Step]:
+def _merge_by_id(steps: list[Step], writes: Sequence[list[Step]]) -> list[Step]:
     return list({step["id"]: step for batch in (steps, *writes) for step in batch}.values())
 
 
@@ -135,7 +186,7 @@ def _append(items: list[Any], writes: Sequence[list[Any]]) -> list[Any]:
 # Keys that grow are checkpointed as changes, so a long run does not store them whole each time.
 MERGED = DeltaChannel[Any](_merge)
 APPENDED = DeltaChannel[Any](_append)
-MERGED_BY_ID = DeltaChannel[Any](_merge_steps)
+MERGED_BY_ID = DeltaChannel[Any](_merge_by_id)
 # With any other reducer, a message given as text would get a new id each time it is read.
 _MESSAGES = DeltaChannel[Any](cast(Any, _messages_delta_reducer))
 
@@ -161,8 +212,9 @@ class Output(_Occasional):
 
     messages: Annotated[list[AnyMessage], _MESSAGES]
     plan: str
-    steps: Annotated[list[Step], DeltaChannel(_merge_steps)]
+    steps: Annotated[list[Step], MERGED_BY_ID]
     results: Annotated[dict[str, Result], MERGED]
+    changes: Annotated[list[Change], MERGED_BY_ID]
     answer: str
     output: Any
     usage: Usage
@@ -199,6 +251,10 @@ class PlanInput(Input, total=False):
 
     saved_plan: Annotated[_Steps, EphemeralValue]
     inputs: Annotated[dict[str, Any], EphemeralValue]
+
+
+def scope_of_turn(turn: Turn) -> str:
+    return turn.get("scope", turn["id"])
 
 
 def pending(state: State) -> list[Step]:

@@ -3,15 +3,17 @@
 import inspect
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
 
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable
-from langchain_core.tools import BaseTool, StructuredTool, create_retriever_tool
+from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, create_retriever_tool
+from langchain_core.tools.base import get_all_basemodel_annotations
 from langchain_core.utils.function_calling import convert_to_openai_function
 from langchain_core.utils.json_schema import dereference_refs
 
+from agentgraphs.core.declaration import Declaration, checked, metadata_of
 from agentgraphs.errors import ConfigError
 
 ToolLike = BaseTool | Runnable[Any, Any] | Callable[..., Any] | dict[str, Any]
@@ -28,10 +30,11 @@ class Tool:
     description: str
     schema: dict[str, Any]
     runnable: Runnable[Any, Any] | None = None
-    read_only: bool | None = None
-    """True if it only reads, False if it writes, and None if nobody has said."""
+    read_only: bool = False
     role: Role | None = None
     """What the tool declares itself to be. Its name says nothing."""
+    declared: Declaration = field(default_factory=lambda: Declaration())
+    """The tool's metadata, where `declare` puts what the application says of it."""
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -43,7 +46,20 @@ class Tool:
 
     @property
     def safe_to_repeat(self) -> bool:
-        return bool((getattr(self.runnable, "metadata", None) or {}).get("safe_to_repeat"))
+        return bool(self.declared.get("safe_to_repeat"))
+
+    @property
+    def takes_call_id(self) -> bool:
+        """Whether it takes `InjectedToolCallId`, by which it can spot a call that is sent twice."""
+        if not isinstance(self.runnable, BaseTool):
+            return False
+        hints = get_all_basemodel_annotations(self.runnable.get_input_schema()).values()
+        marks = [mark for hint in hints for mark in get_args(hint)[1:]]
+        return any(InjectedToolCallId in (mark, type(mark)) for mark in marks)
+
+    @property
+    def is_mcp(self) -> bool:
+        return not self.declared.keys().isdisjoint({"mcp", "readOnlyHint", "openWorldHint"})
 
 
 Toolbox = dict[str, Tool]
@@ -66,16 +82,25 @@ LLM = Tool(
 )
 
 
-def make_toolbox(tools: Iterable[ToolLike], read_only: Collection[str] | None = None) -> Toolbox:
-    """Given `read_only`, a tool that is left out writes, unless it says itself that it reads."""
+def make_toolbox(
+    tools: Iterable[ToolLike], read_only: Collection[str] | bool | None = None
+) -> Toolbox:
+    """The tools by name. `read_only` names those that only read, or is True for all of them.
+
+    The caller's list takes the place of MCP servers' hints, but not of the application's own word.
+    """
     toolbox: Toolbox = {}
     for tool in map(_make_tool, _listed(tools)):
         if tool.name in toolbox:
             raise ConfigError(f"Two tools are named {tool.name!r}. Give each its own name.")
-        if read_only is not None:
-            tool = replace(tool, read_only=tool.name in read_only or bool(tool.read_only))
+        is_named = tool.name in read_only if isinstance(read_only, Collection) else False
+        if is_named or (read_only is True and tool.declared.get("read_only") is not False):
+            tool = replace(tool, read_only=True, declared=tool.declared | {"read_only": True})
+        elif read_only is None and "read_only" not in tool.declared and _is_hinted_read_only(tool):
+            tool = replace(tool, read_only=True)
         toolbox[tool.name] = tool
-    unknown = [name for name in read_only or () if name not in toolbox]
+    names = read_only if isinstance(read_only, Collection) else ()
+    unknown = [name for name in names if name not in toolbox]
     if unknown and toolbox:  # Some patterns ignore the tools that they are given.
         valid = ", ".join(sorted(toolbox))
         raise ConfigError(
@@ -108,18 +133,20 @@ def as_base_tool(tool: Tool) -> BaseTool:
 
 
 def reaches_open_web(tool: Tool) -> bool:
-    """Whether its arguments go to strangers. MCP takes that to be so unless a server denies it."""
-    match getattr(tool.runnable, "metadata", None):
-        case {"open_world": bool(says)} | {"openWorldHint": bool(says)}:
-            return says
-        case {"mcp": {"tool": {"annotations": {"open_world_hint": bool(says)}}}}:
-            return says
-        case {"open_world": _} | {"mcp": _} | {"readOnlyHint": _}:
-            return True
+    """Whether its arguments may go to strangers. An MCP server's word on this is not taken."""
+    if tool.is_mcp:
+        return tool.declared.get("open_world", True) or not tool.declared.get("read_only")
+    if "open_world" in tool.declared:
+        return tool.declared["open_world"]
     setup = getattr(getattr(tool.runnable, "builder", None), "setup", None)
     return bool(
         setup and (setup.provider_tools or any(map(reaches_open_web, setup.tools.values())))
     )
+
+
+def reads_in(toolbox: Toolbox) -> set[str]:
+    """The names of the tools that only read."""
+    return {name for name, tool in toolbox.items() if tool.read_only}
 
 
 def with_llm(toolbox: Toolbox) -> Toolbox:
@@ -153,17 +180,18 @@ def _find(toolbox: Toolbox, role: Role) -> Tool | None:
 def _make_tool(tool: ToolLike) -> Tool:
     if isinstance(tool, BaseTool):
         _check_parameter_names(tool)
-        role, read_only = _role_of(tool), _says_read_only(tool)
-        if role and read_only is None:
-            read_only = True
-        return Tool(tool.name, tool.description, _schema_of(tool), tool, read_only, role)
+        metadata = {key: value for key, value in metadata_of(tool).items() if value is not None}
+        declared = checked(tool.name, metadata)
+        role = _role_of(tool, declared)
+        read_only = declared.get("read_only", role is not None)
+        return Tool(tool.name, tool.description, _schema_of(tool), tool, read_only, role, declared)
     if isinstance(tool, BaseRetriever):
         description = "Searches the documents and returns the best passages."
         return Tool(tool.get_name(), description, _one_text("task"), tool, True, "search")
     if isinstance(tool, Runnable):
         holder = getattr(tool, "builder", tool)
         description = getattr(holder, "description", "An agent that carries out a task.")
-        read_only = getattr(holder, "read_only", None)
+        read_only = getattr(holder, "read_only", False)
         return Tool(tool.get_name(), description, _one_text("task"), tool, read_only)
     if callable(tool):
         return _make_tool(_wrap_function(tool))
@@ -213,26 +241,18 @@ def _check_parameter_names(tool: BaseTool) -> None:
             )
 
 
-def _role_of(tool: BaseTool) -> Role | None:
-    match (tool.metadata or {}).get("role"):
-        case "search":
-            return "search"
-        case "calculator":
-            return "calculator"
+def _role_of(tool: BaseTool, declared: Declaration) -> Role | None:
+    if (role := declared.get("role")) in get_args(Role):
+        return role
     made_in = getattr(getattr(tool, "func", None), "__module__", None)
     return "search" if made_in == create_retriever_tool.__module__ else None
 
 
-def _says_read_only(tool: BaseTool) -> bool | None:
-    """What the tool declares, in our own metadata or as an MCP server's hint."""
-    match tool.metadata:
-        case {"read_only": bool(says)} | {"readOnlyHint": bool(says)}:
-            return says
-        case {"read_only": other} if other is not None:
-            raise ConfigError(f"{tool.name}'s read_only must be True or False, not {other!r}.")
-        case {"mcp": {"tool": {"annotations": {"read_only_hint": bool(says)}}}}:
-            return says
-    return None
+def _is_hinted_read_only(tool: Tool) -> bool:
+    match dict(tool.declared):
+        case {"readOnlyHint": True} | {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}:
+            return True
+    return False
 
 
 def _wrap_function(function: Callable[..., Any]) -> BaseTool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from agentgraphs.display.trace import StepTrace, Trace
 from agentgraphs.display.wording import counted, one_line, source_lines
 
-_WORST_FIRST = ("running", "paused", "failed", "rejected", "skipped", "waiting", "ok")
+_WORST_FIRST = ("running", "paused", "unknown", "failed", "rejected", "skipped", "waiting", "ok")
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ COLOURS = {
     "paused": ("#fef3c7", "#b45309"),
     "ok": ("#dcfce7", "#15803d"),
     "failed": ("#fee2e2", "#dc2626"),
+    "unknown": ("#ffedd5", "#c2410c"),
     "skipped": ("#f1f5f9", "#94a3b8"),
     "rejected": ("#fae8ff", "#a21caf"),
 }

@@ -18,6 +18,7 @@ STYLES = {
     "paused": "yellow",
     "ok": "green",
     "failed": "red",
+    "unknown": "red",
     "skipped": "dim",
     "rejected": "magenta",
 }

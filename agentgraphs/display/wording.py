@@ -15,6 +15,7 @@ MARKS = {
     "paused": "‖",
     "ok": "✓",
     "failed": "✗",
+    "unknown": "!",
     "skipped": "-",
     "rejected": "⊘",
 }

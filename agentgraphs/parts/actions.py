@@ -17,7 +17,7 @@ from agentgraphs.core.prompt.markers import (
 )
 from agentgraphs.core.prompt.replies import find_json, has_leaked_call, read_whole
 from agentgraphs.core.text import as_json
-from agentgraphs.core.toolbox import Toolbox
+from agentgraphs.core.toolbox import Toolbox, reads_in
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.formats.call import read_call
 
@@ -81,8 +81,7 @@ def read_action(reply: str, toolbox: Toolbox) -> Action:
         if not is_clear:
             raise PlanError(_UNCLEAR_END)
         schemas = {name: tool.schema for name, tool in toolbox.items()}
-        read_only = {name: tool.read_only for name, tool in toolbox.items()}
-        tool, args = read_call(_in_brackets(call), schemas, read_only)
+        tool, args = read_call(_in_brackets(call), schemas, reads_in(toolbox))
     except PlanError as error:
         return Action(text, thought, _head(call)[1].strip()[:64] or "none", error=str(error))
     return Action(text, thought, tool, as_json(args))

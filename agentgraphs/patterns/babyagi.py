@@ -226,7 +226,8 @@ def create_babyagi(
 
 def _enqueue(state: AgendaState, tasks: list[Step]) -> Update:
     """Add to the queue those tasks that are neither done nor waiting."""
-    known = {meaning(task): task for task in state["steps"]}
+    skipped = {key for key, result in state["results"].items() if result["status"] == "skipped"}
+    known = {meaning(task): task for task in state["steps"] if task["id"] not in skipped}
     new = [task for task in tasks if known.setdefault(meaning(task), task) is task]
     return with_agenda(state, pending(state) + new) if new else {}
 

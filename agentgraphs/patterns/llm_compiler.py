@@ -30,8 +30,7 @@ from agentgraphs.models import ModelSpec
 from agentgraphs.parts.actions import finish_in
 from agentgraphs.plan.examples import worked_plans
 from agentgraphs.plan.language import CALLS
-from agentgraphs.plan.planning import can_stream, plan_within, review_steps, scope_of
-from agentgraphs.plan.repeats import Repeats
+from agentgraphs.plan.planning import can_stream, make_plan, review_plan, scope_of
 from agentgraphs.plan.scheduler import run_plan
 from agentgraphs.plan.streaming import stream_plan
 
@@ -189,16 +188,15 @@ def create_llm_compiler(
 
     async def planner(state: CompilerState, run: Run) -> Update:
         prompt, values = _brief(state, run)
-        return await plan_within(scope_of(state, run), run, prompt, "calls", **values)
+        return await make_plan(state, run, prompt, None, "calls", **values)
 
     async def tool(state: CompilerState, run: Run) -> Update:
         if not streams(state):
             return await run_plan(state, run) | {"rounds": state["rounds"] + 1, "_feedback": ""}
         # Planning happens in this node, so that a step can start while the rest is being written.
         prompt, values = _brief(state, run)
-        repeats = Repeats(run, state, rewritten=bool(state["_mistakes"]))
         update, mistake, _ = await stream_plan(
-            state, run, prompt, scope_of(state, run), "calls", repeats=repeats, **values
+            state, run, prompt, scope_of(state, run), "calls", **values
         )
         if not mistake:
             return update | {"rounds": state["rounds"] + 1, "_feedback": "", "_mistakes": 0}
@@ -234,7 +232,7 @@ def create_llm_compiler(
     prompts: list[Prompt[Any]] = [PLANNER, REPLANNER, JOINER, WORKER]
     graph = Blueprint("llm_compiler", prompts, state=CompilerState, input=PlanInput, start=to_plan)
     graph.add("planner", planner, then="tool")
-    graph.add("tool", tool, then=after_tools, review=partial(review_steps, style="calls"))
+    graph.add("tool", tool, then=after_tools, review=partial(review_plan, style="calls"))
     graph.add("solver", solver, then=to_replan)
     graph.add("replan", planner, then="tool")
     return graph.compile(model, tools, options)

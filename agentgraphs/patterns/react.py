@@ -31,7 +31,8 @@ from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import APPENDED, Input, Output, State, Step, Update, next_ids, pending
 from agentgraphs.core.text import as_json, as_text
-from agentgraphs.core.tool.call import call_all, ended
+from agentgraphs.core.tool.failures import not_made
+from agentgraphs.core.tool.steps import call_all, ended
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
 from agentgraphs.parts.actions import read_action, read_native, whole_action
@@ -225,7 +226,7 @@ def _record_turn(
         for step_id, call in zip(ids, calls, strict=True)
     ]
     failed = {
-        step["id"]: ended(step, "failed", call["error"])["result"]
+        step["id"]: ended(step, not_made(call["error"], "failed"))["result"]
         for step, call in zip(steps, calls, strict=True)
         if call.get("error")
     }

@@ -20,7 +20,7 @@ from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
 from agentgraphs.plan.examples import worked_plans
 from agentgraphs.plan.language import STEPS
-from agentgraphs.plan.planning import plan_within, review_plan, scope_of
+from agentgraphs.plan.planning import make_plan, review_plan, scope_of
 from agentgraphs.plan.scheduler import run_plan
 
 PLANNER = Prompt(
@@ -103,7 +103,9 @@ def create_rewoo(
     """
 
     async def planner(state: State, run: Run) -> Update:
-        return await plan_within(scope_of(state, run, fallback=fallback_to_worker), run, PLANNER)
+        return await make_plan(
+            state, run, PLANNER, scope_of(state, run, fallback=fallback_to_worker)
+        )
 
     def after_planning(state: State) -> Literal["tool", "solver"]:
         return "tool" if state["steps"] else "solver"

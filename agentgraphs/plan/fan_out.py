@@ -2,48 +2,74 @@
 
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
-from agentgraphs.core.state import ItemResult, Result, Step
-from agentgraphs.core.tool.call import PartlyDone, record
+from agentgraphs.core.state import ItemResult, Outcome, Result, Status, Step
+from agentgraphs.core.text import as_json, as_text, shorten
 from agentgraphs.core.tool.order import writes
+from agentgraphs.core.tool.steps import run_step
 from agentgraphs.errors import ToolError
 
 MAX_ITEMS = 1_000
+
+_WORST_FIRST: list[Status] = ["unknown", "rejected", "skipped", "failed", "ok"]
 
 
 async def fan_out(
     run: Run,
     step: Step,
     items: list[Any],
-    call: Callable[..., Awaitable[Any]],
+    call: Callable[[Run, int], Awaitable[Outcome]],
     args_for: Callable[..., dict[str, Any]],
-) -> list[Any]:
-    """Call once for each item: all at once, or in the list's order if the tool writes."""
+) -> Outcome:
+    """Call once for each item: all at once, or in the list's order if the tool writes.
+
+    An item that fails does not stop the others. `call` is given the item's index.
+    """
     if len(items) > MAX_ITEMS:
         raise ToolError(f"{len(items):,} items is over the limit of {MAX_ITEMS:,}.")
+    place = run.place
 
-    async def call_one(item: Any, previous: Future[Record] | None, run: Run) -> Record:
+    async def call_one(index: int, previous: Future[Record] | None, run: Run) -> Record:
         if previous and writes(run, step):
             # A pause ends the wait too, so that a person is asked about all the items together.
             await run.driver.wait(previous)
-        return await record(run, step, partial(call, run, item=item))
+        run = replace(run, place=place and place.at(index))
+        return await run_step(run, step, partial(call, run, index))
 
     tasks, previous = Tasks(run), None
-    for item in items:
-        previous = tasks.add(task_name(step["id"], item), partial(call_one, item, previous))
+    for index, item in enumerate(items):
+        previous = tasks.add(task_name(step["id"], item), partial(call_one, index, previous))
     results: list[Result] = [done["result"] for done in await tasks.finish()]
-    values = [result["value"] for result in results]
-    if all(result["status"] == "ok" for result in results):
-        return values
-    outcomes = [
-        ItemResult(item=item, status=result["status"], error=result["error"])
-        for item, result in zip(items, results, strict=True)
-    ]
-    for outcome in outcomes:
-        if outcome["status"] == "ok":
-            outcome["args"] = args_for(item=outcome["item"])
-    raise PartlyDone(values, outcomes)
+    outcome = _combined(results)
+    if outcome["status"] != "ok":
+        outcome["items"] = [
+            ItemResult(item=item, status=result["status"], error=result["error"])
+            | ({"args": args_for(item=item)} if result["status"] == "ok" else {})
+            for item, result in zip(items, results, strict=True)
+        ]
+        troubles = [f"{as_text(i['item'])}: {i['error']}" for i in outcome["items"] if i["error"]]
+        summary = f"{len(troubles)} of {len(items)} items did not work. {'; '.join(troubles)}"
+        outcome["error"] = shorten(summary, 1_000)
+    return outcome
+
+
+def _combined(results: list[Result]) -> Outcome:
+    """The items' values as one list, with None for each item that did not work."""
+    statuses = {"ok", *(result["status"] for result in results)}
+    values = [result["value"] if result["status"] == "ok" else None for result in results]
+    status = next(status for status in _WORST_FIRST if status in statuses)
+    outcome = Outcome(status=status, value=as_json(values), error=None)
+    if changes := [change for result in results for change in result.get("changes", ())]:
+        outcome["changes"] = changes
+    if held := [token for result in results for token in result.get("held", ())]:
+        outcome["held"] = held
+    if notes := [
+        f"Item {n}: {r['overruled']}" for n, r in enumerate(results, 1) if "overruled" in r
+    ]:
+        outcome["overruled"] = " ".join(notes)
+    return outcome

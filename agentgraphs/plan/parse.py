@@ -6,7 +6,7 @@ from typing import Any
 
 from agentgraphs.core.prompt.thinking import has_thinking_tag, is_still_thinking, without_thinking
 from agentgraphs.core.state import Step
-from agentgraphs.core.toolbox import calculator_in, make_toolbox, with_llm
+from agentgraphs.core.toolbox import calculator_in, make_toolbox, reads_in, with_llm
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.builder import PlanBuilder
 from agentgraphs.plan.error_text import TWO_PLANS
@@ -108,7 +108,7 @@ class PlanStream:
                 raise
             self._early = None  # The mistake may be a draft's.
             return
-        writes = any(self._scope.does_write(step["tool"]) for step in steps[before:])
+        writes = any(self._scope.writes(step["tool"]) for step in steps[before:])
         if writes or reader.lines.prose.is_free:
             self._early = None
         else:
@@ -164,9 +164,8 @@ def _scope_of(tools: Iterable[Any], inputs: set[str]) -> Scope:
     toolbox = with_llm(make_toolbox(tool for tool in tools if not isinstance(tool, str)))
     described = Scope({name: tool.schema for name, tool in toolbox.items()})
     names = [tool for tool in tools if isinstance(tool, str) and not described.find_tool(tool)]
-    read_only = {name: tool.read_only for name, tool in toolbox.items()}
     schemas = {**{name: {} for name in names}, **described.tools}
-    return Scope(schemas, inputs, calculator=calculator_in(toolbox), read_only=read_only)
+    return Scope(schemas, inputs, calculator=calculator_in(toolbox), read_only=reads_in(toolbox))
 
 
 def _read_whole(text: str, scope: Scope) -> _Reader:

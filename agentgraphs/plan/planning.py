@@ -13,7 +13,7 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import State, Step, Update, pending
 from agentgraphs.core.text import as_json, as_text, shorten
 from agentgraphs.core.tool.approval import ask_review, plan_rejected
-from agentgraphs.core.toolbox import calculator_in, with_llm
+from agentgraphs.core.toolbox import calculator_in, reads_in, with_llm
 from agentgraphs.errors import InputError
 from agentgraphs.plan.parse import read_plan
 from agentgraphs.plan.scope import Scope
@@ -30,9 +30,8 @@ def scope_of(state: State, run: Run, *, fallback: bool = False) -> Scope:
         raise InputError(f"inputs must be a dict of names and values, not {type(inputs).__name__}.")
     toolbox = with_llm(run.tools)
     tools = {name: tool.schema for name, tool in toolbox.items()}
-    read_only = {name: tool.read_only for name, tool in toolbox.items()}
     earlier, calculator = state["results"].keys(), calculator_in(run.tools)
-    return Scope(tools, inputs.keys(), earlier, fallback, calculator, read_only)
+    return Scope(tools, inputs.keys(), earlier, fallback, calculator, reads_in(toolbox))
 
 
 def can_stream(state: State) -> bool:
@@ -47,18 +46,21 @@ def saved_steps(run: Run, scope: Scope) -> list[Step] | None:
     return check_plan(run.given["saved_plan"], scope) if is_due else None
 
 
-async def make_plan(state: State, run: Run, prompt: Prompt[Any], /, **values: Any) -> Update:
+async def make_plan(
+    state: State,
+    run: Run,
+    prompt: Prompt[Any],
+    scope: Scope | None = None,
+    style: Style = "rewoo",
+    /,
+    **values: Any,
+) -> Update:
     """The `plan` and `steps` that `prompt` gets from its model, repaired until they are valid.
 
     A `saved_plan` in the input takes the model's place. `{tools}` and `{inputs}` fill themselves.
+    `scope` is what the plan may use, and `style` its notation.
     """
-    return await plan_within(scope_of(state, run), run, prompt, **values)
-
-
-async def plan_within(
-    scope: Scope, run: Run, prompt: Prompt[Any], style: Style = "rewoo", **values: Any
-) -> Update:
-    """`make_plan`, with a choice of what the plan may use and of its notation."""
+    scope = scope or scope_of(state, run)
     steps = saved_steps(run, scope)
     if steps is None:
         reading = prompt.giving(partial(read_plan, scope=scope))
@@ -79,14 +81,9 @@ def planner_values(run: Run, style: Style) -> dict[str, Any]:
 
 def order_notice(run: Run, style: Style) -> str:
     """What a planner must know of the order of steps, unless all its tools only read."""
-    declared = {tool.read_only for tool in run.tools.values()}
-    if declared <= {True}:
+    if all(tool.read_only for tool in run.tools.values()):
         return ""
-    order = (
-        "Steps run at the same time, unless one uses another's result."
-        if None in declared
-        else "Steps that change something run in the order written, even if an earlier one failed."
-    )
+    order = "Steps that change something run in the order written, and stop at the first failure."
     step = "#E2 = tool[input] after #E1" if style == "rewoo" else '2. tool(name="value") after $1'
     return f"\n{order} To run a step only once another has worked, write: {step}"
 
@@ -95,15 +92,13 @@ def plan_update(steps: Sequence[Step], scope: Scope, style: Style) -> Update:
     return {"plan": write_plan(steps, style, scope.tools), "steps": as_json(steps)}
 
 
-async def review_plan(state: State, run: Run) -> Update:
-    """The `review` node: a person approves, edits or rejects the steps that are yet to run."""
-    return await review_steps(state, run)
-
-
-async def review_steps(
+async def review_plan(
     state: State, run: Run, check: Callable[[Any], list[Step]] | None = None, style: Style = "rewoo"
 ) -> Update:
-    """`review_plan`, with a pattern's own `check` of edited steps."""
+    """The `review` node: a person approves, edits or rejects the steps that are yet to run.
+
+    `check` is a pattern's own check of edited steps.
+    """
     steps = pending(state)
     if not steps:
         return {}

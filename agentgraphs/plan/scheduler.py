@@ -2,49 +2,50 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from agentgraphs.core.model.profiles import room_for_evidence
 from agentgraphs.core.prompt.evidence import noting_cuts
+from agentgraphs.core.runtime.place import Place
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import Record, Tasks, outcome_of, task_name
-from agentgraphs.core.state import State, Step, Update, pending
-from agentgraphs.core.tool.call import WORKER, as_update, call_tool, ended, record
-from agentgraphs.core.tool.order import WriteOrder, writes
+from agentgraphs.core.state import Outcome, State, Step, Update, pending
+from agentgraphs.core.tool.call import WORKER, call_tool
+from agentgraphs.core.tool.direct import with_direct_answer
+from agentgraphs.core.tool.failures import not_made
+from agentgraphs.core.tool.order import FATES, WriteOrder, writes
+from agentgraphs.core.tool.steps import as_update, ended, run_step
 from agentgraphs.core.toolbox import LLM, with_llm
 from agentgraphs.plan.fan_out import fan_out
 from agentgraphs.plan.order import dependencies, launch_order
 from agentgraphs.plan.references import items_of, substitute
-from agentgraphs.plan.repeats import Repeats
+from agentgraphs.plan.stored import record_stored_writes
 from agentgraphs.plan.worker import quote_results
 
-_FATES = {"failed": "failed", "skipped": "was skipped", "rejected": "was rejected"}
-
-Call = Callable[[Run, Step, dict[str, Any]], Awaitable[Any]]
-"""Carries out a step whose references have been replaced, and returns its value or raises."""
-
+Call = Callable[[Run, Step, dict[str, Any]], Awaitable[Outcome]]
+"""Carries out a step whose references have been replaced."""
 
 Fit = Callable[[Run, Step, dict[str, Any]], Awaitable[dict[str, Any]]]
 """Given the values of the steps that a step needs, by id, returns the values to put in."""
 
+Kept = Callable[[Step, int, Any], Outcome | None]
+"""Given a `for each` step, an index and its item, returns the outcome if the item is done."""
 
-async def call_step(run: Run, step: Step, args: dict[str, Any]) -> Any:
+
+async def call_step(run: Run, step: Step, args: dict[str, Any]) -> Outcome:
     return await call_tool(run, step["tool"], args, with_llm(run.tools))
 
 
-async def run_plan(state: State, run: Run) -> Update:
-    """The `tool` node: run every step that has no result yet, each when its inputs are ready."""
-    return await run_steps(state, run, call_step)
-
-
-async def run_steps(
-    state: State, run: Run, call: Call, fit: Fit | None = None, repeats: Repeats | None = None
+async def run_plan(
+    state: State, run: Run, call: Call = call_step, fit: Fit | None = None, kept: Kept | None = None
 ) -> Update:
-    """`run_plan`, with a pattern's own way to carry out a step."""
-    schedule = Schedule(run, state, call, fit, repeats)
+    """The `tool` node: run every step that has no result yet, each when its inputs are ready."""
+    schedule = Schedule(run, state, call, fit, kept)
     schedule.add_all(pending(state))
-    return as_update(state["steps"], await schedule.tasks.finish())
+    update = as_update(state["steps"], await schedule.finish())
+    return with_direct_answer(run, state["steps"], update, dependencies)
 
 
 class Schedule:
@@ -56,19 +57,19 @@ class Schedule:
         state: State,
         call: Call = call_step,
         fit: Fit | None = None,
-        repeats: Repeats | None = None,
+        kept: Kept | None = None,
     ) -> None:
         self.tasks = Tasks(run)
         self.steps: dict[str, Step] = {}
         self.planner: Future[Record] | None = None
         """The task that is still writing the plan. No write starts until the plan is whole."""
-        self._run, self._earlier, self._call, self._fit = run, state["results"], call, fit
-        self._repeats = repeats or Repeats(run, state)
+        self._run, self._state, self._call, self._fit, self._kept = run, state, call, fit, kept
         self._order = WriteOrder(run)
         self._names: dict[str, str] = {}
-        self._outcomes: dict[str, Future[Record]] = {}
+        self._plan: Place | None = None
 
     def add_all(self, steps: Sequence[Step]) -> None:
+        self._plan = self._place_of(steps)
         for step in launch_order(steps, partial(writes, self._run)):
             self.add(step)
 
@@ -76,42 +77,54 @@ class Schedule:
         needs = [self._names.get(need) for need in dependencies(step)]
         name = task_name(step["id"], step["tool"], step["args"], step.get("each"), needs)
         self.steps[step["id"]], self._names[step["id"]] = step, name
-        work = partial(self._run_step, step, self._order.add(step))
-        self._outcomes[step["id"]] = self.tasks.add(name, work)
+        self._order.add(step, partial(self.tasks.add, name, partial(self._run_step, step)))
 
-    async def _run_step(self, step: Step, waits_for: Sequence[str], run: Run) -> Record:
-        for step_id in waits_for:
-            await outcome_of(run, self._outcomes[step_id])
-        if self.planner and writes(run, step) and "mistake" in await outcome_of(run, self.planner):
-            return ended(step, "skipped", "It writes, and the rest of its plan could not be used.")
+    async def finish(self) -> list[Record]:
+        """Run the tasks, and return their records in the order in which they were added."""
+        await record_stored_writes(self._state, self._run)
+        return await self.tasks.finish()
+
+    def _place_of(self, steps: Sequence[Step]) -> Place:
+        return self._run.plan_place([(s["tool"], s["args"], s.get("each")) for s in steps])
+
+    async def _run_step(self, step: Step, run: Run) -> Record:
+        halted = await self._order.wait_for_turn(run, step)
+        if self.planner and writes(run, step):
+            if "mistake" in (planned := await outcome_of(run, self.planner)):
+                return ended(
+                    step, not_made("It writes, and the rest of its plan could not be used.")
+                )
+            self._plan = self._plan or self._place_of(planned["steps"])
         values = {}
         for need in dependencies(step):
-            result = (
-                self._earlier.get(need) or (await outcome_of(run, self._outcomes[need]))["result"]
-            )
+            result = self._state["results"].get(need)
+            result = result or (await outcome_of(run, self._order.records[need]))["result"]
             if result["status"] != "ok":
-                return ended(
-                    step, "skipped", f"It needs #{need}, which {_FATES[result['status']]}."
-                )
+                return ended(step, not_made(f"It needs #{need}, which {FATES[result['status']]}."))
             values[need] = result["value"]
-        return await record(run, step, partial(self._carry_out, run, step, values))
+        if halted:
+            return ended(step, not_made(halted))
+        run = replace(run, place=(self._plan or self._place_of([step])).at(step["id"]))
+        return await run_step(run, step, partial(self._carry_out, run, step, values))
 
-    async def _carry_out(self, run: Run, step: Step, values: dict[str, Any]) -> Any:
+    async def _carry_out(self, run: Run, step: Step, values: dict[str, Any]) -> Outcome:
         if self._fit:
             values = await self._fit(run, step, values)
         room = await room_for_evidence(run, WORKER.role) if _asks_worker(run, step) else 0
         args_for = partial(_fill_arguments, run, step, values, room)
 
-        async def call(run: Run, **item: Any) -> Any:
+        async def call(run: Run, **item: Any) -> Outcome:
             with noting_cuts(run.seen_cut):
-                args = args_for(**item)
-                done = self._repeats.kept(step, args, **item)
-                return done[0] if done else await self._call(run, step, args)
+                return await self._call(run, step, args_for(**item))
+
+        async def call_item(run: Run, index: int) -> Outcome:
+            done = self._kept and self._kept(step, index, items[index])
+            return done or await call(run, item=items[index])
 
         if "each" not in step:
             return await call(run)
         items = items_of(step, values, run.given.get("inputs", {}))
-        return await fan_out(run, step, items, call, args_for)
+        return await fan_out(run, step, items, call_item, args_for)
 
 
 def _asks_worker(run: Run, step: Step) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -28,16 +28,13 @@ class Scope:
     """Whether a step whose tool is missing goes to `llm`."""
     calculator: str | None = None
     """The tool that declares itself a calculator, which gets a step of bare arithmetic."""
-    read_only: Mapping[str, bool | None] = field(default_factory=dict)
-    """Whether each tool only reads. None, or no entry, means that nobody has said."""
+    read_only: Collection[str] = ()
+    """The tools that only read. Any other is taken to write."""
 
-    def may_write(self, written: str) -> bool:
-        """Whether a tool is not known only to read."""
-        return not self._only_reads(written)
-
-    def does_write(self, written: str) -> bool:
-        """Whether a tool is declared to write."""
-        return self._only_reads(written) is False
+    def writes(self, written: str) -> bool:
+        """Whether the tool that a name means may change something."""
+        tool = self.find_tool(written) or ("llm" if self.fallback else written)
+        return tool != "llm" and tool not in self.read_only
 
     def find_tool(self, written: str) -> str | None:
         """The tool that a name means, whatever its letter case and separators."""
@@ -48,10 +45,6 @@ class Scope:
         if tool := self.find_tool(written):
             return tool
         raise PlanError(f"Unknown tool '{brief(written)}'. Use one of: {listed(self.tools)}.")
-
-    def _only_reads(self, written: str) -> bool | None:
-        tool = self.find_tool(written) or ("llm" if self.fallback else written)
-        return self.read_only.get(tool, True if tool == "llm" else None)
 
     @cached_property
     def _by_spelling(self) -> dict[str, str]:

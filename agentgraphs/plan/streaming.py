@@ -14,11 +14,12 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import Record
 from agentgraphs.core.state import State, Step, Update
 from agentgraphs.core.text import as_json
-from agentgraphs.core.tool.call import as_update
+from agentgraphs.core.tool.direct import with_direct_answer
+from agentgraphs.core.tool.steps import as_update
 from agentgraphs.errors import PlanError
+from agentgraphs.plan.order import dependencies
 from agentgraphs.plan.parse import PlanStream
 from agentgraphs.plan.planning import Style, plan_update, planner_values
-from agentgraphs.plan.repeats import Repeats
 from agentgraphs.plan.scheduler import Call, Fit, Schedule, call_step
 from agentgraphs.plan.scope import Scope
 
@@ -39,11 +40,10 @@ async def stream_plan(
     style: Style,
     call: Call = call_step,
     fit: Fit | None = None,
-    repeats: Repeats | None = None,
     **values: Any,
 ) -> Streamed:
     """Plan and run at once. The steps before a mistake have started, so they stay on record."""
-    schedule = Schedule(run, state, call, fit, repeats)
+    schedule = Schedule(run, state, call, fit)
 
     async def plan(run: Run) -> Record:
         reader = _Reader(schedule, scope)
@@ -66,10 +66,12 @@ async def stream_plan(
     # The planner is one more task. If it was saved before a pause, its steps arrive all at once.
     schedule.planner = schedule.tasks.add(prompt.name, plan)
     schedule.planner.add_done_callback(start_saved_steps)
-    planned, *records = await schedule.tasks.finish()
+    planned, *records = await schedule.finish()
     ran = as_update(planned["steps"], records)
     steps = planned["steps"] + ran.get("steps", [])
     update = {"plan": planned["plan"], "steps": steps, "results": ran["results"]}
+    if "mistake" not in planned:
+        update = with_direct_answer(run, steps, update, dependencies)
     return Streamed(update, planned.get("mistake", ""), planned.get("prose", ""))
 
 

@@ -31,7 +31,7 @@ def check_plan(steps: object, scope: Scope) -> list[Step]:
             shaped = as_step(step, copier)
             # A purpose that is also the step's input reaches the tool, which can heed it.
             purpose = shaped["purpose"]
-            is_unread = scope.does_write(shaped["tool"]) and purpose not in shaped["args"].values()
+            is_unread = scope.writes(shaped["tool"]) and purpose not in shaped["args"].values()
             if is_unread and sets_condition(purpose):
                 raise condition_error(purpose)
         builder.add(shaped)

@@ -6,7 +6,7 @@ one task, and a stretch of reads is another. Each is stored before the next star
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,21 +15,26 @@ from langgraph.runtime import get_runtime
 
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.runtime.saving import EagerSaver
+from agentgraphs.core.runtime.saving import save_now, wait_for_checkpoints
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
-from agentgraphs.core.state import Result, Step
+from agentgraphs.core.state import Outcome, Result, Step
 from agentgraphs.core.text import as_text, shorten
+from agentgraphs.core.tool.adapters import TimedOut
 from agentgraphs.core.tool.approval import Approval
-from agentgraphs.core.tool.call import call_tool, ended, record, start_step
+from agentgraphs.core.tool.call import call_tool
+from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.question import put_question
+from agentgraphs.core.tool.steps import ended, run_step, start_step
 from agentgraphs.program.ahead.reads import Reads
 from agentgraphs.program.ahead.scout import Cursor
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.gates import Gates
 from agentgraphs.program.guard import Guard
+from agentgraphs.program.holds import Holds
 from agentgraphs.program.journal import Journal, Round, first_kept
 from agentgraphs.program.sandbox import End, Sandbox, World
-from agentgraphs.program.source import Programs, next_request, raised_by
+from agentgraphs.program.source import Programs, next_request, raised_by, unwind
+from agentgraphs.program.stored import StoredJournal
 
 MAX_CALLS = 10_000
 """In one turn, unless the budget allows more. A loop of calls asks no model, so it needs a cap."""
@@ -38,7 +43,7 @@ _BATCH_SECONDS = 1.0  # How much reading a crash may lose.
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Ran:
     """What came of one program, with the calls that it made."""
 
     round: Round
@@ -55,7 +60,7 @@ def programs_after(rounds: Sequence[Round], source: str, functions: Functions) -
 
 async def execute(
     run: Run, rounds: Sequence[Round], source: str, functions: Functions, world: World
-) -> Outcome:
+) -> Ran:
     """Run `source` with the variables of the earlier `rounds`."""
     sandbox = await run.driver.offload(partial(Sandbox, world))
     programs = programs_after(rounds, source, functions)
@@ -73,17 +78,19 @@ class _Execution:
     ) -> None:
         self._run, self._rounds, self._programs = run, rounds, programs
         self._sandbox, self._reads = sandbox, reads
-        self._journal = Journal(run.state["steps"], run.state["results"], first_kept(rounds))
-        self._saver = EagerSaver()
-        self._tasks = partial(Tasks, run, self._saver.save)
+        journal = Journal if "format" in run.turn else StoredJournal
+        self._journal = journal(run.state["steps"], run.state["results"], first_kept(rounds))
+        self._tasks = partial(Tasks, run, save_now)
         self._guard = Guard(rounds, programs)
-        self._gates = Gates(run, self._journal, reads.scout, self._guard, self._tasks)
+        self._holds = Holds(run, rounds, programs.sources[-1])
+        self._gates = Gates(run, self._journal, reads.scout, self._guard, self._holds)
+        self._held: tuple[Request, Result] | None = None
         self._cursor = Cursor()
         self._event: Request | End = End()
         self._lines: dict[int, int] = {}
         self._out_of_budget = False
 
-    async def run(self) -> Outcome:
+    async def run(self) -> Ran:
         await self._run.driver.offload(self._start)
         may_pause = False
         while request := self._next_call():
@@ -94,13 +101,8 @@ class _Execution:
                     self._journal.add(step, {"result": batch["results"][step["id"]]})
                 may_pause = "may_pause" in batch
             else:
-                step, may_pause = self._new_step(request), False
-                approval = await self._gates.approval_for(request)
-                if approval and "reply" in approval:
-                    step["replied"] = True
-                work = partial(self._call, request, step, approval)
-                name = task_name(step["id"], request.tool, request.args)
-                self._journal.add(step, await self._tasks().run(name, work))
+                may_pause = False
+                await self._make_in_turn(request)
             await self._run.driver.offload(self._catch_up)
         self._gates.pause_if_any_waits()
         self._record_rejections()
@@ -110,13 +112,28 @@ class _Execution:
             outcome.round["shown"] = await self._run.driver.offload(shown)
         return outcome
 
+    async def _make_in_turn(self, request: Request) -> None:
+        """Make a write, or any other call that may pause, as a task of its own."""
+        step = self._new_step(request)
+        if held := self._holds.hold(request):
+            self._journal.add(step, ended(step, held))
+            return
+        approval = await self._gates.approval_for(request)
+        if approval and "reply" in approval:
+            step["replied"] = True
+        work = partial(self._call, request, step, approval)
+        done = await self._tasks().run(task_name(step["id"], request.tool, request.args), work)
+        self._journal.add(step, done)
+        self._holds.passed(step, done["result"])
+        self._gates.passed(request, done["result"])
+
     def _record_rejections(self) -> None:
         """A "no" holds even if an error kept the program from its call, so that none asks again."""
         results = self._journal.results.values()
         if isinstance(self._event, End) and not any(r["status"] == "rejected" for r in results):
             for approval in self._gates.unreached_rejections():
                 step = self._new_step(Request("write", approval["tool"], approval["args"]))
-                self._journal.add(step, ended(step, "rejected", approval["rejection"]))
+                self._journal.add(step, ended(step, not_made(approval["rejection"], "rejected")))
 
     def _next_call(self) -> Request | None:
         if isinstance(self._event, End) or self._event.kind == "answer":
@@ -143,6 +160,7 @@ class _Execution:
         for index in range(len(self._programs.sources)):
             self._journal.begin_round(self._rounds[: first + index], self._programs.functions)
             self._sandbox.take_printed()
+            self._held = None
             if self._guard.is_on and index == len(self._programs.sources) - 1:
                 self._guard.watch_prints(self._sandbox)
             code, self._lines = self._programs.code(index)
@@ -155,11 +173,14 @@ class _Execution:
         while isinstance(request := self._event, Request) and request.kind != "answer":
             if not (result := self._journal.result_for(request)):
                 return
-            if result["status"] == "skipped":
+            if result["status"] == "skipped" and "held" not in result:
                 self._out_of_budget = True
                 return
             self._reads.known[self._cursor.key(request)] = result
             self._cursor.advance(request)
+            if "held" in result:
+                self._held, self._event = (request, result), unwind(self._sandbox)
+                return
             event = self._sandbox.resume(result["value"], raised_by(result))
             self._event = next_request(self._sandbox, self._programs.functions, event)
 
@@ -192,7 +213,7 @@ class _Execution:
         try:
             start_step(run, step)
         except BudgetExceeded as error:
-            return ended(step, "skipped", str(error))
+            return ended(step, not_made(str(error)))
         try:
             done = await self._reads.wait_for(run, self._cursor.key(request), request)
         except Exception:
@@ -204,22 +225,28 @@ class _Execution:
     async def _call(
         self, request: Request, step: Step, approval: Approval | None, run: Run
     ) -> Record:
-        async def work() -> Any:
+        async def work() -> Outcome:
             if request.kind == "question":
-                return put_question(run, as_text(request.args["question"]))
+                reply = put_question(run, as_text(request.args["question"]))
+                return Outcome(status="ok", value=reply, error=None)
             if request.kind == "sleep":
-                return await _sleep(run, request.args["seconds"])
-            toolbox = self._programs.functions.toolbox
+                await _sleep(run, request.args["seconds"])
+                return Outcome(status="ok", value=None, error=None)
+            own, about = replace(run, place=self._holds.place_of(request)), None
             if self._guard.is_on or run.turn["approve_tools"]:  # Middleware may ask again.
-                run.about_call = self._guard.about(request)
-            if not approval and self._guard.stopped(request):  # None may pass for want of a gate.
-                run.turn = run.turn | {"approve_tools": [*run.turn["approve_tools"], request.tool]}
-            return await call_tool(run, request.tool, request.args, toolbox, approval=approval)
+                about = self._guard.about(request)
+            # Untrusted arguments need approval even if the tool is not in approve_tools.
+            if not approval and self._guard.stopped(request):
+                own.turn = run.turn | {"approve_tools": [*run.turn["approve_tools"], request.tool]}
+            tools = self._programs.functions.toolbox
+            return await call_tool(
+                own, request.tool, request.args, tools, approval=approval, about=about
+            )
 
-        await self._saver.wait_for_checkpoints(run)
-        return await record(run, step, work)
+        await wait_for_checkpoints(run)
+        return await run_step(run, step, work)
 
-    def _outcome(self) -> Outcome:
+    def _outcome(self) -> Ran:
         end = self._event if isinstance(self._event, End) else End()
         one = Round(
             source=self._programs.sources[-1],
@@ -232,17 +259,18 @@ class _Execution:
             one["answered"], [answer] = True, self._event.args.values()
         if end.fatal:
             one["lost"] = True
-        if self._journal.reused:
-            one["reused"] = self._journal.reused
+        if self._held:
+            request, result = self._held
+            one |= {"held": True, "error": result["error"], "line": request.line or None}
         steps = self._journal.steps[len(self._run.state["steps"]) :]
         results = {step["id"]: self._journal.results[step["id"]] for step in steps}
-        return Outcome(one, steps, results, answer, self._out_of_budget)
+        return Ran(one, steps, results, answer, self._out_of_budget)
 
 
 async def _sleep(run: Run, seconds: float) -> None:
     """The whole time or an error: what follows may count on the wait."""
     if seconds > run.meter.step_seconds:
-        raise TimeoutError(f"A program may sleep for {run.meter.step_seconds:g} seconds at most.")
+        raise TimedOut(f"A program may sleep for {run.meter.step_seconds:g} seconds at most.")
     until = time.monotonic() + seconds
     while (left := until - time.monotonic()) > 0:
         await run.sleep(min(left, 0.25))

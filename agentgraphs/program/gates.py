@@ -1,7 +1,6 @@
 """Approvals for a program's calls, asked for together where the scout can see them coming."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,13 +11,15 @@ from langgraph.types import Interrupt
 
 from agentgraphs.core.runtime.budget import Meter
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.runtime.saving import is_resumable
+from agentgraphs.core.runtime.saving import is_resumable, save_now
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
+from agentgraphs.core.state import Result
 from agentgraphs.core.tool.approval import Approval, ask_approval
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.program.ahead.scout import Scout
 from agentgraphs.program.functions import Request
 from agentgraphs.program.guard import Guard
+from agentgraphs.program.holds import Holds
 from agentgraphs.program.journal import Journal
 
 MAX_TOGETHER = 100
@@ -28,11 +29,13 @@ class Gates:
     """Each decision is a task of its own. It serves one call with just those arguments."""
 
     def __init__(
-        self, run: Run, journal: Journal, scout: Scout, guard: Guard, tasks: Callable[[], Tasks]
+        self, run: Run, journal: Journal, scout: Scout, guard: Guard, holds: Holds
     ) -> None:
         self._gated = run.state["_turn"]["approve_tools"]
-        self._journal, self._scout, self._tasks = journal, scout, tasks
-        self._guard = guard
+        self._journal, self._scout, self._tasks = journal, scout, partial(Tasks, run, save_now)
+        self._guard, self._holds = guard, holds
+        self._rejections: dict[str, str] | None = {} if "format" in run.turn else None
+        """By call, why it was rejected. A retry loop gets that again, and nobody is asked twice."""
         self._asked: dict[str, deque[Record | None]] = defaultdict(deque)
         """By call, each decision, or None while it is awaited."""
         self._pauses: list[Interrupt] = []
@@ -47,6 +50,8 @@ class Gates:
             )
             return Approval(call_id="", tool=request.tool, args=request.args, rejection=refusal)
         decisions = self._asked[request.identity]
+        if not decisions and (reason := (self._rejections or {}).get(request.identity)):
+            return Approval(call_id="", tool=request.tool, args=request.args, rejection=reason)
         if not decisions:
             # What the scout sees depends on timing, so it is saved: it fixes the launch order.
             name = task_name("foresee", request.identity)
@@ -56,6 +61,11 @@ class Gates:
         if decision is None:
             raise GraphInterrupt(self._pauses)
         return decision.get("approval")
+
+    def passed(self, request: Request, result: Result) -> None:
+        """Note how a call ended."""
+        if result["status"] == "rejected" and self._rejections is not None:
+            self._rejections[request.identity] = result["error"] or "A person rejected this call."
 
     def pause_if_any_waits(self) -> None:
         """LangGraph ends no node while one of its tasks is paused."""
@@ -77,12 +87,15 @@ class Gates:
         coming = await run.driver.offload(self._coming_writes)
         if not coming or coming[0].identity != request.identity:
             coming = [request]
-        coming = [call for call in coming if not self._journal.would_reuse(call)]
+        coming = [call for call in coming if not self._journal.has_result_for(call)]
+        held = (ahead for ahead, call in enumerate(coming) if self._holds.hold(call, ahead))
+        coming = coming[: next(held, None)]
         calls = [
             [call.tool, call.args, call.line]
             for count, call in enumerate(coming, 1)
             if self._is_gated(call)
             and not self._asked[call.identity]
+            and call.identity not in (self._rejections or ())
             and run.meter.has_room_for(tool_calls=count, steps=count)
         ]
         return {"calls": calls[: 1 if run.pauses_singly else MAX_TOGETHER]}
@@ -113,5 +126,5 @@ class Gates:
             return {}
         about = await run.driver.offload(partial(self._guard.about, request))
         # A call that waits must hold no budget, which an earlier one may need.
-        run = replace(run, meter=Meter(), about_call=about)
-        return {"approval": ask_approval(run, tool, args, run.tools)}
+        run = replace(run, meter=Meter())
+        return {"approval": ask_approval(run, tool, args, run.tools, about)}

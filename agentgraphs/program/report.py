@@ -8,13 +8,9 @@ from agentgraphs.core.state import Result, Step
 from agentgraphs.core.text import nearest, shorten
 from agentgraphs.program import shapes
 from agentgraphs.program.functions import Functions
-from agentgraphs.program.journal import Round, may_have_written
+from agentgraphs.program.journal import Round
 
 _ARGUMENT_CHARACTERS = 80
-_REUSE = (
-    "If a later program repeats a write made so far, it gets the earlier result and nothing is "
-    "done. To do it afresh, call it twice.\n"
-)
 
 
 def progress(
@@ -31,13 +27,8 @@ def progress(
         ]
         if calls:
             entries.append(("Its calls, apart from reads that worked:", "\n".join(calls)))
-        if reused := one.get("reused"):
-            again = [_call(s, results[s["id"]], functions) for s in steps if s["id"] in reused]
-            entries.append(("These gave their earlier results, and did not run:", "\n".join(again)))
         if one["error"]:
-            made = [step for step in steps if step["round"] <= number]
-            wrote = any(may_have_written(step, results[step["id"]], functions) for step in made)
-            entries.append((_REUSE * wrote + _stopped(one), _with_hint(one["error"], results)))
+            entries.append((_stopped(one), _with_hint(one["error"], results)))
     return Evidence(entries)
 
 
@@ -64,7 +55,7 @@ def _with_hint(error: str, results: Mapping[str, Result]) -> str:
 
 def _is_worth_telling(step: Step, result: Result, functions: Functions) -> bool:
     is_read = any(f.tool.name == step["tool"] and f.kind == "read" for f in functions.values())
-    return not is_read or result["status"] != "ok"
+    return "held" not in result and (not is_read or result["status"] != "ok")
 
 
 def _call(step: Step, result: Result, functions: Functions) -> str:
@@ -83,4 +74,9 @@ def _stopped(one: Round) -> str:
     place = f" at line {line}, `{lines[line - 1].strip()}`" if line else ""
     if one.get("lost"):
         return f"It broke the sandbox's limits{place}, and all variables are lost:"
+    if one.get("held"):
+        return (
+            f"It was stopped before the call{place}. Its variables are kept, so carry on from that "
+            "call, and leave out what is done. The reason:"
+        )
     return f"It stopped{place}. Its variables are kept, so carry on from there. The error:"

@@ -1,22 +1,24 @@
 """A turn's programs as code for the sandbox, and the one loop that steps such code."""
 
 import ast
-import re
+import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agentgraphs.core.state import Result
-from agentgraphs.core.tool.adapters import TIMED_OUT
+from agentgraphs.core.stored import stored_exception
 from agentgraphs.program.analysis import Facts
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.lowering import lower, with_lines
 from agentgraphs.program.sandbox import Call, End, Sandbox, prelude
 from agentgraphs.program.templates import parse
 
-_RAISED = re.compile(
-    r"((?:Arithmetic|Assertion|Attribute|FileExists|FileNotFound|Index|Key|Lookup|NotImplemented|OS"
-    r"|Overflow|Permission|Runtime|Timeout|Type|Value|ZeroDivision)Error): (.*)",
-    re.DOTALL,
+_MOST_CALLS_TO_UNWIND = 10_000
+# Monty's exceptions that a tool may raise. Each comes before any class that it inherits from.
+_IN_SANDBOX = (
+    *(KeyError, IndexError, LookupError, OverflowError, ZeroDivisionError, ArithmeticError),
+    *(FileExistsError, FileNotFoundError, PermissionError, TimeoutError, OSError),
+    *(AssertionError, AttributeError, NotImplementedError, TypeError, ValueError),
 )
 
 
@@ -58,15 +60,23 @@ def next_request(sandbox: Sandbox, functions: Functions, event: Call | End) -> R
 
 
 def raised_by(result: Result) -> tuple[str, str] | None:
-    """The exception that a call raises in the program: the tool's own type, if Monty has it."""
+    """The exception that a call raises in the program: the nearest to the tool's that Monty has."""
     if result["status"] == "ok":
         return None
-    error = result["error"] or ""
-    if result["status"] == "rejected":
-        return "PermissionError", error
-    if error.startswith(TIMED_OUT):
-        return "TimeoutError", error
-    if not (own := _RAISED.fullmatch(error)):
-        return "RuntimeError", error
-    # A KeyError's text is its key in quotes.
-    return own[1], re.sub(r"^'(.*)'$", r"\1", own[2]) if own[1] == "KeyError" else own[2]
+    if "held" in result:
+        return "KeyboardInterrupt", ""  # `except Exception` does not catch it.
+    raised = result.get("raised") or stored_exception(result)
+    own = getattr(builtins, raised["type"], Exception)
+    kind = next((kind for kind in _IN_SANDBOX if issubclass(own, kind)), RuntimeError)
+    return kind.__name__, raised["message"]
+
+
+def unwind(sandbox: Sandbox) -> End:
+    """End a program at the call that it waits for, and keep its variables.
+
+    A bare `except` or a `finally` may go on to further calls. None of them is made.
+    """
+    for _ in range(_MOST_CALLS_TO_UNWIND):
+        if isinstance(event := sandbox.resume(None, ("KeyboardInterrupt", "")), End):
+            return event
+    return End(fatal=True)

@@ -35,7 +35,11 @@ def kept(now, stored):
 
 
 def check_resumes(agent, stored, state, invoke):
-    assert kept(plain(state.values), stored["state"]) == stored["state"]
+    # `_change` was working memory of a way of planning that is gone. It was None in these threads.
+    whole = {
+        key: value for key, value in stored["state"].items() if (key, value) != ("_change", None)
+    }
+    assert kept(plain(state.values), whole) == whole
     assert list(state.next) == stored["next"]
     pauses = [pause for pause in state.interrupts if pause.id in stored["pauses"]]
     assert {pause.id: request(pause) for pause in pauses} == stored["pauses"]

@@ -1,6 +1,6 @@
 """Building a pattern's graph from its nodes, with the guarantees wrapped around each."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, NotRequired, cast, get_args, get_origin, get_type_hints
@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 
 from agentgraphs.core.custom_state import CustomState, shown_in
 from agentgraphs.core.graph.nodes import Node, open_run, run_node
+from agentgraphs.core.graph.record import open_record
 from agentgraphs.core.graph.turn import start_turn
 from agentgraphs.core.graph.typed import Graph as Graph
 from agentgraphs.core.model.answer import FORMATTER, SOLVER
@@ -25,9 +26,8 @@ from agentgraphs.core.runtime.options import Options, Setup
 from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.runtime.slots import MAX_CONCURRENCY
 from agentgraphs.core.state import MERGED, Input, State, Update
-from agentgraphs.core.tool.direct import direct_answer
-from agentgraphs.core.tool.question import ask_user
-from agentgraphs.core.toolbox import ToolLike, make_toolbox
+from agentgraphs.core.tool.question import ask_user, is_ask_user
+from agentgraphs.core.toolbox import Tool, ToolLike, make_toolbox
 from agentgraphs.errors import ConfigError
 from agentgraphs.models import ModelSpec
 
@@ -56,12 +56,14 @@ class Blueprint:
         agents: Iterable[Runnable[Any, Any]] = (),
         model_calls: int = DEFAULT_MODEL_CALLS,
         calls_natively: bool = False,
+        repeats_calls: bool = False,
     ) -> None:
         """`roles` and `agents` are of graphs that it runs. `model_calls` is its default cap.
 
-        If it or its own executor `calls_natively`, it can take a provider's own tools.
+        If it or its own executor `calls_natively`, it can take a provider's own tools. If it
+        `repeats_calls` by design, as a search does, it refuses tools that this would harm.
         """
-        self.calls_natively = calls_natively
+        self.calls_natively, self.repeats_calls = calls_natively, repeats_calls
         self.name, self.state, self.input, self.start = name, state, input, start
         named = {prompt.name for prompt in prompts}
         self.prompts = [*prompts, *(p for p in (SOLVER, FORMATTER) if p.name not in named)]
@@ -93,6 +95,8 @@ class Blueprint:
             raise ConfigError(f"{self.name} makes no plan of steps, so there is none to review.")
         for name in options.get("approve_tools") or ():
             require_known("tool in approve_tools:", name, self.tool_names(setup))
+        if self.repeats_calls:
+            self._refuse_unguarded_writes(setup)
         return setup
 
     def tool_names(self, setup: Setup) -> set[str]:
@@ -102,6 +106,28 @@ class Blueprint:
             if isinstance(builder := getattr(agent, "builder", None), Builder):
                 names |= builder.blueprint.tool_names(builder.setup)
         return names
+
+    def reachable(self, setup: Setup, *, stop_at_gates: bool = False) -> Iterator[Tool]:
+        """The tools that do a run's work, with each nested pattern replaced by its own."""
+        gated = (setup.options.get("approve_tools") or ()) if stop_at_gates else ()
+        agents = (tool for agent in self.agents for tool in make_toolbox([agent]).values())
+        for tool in [*setup.tools.values(), *agents]:
+            inner = getattr(tool.runnable, "builder", None)
+            found: Iterable[Tool] = [tool]
+            if isinstance(inner, Builder) and not (tool.read_only or inner.is_chosen_per_run):
+                found = inner.blueprint.reachable(inner.setup, stop_at_gates=stop_at_gates)
+            yield from (one for one in found if tool.name not in gated and one.name not in gated)
+
+    def _refuse_unguarded_writes(self, setup: Setup) -> None:
+        for tool in self.reachable(setup, stop_at_gates=True):
+            is_harmless = tool.read_only or tool.safe_to_repeat or is_ask_user(tool)
+            # Nobody can see the tools inside another library's agent.
+            if not is_harmless and not any(tool.runnable is agent for agent in self.agents):
+                raise ConfigError(
+                    f"{self.name} tries a task several times, so it could repeat a change that "
+                    f"{tool.name} makes. If the tool only reads, name it in read_only=[...]. "
+                    "Otherwise name it in approve_tools=[...], or declare it safe_to_repeat."
+                )
 
     def compile(
         self, model: ModelSpec, tools: Iterable[ToolLike] | None, options: Options
@@ -120,13 +146,13 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         choose: Callable[[Any], Setup] | None = None,
     ) -> None:
         self.blueprint, self.setup, self._choose = blueprint, setup, choose
+        self.is_chosen_per_run = choose is not None
         self.description = setup.options.get("description") or _describe(setup)
-        self.read_only = None if choose else _only_reads(blueprint, setup)
+        self.read_only = not choose and all(tool.read_only for tool in blueprint.reachable(setup))
         self._hints = get_type_hints(blueprint.state, include_extras=True)
         if not setup.options.get("cite"):
             del self._hints["citations"], self._hints["_retrieved"]
-        if setup.gives_structured_response:
-            schema = setup.response_format  # Its class tells a strict checkpointer to allow it.
+        if schema := setup.response_format:  # Its class tells a strict checkpointer to allow it.
             self._hints["structured_response"] = schema | None if isinstance(schema, type) else Any
         self._input_hints = get_type_hints(blueprint.input, include_extras=True)
         public = {key: hint for key, hint in self._hints.items() if not key.startswith("_")}
@@ -136,7 +162,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
             raise ConfigError(f"{blueprint.name} has its own {min(taken)!r}. Rename your key.")
         if setup.is_executor:  # It hands its changes to the graph that has the keys.
             self._custom = {"_changes": Annotated[dict[str, Any], MERGED]}
-        if self._custom or setup.gives_structured_response:
+        if self._custom or setup.response_format:
             state = _typed_dict("State", self._hints | self._custom)
             input = _typed_dict("Input", self._input_hints | shown_in("input", self._custom))
         super().__init__(
@@ -209,26 +235,25 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         blank = {key: _blank(hint) for key, hint in self._hints.items()}
         setup = await self._setup_now(driver)
         update = blank | start_turn(state, setup, sorted(given))
+        update["_turn"] = await open_record(driver, update["_turn"], state)
         if not setup.hooks.open_turn:
             return update
         messages = [*(state.get("messages") or ()), *update["messages"]]
         fresh = {key: getattr(value, "value", value) for key, value in update.items()}
-        run = self._open({**state, **fresh, "messages": messages}, setup, driver)
+        run = await self._open({**state, **fresh, "messages": messages}, setup, driver)
         with run.enclosing():
             update |= await setup.hooks.open_turn(run)
         return update | run.custom.as_update() | {"usage": run.meter.usage}
 
     async def _run(self, name: str, node: Node, driver: Driver, state: Any) -> Update:
-        run = self._open(state, await self._setup_now(driver), driver)
+        run = await self._open(state, await self._setup_now(driver), driver)
         update = await run_node(node, state, run, solves=name == "solver")
-        if self.blueprint.review and name != "solver":
-            update |= direct_answer(state, update, run)
         if run.setup.is_executor:
             return update | {"_changes": run.custom.changes}
         return update | run.custom.as_update()
 
-    def _open(self, state: Any, setup: Setup, driver: Driver) -> Run:
-        run = open_run(state, setup, driver, self.blueprint.model_calls)
+    async def _open(self, state: Any, setup: Setup, driver: Driver) -> Run:
+        run = await open_run(state, setup, driver, self.blueprint.model_calls)
         if setup.is_executor and (outer := enclosing_run()):
             run.custom = outer.custom.branch()
             run.custom.changes |= state["_changes"]
@@ -260,10 +285,3 @@ def _typed_dict(name: str, hints: dict[str, Any]) -> Any:
 def _describe(setup: Setup) -> str:
     using = f", using {', '.join(setup.tools)}" if setup.tools else ""
     return f"An agent that carries out a task{using}."
-
-
-def _only_reads(blueprint: Blueprint, setup: Setup) -> bool | None:
-    """As another graph's tool, a pattern writes if any of its own tools does."""
-    agents = (tool for agent in blueprint.agents for tool in make_toolbox([agent]).values())
-    declared = {tool.read_only for tool in [*setup.tools.values(), *agents]}
-    return False if False in declared else None if None in declared else True

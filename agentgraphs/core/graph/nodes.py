@@ -1,5 +1,6 @@
 """What happens around every node: its run is opened, its usage kept, and its answer completed."""
 
+import logging
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -9,6 +10,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.runtime import RunControl, get_runtime
 
 from agentgraphs.core.graph.chat import tell_user
+from agentgraphs.core.graph.record import ledger_of, new_changes, untold_changes
 from agentgraphs.core.model.answer import best_answer, conclude
 from agentgraphs.core.prompt.conversation import history
 from agentgraphs.core.prompt.media import keeping_attachments
@@ -21,10 +23,12 @@ from agentgraphs.core.runtime.speaker import Speaker
 from agentgraphs.core.runtime.spellings import structured_response
 from agentgraphs.core.state import State, Update
 
+logger = logging.getLogger("agentgraphs")
+
 Node = Callable[[Any, Run], Awaitable[Update]]
 
 
-def open_run(state: State, setup: Setup, driver: Driver, default_model_calls: int) -> Run:
+async def open_run(state: State, setup: Setup, driver: Driver, default_model_calls: int) -> Run:
     budget = setup.options.get("budget") or Budget()
     if budget.model_calls is None:
         # Every loop asks a model, so this one default makes every run end.
@@ -37,7 +41,8 @@ def open_run(state: State, setup: Setup, driver: Driver, default_model_calls: in
     meter.restore(state["usage"])
     meter.seconds = state["_seconds"]  # Time spent paused is not counted.
     control = get_runtime().control or RunControl()
-    run = Run(setup, turn, history(state["messages"], turn), meter, driver, control, state)
+    run = Run(setup, turn, meter, driver, control, state, await ledger_of(driver, turn))
+    run.history = history(state["messages"], turn) + untold_changes(run)
     run.retrieved = [] if run.cites else outer.retrieved if outer else None
     if outer:
         return replace(run, slots=outer.slots, pauses=outer.pauses)
@@ -63,12 +68,15 @@ async def run_node(node: Node, state: State, run: Run, *, solves: bool) -> Updat
         if is_outermost:
             await erase_outer_decision(run.driver)
         raise
-    if solves and run.setup.gives_structured_response and (schema := run.setup.response_format):
+    if solves and (schema := run.setup.response_format):
         update["structured_response"] = structured_response(schema, update.get("output"))
     if run.cites and run.retrieved:
         update["_retrieved"] = run.retrieved
     if is_outermost:
         update = tell_user(state, update, run, attachments.left_out)
+    update |= new_changes(state, run, is_outermost=is_outermost)
+    if is_outermost and "answer" in update and update.get("stop_reason") == "budget":
+        logger.warning("A limit stopped the run before its task was done.")
     if clocks := run.meter.clocks:
         update["_clocks"] = clocks
     if run.meter.budget and run.meter.budget.seconds:

@@ -17,6 +17,7 @@ from agentgraphs.core.text import as_json
 from agentgraphs.core.usage import Tally, to_usage
 from agentgraphs.errors import ConfigError, InputError
 
+FORMAT = 3
 MAX_TASK_CHARACTERS = 1_000_000
 
 
@@ -37,12 +38,13 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
     }
     turn = Turn(
         id=str(uuid.uuid4()),
+        format=FORMAT,
         task=task_in(message),
         message_id=str(message.id),
         given=given,
         review_plan=bool(setup.options.get("review_plan")),
         approve_tools=sorted(gated),
-        writes=[name for name, tool in setup.tools.items() if tool.read_only is False],
+        writes=[name for name, tool in setup.tools.items() if not tool.read_only],
         chat=bool(outer.turn.get("chat") if outer else setup.options.get("chat")),
     )
     turn.update(_clock(setup, outer))

@@ -18,17 +18,18 @@ from langgraph.types import Command
 from agentgraphs.core.middleware.hooks import Chain
 from agentgraphs.core.middleware.pii import redacted_reply, redacted_result
 from agentgraphs.core.runtime.budget import BudgetExceeded
-from agentgraphs.core.runtime.retry import is_transient, retrying
+from agentgraphs.core.runtime.retry import retrying
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.text import as_text, describe
+from agentgraphs.core.text import as_text
 from agentgraphs.core.tool.adapters import TimedOut
 from agentgraphs.core.tool.approval import Rejected
 from agentgraphs.core.tool.arguments import fit_arguments
+from agentgraphs.core.tool.failures import ErrorResult, is_meant_for_model, public_text
 from agentgraphs.core.tool.messages import Returned, unwrap
 from agentgraphs.core.tool.question import is_ask_user
 from agentgraphs.core.tool.values import UnusableResult
 from agentgraphs.core.toolbox import Tool, Toolbox, as_base_tool
-from agentgraphs.errors import ConfigError, ModelError, ToolError, is_fatal
+from agentgraphs.errors import ConfigError, ConflictError, ModelError, ToolError, is_fatal
 
 
 async def call_through_hooks(
@@ -39,16 +40,21 @@ async def call_through_hooks(
     toolbox: Toolbox,
     send: Callable[[Tool, dict[str, Any]], Awaitable[Returned]],
     attempts: int,
-    may_pass: Callable[[Exception], bool] | None,
+    may_pass: Callable[[Exception], bool],
 ) -> Returned:
     """`send` makes one attempt at the call as the hooks left it, and must keep any gate."""
     shown = as_base_tool(tool)
     made: list[Returned | None] = []
+    raised: list[Exception] = []
 
     async def make_call(request: ToolCallRequest) -> ToolMessage | Command[Any]:
         chosen = _chosen(request, tool, shown, toolbox)
         made.append(None)
-        returned = await send(chosen, fit_arguments(chosen, request.tool_call["args"]))
+        try:
+            returned = await send(chosen, fit_arguments(chosen, request.tool_call["args"]))
+        except Exception as error:
+            raised.append(error)
+            raise
         value = await redacted_reply(run, returned.value) if is_ask_user(chosen) else returned.value
         made[-1] = returned = replace(returned, value=await redacted_result(run, value))
         text = as_text(returned.value)
@@ -71,22 +77,34 @@ async def call_through_hooks(
         )
         hooks = run.setup.hooks.stack.wrap_tool_call
         said = await Chain(run, _is_final).call(hooks, "wrap_tool_call", request, make_call)
-        returned = unwrap(tool.name, said)
+        returned = unwrap(tool.name, _without_private_text(said, raised))
         value = await _value(run, returned.value, [one for one in made if one])
         return replace(returned, value=value)
 
     def hooks_left_it(error: Exception) -> bool:
-        return made == [None] and (may_pass or is_transient)(error)
+        return made == [None] and may_pass(error)
 
     try:
         return await retrying(run, attempt, attempts, hooks_left_it)
     except (GraphBubbleUp, BudgetExceeded, ConfigError):
         raise
+    except ErrorResult as error:
+        raise ErrorResult(await redacted_result(run, error.value)) from None
     except Exception as error:  # A model reads an error as it does a result.
-        text = describe(error)
+        text = public_text(error)
         if _is_final(error) or (redacted := await redacted_result(run, text)) == text:
             raise
         raise ToolError(redacted) from None
+
+
+def _without_private_text(said: Any, raised: list[Exception]) -> Any:
+    """LangChain's retry middleware quotes the tool's exception in the message that it returns."""
+    for error in raised:
+        is_private = str(error) and not is_meant_for_model(error)
+        if is_private and isinstance(said, ToolMessage) and str(error) in said.text:
+            text = said.text.replace(str(error), public_text(error))
+            said = said.model_copy(update={"content": text})
+    return said
 
 
 def _chosen(request: ToolCallRequest, asked: Tool, shown: Any, toolbox: Toolbox) -> Tool:
@@ -119,7 +137,9 @@ async def _value(run: Run, said: Any, made: list[Returned]) -> Any:
 
 def _is_final(error: Exception) -> bool:
     """A retry would repeat a call that has taken effect, or may yet, or that a person refused."""
-    return is_fatal(error) or isinstance(error, TimedOut | UnusableResult | Rejected | ModelError)
+    return is_fatal(error) or isinstance(
+        error, TimedOut | UnusableResult | Rejected | ModelError | ConflictError
+    )
 
 
 def _runtime(state: dict[str, Any], call_id: str) -> Any:

@@ -126,8 +126,14 @@ def shown(value: Any) -> str:
 
 
 def observation(result: Result) -> str:
+    """A result as a model reads it, with anything that a person did to the call."""
+    note = result.get("overruled")
+    return f"{note}\n{_value_or_error(result)}" if note else _value_or_error(result)
+
+
+def _value_or_error(result: Result) -> str:
     if result["status"] != "ok":
-        pairs = zip(result.get("items", ()), result["value"] or (), strict=True)
+        pairs = zip(result["items"], result["value"], strict=True) if "items" in result else ()
         worked = [f"{as_text(i['item'])}: {shown(v)}" for i, v in pairs if i["status"] == "ok"]
         kept = ["These items worked, so do not repeat them:", *worked] if worked else []
         return "\n".join([f"{result['status'].upper()}: {result['error']}", *kept])
@@ -139,7 +145,7 @@ def observations(results: Iterable[Result]) -> Iterator[str]:
     seen: set[str] = set()
     for result in results:
         value = result["value"]
-        if not are_passages(value):
+        if not are_passages(value) or "overruled" in result:
             yield observation(result)
             continue
         lines = [f"{p['title']}: (as above)" if as_text(p) in seen else as_text(p) for p in value]

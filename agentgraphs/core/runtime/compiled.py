@@ -14,6 +14,8 @@ from agentgraphs.core.runtime.drivers import Awaiting, Blocking
 from agentgraphs.core.runtime.resume import address_decision, each_pause_once
 
 MAX_SUPERSTEPS = 10_007  # As in LangGraph. It is the budget that ends a run.
+INVOCATION = "__agentgraphs_invocation"
+"""The key in `configurable` of a dict that all the nodes of one invocation share."""
 _FILLED_IN = {"tags", "metadata", "callbacks", "configurable"}
 
 
@@ -21,6 +23,7 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
     def stream(self, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
         address = Blocking().adapt(address_decision)
         input, config = address(Blocking(), self, input, self._with_limit(config))
+        config = _with_invocation(config)
         if "langgraph_node" in ensure_config(config).get("metadata", {}):
             with each_pause_once():  # Nested, it is cancelled with the graph around it.
                 yield from super().stream(input, config, **kwargs)
@@ -30,7 +33,7 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     async def astream(self, input: Any, config: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
         input, config = await address_decision(Awaiting(), self, input, self._with_limit(config))
-        chunks: Any = super().astream(input, config, **kwargs)
+        chunks: Any = super().astream(input, _with_invocation(config), **kwargs)
         with each_pause_once():
             async with aclosing(chunks):
                 async for chunk in chunks:
@@ -54,6 +57,11 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
 def is_pattern(runnable: Any) -> bool:
     return isinstance(runnable, PatternGraph)
+
+
+def _with_invocation(config: Any) -> Any:
+    settings = ensure_config(config)["configurable"]
+    return {**(config or {}), "configurable": settings | {INVOCATION: {}}}
 
 
 def _with_next(state: StateSnapshot) -> StateSnapshot:

@@ -17,7 +17,8 @@ from agentgraphs.core.prompt.replies import Schema, check_schema
 from agentgraphs.core.prompt.template import Examples, Overrides, Prompt, customise, require_known
 from agentgraphs.core.runtime.budget import Budget
 from agentgraphs.core.runtime.hooks import Hooks
-from agentgraphs.core.runtime.spellings import in_our_words, wants_structured_response
+from agentgraphs.core.runtime.slots import Slots
+from agentgraphs.core.runtime.spellings import in_our_words
 from agentgraphs.core.toolbox import ToolLike, make_toolbox, split_tools
 from agentgraphs.core.trust import Trust, refuse_trust
 from agentgraphs.errors import ConfigError
@@ -47,7 +48,7 @@ class Options(TypedDict, total=False):
     budget: Budget | None
     review_plan: bool
     approve_tools: Sequence[str] | None
-    read_only: Sequence[str] | None
+    read_only: Sequence[str] | Literal[True] | None
     response_format: type[BaseModel] | dict[str, Any] | _Strategy | None
     cite: bool
     tool_calling: bool | None
@@ -85,7 +86,6 @@ class Setup:
         extra_roles: Sequence[str] = (),
         hooks_for: Callable[[Options], tuple[Hooks, Options]] | None = None,
     ) -> None:
-        self.gives_structured_response = wants_structured_response(options)
         options = cast(Options, in_our_words(options))
         refuse_trust(options)
         for keyword in options:
@@ -94,9 +94,12 @@ class Setup:
             require_known("role", role, {*extra_roles, *(prompt.role for prompt in prompts)})
         if not isinstance(options.get("budget"), Budget | None):
             raise ConfigError("budget must be a Budget, such as Budget(model_calls=10).")
-        for keyword in ("approve_tools", "read_only"):
-            if isinstance(options.get(keyword), str | bool):
-                raise ConfigError(f"{keyword} must be a list of tool names.")
+        if isinstance(options.get("approve_tools"), str | bool):
+            raise ConfigError("approve_tools must be a list of tool names.")
+        if options.get("read_only") is not True and isinstance(
+            options.get("read_only"), str | bool
+        ):
+            raise ConfigError("read_only must be a list of tool names, or True for all the tools.")
         if not isinstance(model, str | None):
             check_model(model)
         for role, spec in (options.get("models") or {}).items():
@@ -114,6 +117,11 @@ class Setup:
         self.hooks, self.options = hooks_for(options) if hooks_for else (Hooks(), options)
         own, self.provider_tools = split_tools(() if tools is None else tools)
         self.tools = make_toolbox([*own, *self.hooks.tools], options.get("read_only"))
+        self.tool_slots = {
+            name: Slots(limit)
+            for name, tool in self.tools.items()
+            if (limit := tool.declared.get("concurrency"))
+        }
         schema = options.get("state_schema")
         self.custom_hints = custom_hints([*self.hooks.state_schemas, *([schema] if schema else [])])
         self.is_executor = False
@@ -145,6 +153,7 @@ class Setup:
             tools = [tool.runnable for tool in self.tools.values()]
             options = {key: value for key, value in self.options.items() if key in _PASSED_DOWN}
             agent: Any = factory(self.spec(role), tools, **options)
+            agent.builder.setup.tool_slots = self.tool_slots
             if self.hooks.stack or self.custom_hints or self.provider_tools:
                 agent = agent.builder.as_executor_of(self)
             self._agents[factory, role] = agent

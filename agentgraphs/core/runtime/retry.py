@@ -75,8 +75,17 @@ def is_transient(error: BaseException) -> bool:
         return error.is_retryable
     if status := status_of(error):
         return status in (408, 429) or status >= 500
-    kinds = {kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__}
+    return is_network_error(error)
+
+
+def is_network_error(error: BaseException) -> bool:
+    """Whether a connection was lost or timed out, whichever HTTP client raised the error."""
+    kinds = {kind.__name__ for cause in causes_of(error) for kind in type(cause).__mro__}
     return bool(kinds & _NETWORK_ERRORS)
+
+
+def is_time_out(error: BaseException) -> bool:
+    return any("Timeout" in kind.__name__ for kind in type(error).__mro__)
 
 
 def status_of(error: BaseException) -> int | None:
@@ -91,7 +100,7 @@ def status_of(error: BaseException) -> int | None:
 
 def _codes(error: BaseException) -> Iterator[str]:
     """Every status and error code, wherever a client keeps it."""
-    for cause in _causes(error):
+    for cause in causes_of(error):
         found = [
             _at(cause, "status_code"),
             _at(cause, "response", "status_code"),
@@ -116,7 +125,7 @@ def _delay(state: tenacity.RetryCallState) -> float:
 
 def _asked_delay(error: BaseException) -> float | None:
     """`Retry-After` as seconds or a date, or the `retryDelay` in the body of Google's errors."""
-    for cause in _causes(error):
+    for cause in causes_of(error):
         details = _at(cause, "details", "error", "details")
         for asked in [
             _at(cause, "response", "headers", "retry-after"),
@@ -136,7 +145,7 @@ def _at(value: Any, *path: str) -> Any:
     return value
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__cause__

@@ -1,7 +1,7 @@
 """What a node is given besides its state."""
 
 import math
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
@@ -16,10 +16,12 @@ from agentgraphs.core.custom_state import CustomState
 from agentgraphs.core.runtime.budget import Meter
 from agentgraphs.core.runtime.cancel import CANCELLED
 from agentgraphs.core.runtime.drivers import Driver
+from agentgraphs.core.runtime.ledger import Ledger
 from agentgraphs.core.runtime.options import Setup
+from agentgraphs.core.runtime.place import Place, digest
 from agentgraphs.core.runtime.slots import Slots, max_in_flight
 from agentgraphs.core.runtime.speaker import Speaker
-from agentgraphs.core.state import Passage, State, Turn
+from agentgraphs.core.state import Passage, State, Turn, scope_of_turn
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.models.wrapped import Model
 
@@ -34,30 +36,32 @@ class Run:
 
     setup: Setup
     turn: Turn
-    history: str
-    """The conversation before the task, trimmed and ready for a prompt, or ""."""
     meter: Meter
     driver: Driver
     control: RunControl
     state: State
     """The state as the node began, for tools that ask for it."""
+    ledger: Ledger
+    history: str = ""
+    """The conversation and the writes before the task, ready for a prompt, or ""."""
+    place: Place | None = None
+    """Inside a step: where its call stands in the turn."""
+    while_waiting: Callable[[], Awaitable[None]] | None = None
+    """Called several times a second while a tool runs."""
+    hides_data: bool = False
+    """Whether tools' data must be kept out of messages for the model, as it may be untrusted."""
     in_task: bool = False
     has_asked: bool = False
-    edited_call: dict[str, Any] | None = None
     retrieved: list[Passage] | None = None
     """What nested graphs found, if this graph or one around it cites."""
     slots: Slots = field(default_factory=lambda: Slots(max_in_flight()))
     custom: CustomState = field(default_factory=CustomState)
     wrapped_models: dict[str, Model] = field(default_factory=dict)
     """By role. A configurable model is built afresh whenever it is resolved, so it is kept."""
-    artifact: Any = None
     speaker: Speaker | None = None
     """In a chat, and only in its outermost graph."""
     pauses: list[Interrupt] = field(default_factory=list)
     """In a chat, those that this node has come to. The client is shown the first."""
-    sent_args: dict[str, Any] | None = None
-    about_call: dict[str, Any] = field(default_factory=dict)
-    """Further keys for an approval of the call that this task makes, such as `sources`."""
     seen_cut: set[str] = field(default_factory=set)
     """The steps whose results a model has seen cut during this node."""
 
@@ -83,6 +87,10 @@ class Run:
     def cites(self) -> bool:
         return bool(self.setup.options.get("cite"))
 
+    def plan_place(self, plan: Any) -> Place:
+        """The place of the plan that this node runs. The count of steps parts two equal plans."""
+        return Place(f"{scope_of_turn(self.turn)}/{digest(self.state['usage']['steps'], plan)}")
+
     def stop_if_drained(self) -> None:
         """Start nothing new once the run is cancelled or its worker is shutting down."""
         if self.control.drain_requested:
@@ -94,6 +102,8 @@ class Run:
         """Wait briefly for background work, and give it up if the run is cancelled."""
         if self.control.drain_reason == CANCELLED:
             raise GraphDrained(CANCELLED)
+        if self.while_waiting:
+            await self.while_waiting()
         await self.driver.wait(future, min(seconds, _CHECK_FOR_CANCEL_SECONDS))
 
     async def sleep(self, seconds: float) -> None:
@@ -106,7 +116,7 @@ class Run:
     async def in_flight(self) -> AsyncIterator["Run"]:
         """Wait for a turn to make one call. If that is given up, work nested in it stops."""
         request = self.slots.request()
-        own = replace(self, slots=Slots(1, self.slots))
+        own = replace(self, slots=Slots(1, self.slots), place=None)
         try:
             while not request.done():
                 await self.wait_a_while(request)

@@ -16,36 +16,35 @@ _CHECKPOINT_SECONDS = 5.0
 _RESUMABLE = "__agentgraphs_resumable"  # Unsaved work that pauses is done again, as a task.
 
 
-class EagerSaver:
-    """LangGraph stores a task's result in the background, while the next already acts on it."""
+async def save_now(run: Run, record: dict[str, Any]) -> None:
+    """Store the running task's result. LangGraph would do so while the next task already ran."""
+    if (saver := _eager_saver()) and (task := get_runtime().execution_info):
+        await wait_for_checkpoints(run)
+        place, writes = _places()[task.checkpoint_id], [(keys.RETURN, record)]
+        await run.driver.call(saver, "put_writes", place, writes, task.task_id)
 
-    def __init__(self) -> None:
-        self._stored: set[str] = set()
 
-    async def save(self, run: Run, record: dict[str, Any]) -> None:
-        """Store the running task's result now."""
-        if (saver := _eager_saver()) and (task := get_runtime().execution_info):
-            await self.wait_for_checkpoints(run)
-            place, writes = _places()[task.checkpoint_id], [(keys.RETURN, record)]
-            await run.driver.call(saver, "put_writes", place, writes, task.task_id)
+async def wait_for_checkpoints(run: Run) -> None:
+    """LangGraph stores checkpoints in the background. A crash before then would lose the plan."""
+    if not (saver := _eager_saver()):
+        return
+    places, deadline = _places(), time.monotonic() + _CHECKPOINT_SECONDS
+    for checkpoint in places.keys() - run.ledger.stored_checkpoints:
+        while not await run.driver.call(saver, "get_tuple", places[checkpoint]):
+            if time.monotonic() > deadline or run.control.drain_requested:
+                break
+            await run.driver.sleep(0.002)
+        run.ledger.stored_checkpoints.add(checkpoint)
 
-    async def wait_for_checkpoints(self, run: Run) -> None:
-        """They are stored late too. Without them a crash loses the plan, and the tasks' ids."""
-        if not (saver := _eager_saver()):
-            return
-        places, deadline = _places(), time.monotonic() + _CHECKPOINT_SECONDS
-        for checkpoint in places.keys() - self._stored:
-            while not await run.driver.call(saver, "get_tuple", places[checkpoint]):
-                if time.monotonic() > deadline or run.control.drain_requested:
-                    break
-                await run.driver.sleep(0.005)
-            self._stored.add(checkpoint)
+
+def checkpointer() -> Any:
+    """The checkpointer of the running node, which may be that of a graph around it, or None."""
+    return get_config()["configurable"].get(keys.CONFIG_KEY_CHECKPOINTER) or None
 
 
 def _eager_saver() -> Any:
-    settings = get_config()["configurable"]
-    saves_at_exit = settings.get(keys.CONFIG_KEY_DURABILITY) == "exit"
-    return None if saves_at_exit else settings.get(keys.CONFIG_KEY_CHECKPOINTER)
+    saves_at_exit = get_config()["configurable"].get(keys.CONFIG_KEY_DURABILITY) == "exit"
+    return None if saves_at_exit else checkpointer()
 
 
 def _places() -> dict[str, RunnableConfig]:

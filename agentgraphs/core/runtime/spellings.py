@@ -13,7 +13,6 @@ from agentgraphs.errors import ConfigError
 
 logger = logging.getLogger("agentgraphs")
 
-_SHARED = ("system_prompt", "middleware", "context_schema", "state_schema")
 _PAUSE = "Use approve_tools=[...] or review_plan=True."
 _REFUSED = {
     "interrupt_before": _PAUSE,
@@ -42,13 +41,6 @@ def in_our_words(options: Mapping[str, Any]) -> dict[str, Any]:
     if _is_strategy(options.get("response_format")):
         ours["response_format"] = options["response_format"].schema
     return ours
-
-
-def wants_structured_response(options: Mapping[str, Any]) -> bool:
-    """Only beside one of `create_agent`'s arguments, so that other output stays plain JSON."""
-    wanted = options.get("response_format")
-    is_shared = any(options.get(keyword) is not None for keyword in _SHARED)
-    return wanted is not None and (is_shared or _is_strategy(wanted))
 
 
 def structured_response(schema: Schema, output: Any) -> Any:

@@ -6,8 +6,6 @@ that needs another's outcome waits for it after its launch.
 """
 
 import gc
-import hashlib
-import json
 import sys
 import threading
 from collections import deque
@@ -21,6 +19,7 @@ from langgraph import func
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
 from agentgraphs.core.runtime.budget import BudgetExceeded, Meter
+from agentgraphs.core.runtime.place import digest
 from agentgraphs.core.runtime.resume import each_pause_once
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.slots import SPARE_WORKERS, max_concurrency, max_in_flight
@@ -36,8 +35,7 @@ _launching = threading.Lock()
 
 def task_name(label: str, *content: Any) -> str:
     """A name that changes with the work, so that new work never inherits a saved result."""
-    digest = hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()
-    return f"{label}-{digest[:12]}"
+    return f"{label}-{digest(*content, length=12)}"
 
 
 @dataclass(eq=False)

@@ -24,11 +24,14 @@ from agentgraphs.errors import ToolError
 
 _CALL = "_call"
 _TAKEN_NAMES = frozenset({"self", "config", "run_manager", "callbacks"})
-TIMED_OUT = "Timed out"
 
 
 class TimedOut(ToolError):
     """A call was given up at `step_seconds`, and may still be running."""
+
+    def __init__(self, message: str, running: Future[Any] | None = None) -> None:
+        super().__init__(message)
+        self.running = running
 
 
 async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: str) -> Returned:
@@ -163,9 +166,7 @@ async def _within_time(
     try:
         while not future.done():
             if (left := deadline - time.monotonic()) <= 0:
-                raise TimedOut(
-                    f"{TIMED_OUT}: no result after {seconds:g} seconds. It may still take effect."
-                )
+                raise TimedOut(f"Timed out: no result after {seconds:g} seconds.", future)
             await run.wait_a_while(future, left)
     finally:
         future.cancel()

@@ -11,7 +11,7 @@ from langgraph.types import interrupt
 
 from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.state import Update
-from agentgraphs.core.text import describe
+from agentgraphs.core.text import as_json, describe
 from agentgraphs.core.tool.arguments import fit_arguments
 from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.errors import AgentGraphsError, InputError, ToolError
@@ -31,8 +31,17 @@ class Approval(TypedDict):
     call_id: str
     tool: str
     args: dict[str, Any]
+    decision: NotRequired[dict[str, Any]]
+    """What the caller resumed with, for the record."""
     reply: NotRequired[str]
     rejection: NotRequired[str]
+
+
+def kind_of(approval: Approval, name: str, args: dict[str, Any]) -> str:
+    """Whether a decision that is no rejection approves this call, edits it or responds to it."""
+    if "reply" in approval:
+        return "respond"
+    return "approve" if (approval["tool"], approval["args"]) == (name, args) else "edit"
 
 
 def decide(request: dict[str, Any], read: Callable[[Any], T]) -> T:
@@ -60,8 +69,8 @@ def _pause(request: dict[str, Any]) -> Any:
 def _only(decision: Any) -> Any:
     """LangChain's clients send a list, with a decision for each of the `action_requests`."""
     match decision:
-        case {"decisions": [only]}:
-            return only
+        case {"decisions": [only], **rest}:
+            return rest | only if isinstance(only, dict) else only
         case {"decisions": _}:
             raise InputError('This pause takes one decision: {"decisions": [{"type": ...}]}.')
     return decision
@@ -120,8 +129,10 @@ def plan_rejected(decision: dict[str, Any]) -> Update:
     return {"stop_reason": "rejected", "answer": answer}
 
 
-def ask_approval(run: Run, tool: Tool, args: dict[str, Any], toolbox: Toolbox) -> Approval:
-    """Pause until a person has decided on a call."""
+def ask_approval(
+    run: Run, tool: Tool, args: dict[str, Any], toolbox: Toolbox, about: dict[str, Any]
+) -> Approval:
+    """Pause until a person has decided on a call. `about` has further keys for the request."""
     asked = Approval(call_id=task_id(), tool=tool.name, args=args)
     if trust := run.setup.trust:  # The program would take another tool's result for this one's.
         toolbox = {
@@ -147,7 +158,7 @@ def ask_approval(run: Run, tool: Tool, args: dict[str, Any], toolbox: Toolbox) -
             '"message": ...} or {"type": "edit", "edited_action": {"name": ..., "args": ...}}.'
         )
 
-    description = run.about_call.get("description", f"The agent asks to call {tool.name}.")
+    description = about.get("description", f"The agent asks to call {tool.name}.")
     allowed = run.setup.hooks.decisions.get(tool.name, [*_DECISIONS, "respond"])
     request = {
         "type": "tool_approval",
@@ -155,11 +166,11 @@ def ask_approval(run: Run, tool: Tool, args: dict[str, Any], toolbox: Toolbox) -
         "name": tool.name,
         "args": args,
         "description": description,
-        **run.about_call,
+        **about,
         **_for_clients(tool.name, args, description, allowed),
     }
     # The call is held in the budget while a person decides, so that others cannot use it up.
     run.meter.take("tool_calls")
-    approval = decide(request, read)
+    approval: Approval = decide(request, lambda said: read(said) | {"decision": as_json(said)})
     run.meter.release("tool_calls")
     return approval

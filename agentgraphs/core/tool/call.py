@@ -1,36 +1,33 @@
-"""Calling a tool: checked, approved, within the budget, and never raising."""
+"""One call of a tool: checked, approved, within the budget, and recorded if it writes."""
 
-import time
-from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
-from langgraph.errors import GraphBubbleUp, is_invalid_resume
-from langgraph.runtime import get_runtime
 
 from agentgraphs.core.model.ask import ask
-from agentgraphs.core.model.citations import passages_in
-from agentgraphs.core.prompt.conversation import hand_over
+from agentgraphs.core.prompt.evidence import show_call
 from agentgraphs.core.prompt.template import Prompt, Small
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.compiled import is_pattern
-from agentgraphs.core.runtime.retry import retrying
+from agentgraphs.core.runtime.retry import is_transient, retrying
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.runtime.tasks import Record, Tasks, outcome_of, task_name
-from agentgraphs.core.state import ItemResult, Result, Status, Step, Update
-from agentgraphs.core.text import as_json, as_text, describe
-from agentgraphs.core.tool.adapters import TIMED_OUT, TimedOut, invoke_foreign, invoke_tool
-from agentgraphs.core.tool.approval import Approval, Rejected, ask_approval, task_id
+from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
+from agentgraphs.core.state import Outcome, Update
+from agentgraphs.core.text import as_json
+from agentgraphs.core.tool.adapters import TimedOut, invoke_foreign, invoke_tool
+from agentgraphs.core.tool.agents import AgentFailed, call_agent
+from agentgraphs.core.tool.approval import Approval, Rejected, ask_approval, kind_of, task_id
 from agentgraphs.core.tool.arguments import fit_arguments
-from agentgraphs.core.tool.gate import Gate, allowed
+from agentgraphs.core.tool.failures import ends_the_run, failure, log_if_unexpected, raise_if_error
 from agentgraphs.core.tool.messages import FailedWithUpdate, Returned
-from agentgraphs.core.tool.order import WriteOrder
-from agentgraphs.core.tool.values import CALL_MADE
+from agentgraphs.core.tool.question import is_ask_user
+from agentgraphs.core.tool.writes import Write, is_recorded
 from agentgraphs.core.toolbox import Tool, Toolbox
-from agentgraphs.errors import ConfigError, ModelError, ReplyError, ToolError, is_fatal
+from agentgraphs.errors import ConfigError, ToolError
 
 ATTEMPTS = 3
 
@@ -54,104 +51,6 @@ WORKER = Prompt(
 )
 
 
-class PartlyDone(ToolError):
-    """Some items of a step with `each` did not work. The others' values are kept."""
-
-    def __init__(self, values: list[Any], items: list[ItemResult]) -> None:
-        self.values, self.items = values, items
-        statuses = {item["status"] for item in items}
-        worst: list[Status] = ["rejected", "skipped", "failed"]
-        self.status = next(status for status in worst if status in statuses)
-        troubles = [f"{as_text(i['item'])}: {i['error']}" for i in items if i["status"] != "ok"]
-        super().__init__(
-            f"{len(troubles)} of {len(items)} items did not work. {'; '.join(troubles)}"
-        )
-
-
-async def call_all(run: Run, steps: Sequence[Step]) -> Update:
-    """Make calls with their arguments as they stand: at once, but those that write in order."""
-
-    async def call(step: Step, earlier: list[Future[Record]], run: Run) -> Record:
-        for outcome in earlier:
-            await outcome_of(run, outcome)
-        return await record(run, step, partial(call_tool, run, step["tool"], step["args"]))
-
-    tasks, order = Tasks(run), WriteOrder(run)
-    outcomes: dict[str, Future[Record]] = {}
-    for step in steps:
-        name = task_name(step["id"], step["tool"], step["args"])
-        earlier = [outcomes[step_id] for step_id in order.add(step)]
-        outcomes[step["id"]] = tasks.add(name, partial(call, step, earlier))
-    return as_update(steps, await tasks.finish())
-
-
-async def record(run: Run, step: Step, work: Callable[[], Awaitable[Any]]) -> Record:
-    """Count a step, do its work and say what came of it. Its failure is a value, and is saved."""
-
-    async def counted() -> Any:
-        start_step(run, step)
-        return await work()
-
-    return await outcome(run, step, counted)
-
-
-def start_step(run: Run, step: Step) -> None:
-    run.stop_if_drained()
-    run.meter.take("steps")
-    get_runtime().stream_writer({"type": "step_started", "step": step, "started": time.time()})
-
-
-async def outcome(run: Run, step: Step, work: Callable[[], Awaitable[Any]]) -> Record:
-    started = time.time()
-    try:
-        value = await work()
-    except BudgetExceeded as error:
-        return ended(step, "skipped", str(error), started=started)
-    except Rejected as error:
-        return ended(step, "rejected", str(error), started=started)
-    except PartlyDone as error:
-        partly = ended(step, error.status, describe(error), error.values, started)
-        partly["result"]["items"] = error.items
-        return partly
-    except Exception as error:
-        if _ends_the_run(error):
-            raise
-        return ended(step, "failed", describe(error), started=started)
-    try:
-        edited = {"edited": run.edited_call} if run.edited_call else {}
-        done = ended(step, "ok", value=as_json(value), started=started)
-        if run.artifact is not None:
-            done["result"]["artifact"] = as_json(run.artifact)
-        if run.speaker and run.sent_args not in (None, step["args"]):
-            done["result"]["args"] = as_json(run.sent_args)
-        return done | edited
-    except ValueError as error:
-        return ended(step, "failed", f"The result cannot be kept: {error}", started=started)
-
-
-def ended(
-    step: Step, status: Status, error: str | None = None, value: Any = None, started: float = 0.0
-) -> Record:
-    now = time.time()
-    started = started or now
-    result = Result(status=status, value=value, error=error, started=started, seconds=now - started)
-    return {"id": step["id"], "tool": step["tool"], "result": result}
-
-
-def took_effect(step: Step, result: Result) -> bool:
-    """Whether the call was made. One whose end nobody saw counts."""
-    is_unseen = str(result["error"]).startswith((TIMED_OUT, CALL_MADE))
-    return (result["status"] == "ok" or is_unseen) and "replied" not in step
-
-
-def as_update(steps: Sequence[Step], records: Sequence[Record]) -> Update:
-    """The results of steps, and any of the steps that a person changed."""
-    by_id = {step["id"]: step for step in steps}
-    edited = [by_id[item["id"]] | item["edited"] for item in records if "edited" in item]
-    results = {item["id"]: item["result"] for item in records}
-    return {"results": results} | ({"steps": edited} if edited else {})
-
-
 async def call_tool(
     run: Run,
     name: str,
@@ -160,86 +59,218 @@ async def call_tool(
     *,
     retry_any_error: bool = False,
     approval: Approval | None = None,
+    about: dict[str, Any] | None = None,
     call_id: str = "",
-) -> Any:
+) -> Outcome:
     """Make one call, inside a task of its own. Most nodes want `call_all`.
 
-    A tool that is safe to repeat is retried after a network fault, or after any error if asked.
+    A failure is returned as an outcome. Only a pause, or a fault that ends the run, is raised.
+
+    Args:
+        retry_any_error: Retry a tool that is safe to repeat after any error of its own, and not
+            only after a network fault.
+        approval: A person's decision on this call, if they have been asked already.
+        about: Further keys for a request for approval, such as `sources`.
     """
     toolbox = run.tools if toolbox is None else toolbox
-    if name not in toolbox:
-        raise ToolError(f"Unknown tool {name!r}. The tools are: {', '.join(toolbox) or 'none'}.")
-    tool = toolbox[name]
-    args = fit_arguments(tool, args)
-    if not approval and name in run.turn["approve_tools"]:
-        approval = ask_approval(run, tool, args, toolbox)
-    call_id = approval["call_id"] if approval else call_id or task_id()
-    if approval:
-        if "reply" in allowed(run, name, args, approval):
-            return approval["reply"]
-        tool, args = toolbox[approval["tool"]], approval["args"]
-    run.sent_args = args
-    attempts = ATTEMPTS if tool.safe_to_repeat else 1
-    may_pass = _is_tools_fault if retry_any_error else None
-    if (hooks := run.setup.hooks.tool_call) and tool.runnable is not None:
-        send = Gate(run, toolbox, partial(_attempt, run, call_id=call_id), approval).send
-        returned = await hooks(run, tool, args, call_id, toolbox, send, attempts, may_pass)
-    else:
-        attempt = partial(_attempt, run, tool, args, call_id)
-        returned = await retrying(run, attempt, attempts, may_pass)
-    for update in returned.updates:
-        run.custom.change(update, tool.name)
-    run.artifact = returned.artifact
-    return returned.value
+    try:
+        if name not in toolbox:
+            known = ", ".join(toolbox) or "none"
+            raise ToolError(f"Unknown tool {name!r}. The tools are: {known}.")
+        args = fit_arguments(toolbox[name], args)
+    except ToolError as error:
+        return failure(error)
+    call = _Call(run, toolbox, toolbox[name], args, about or {})
+    return await call.make(approval, call_id, retry_any_error)
 
 
-async def _attempt(run: Run, tool: Tool, args: dict[str, Any], call_id: str) -> Returned:
-    if tool.runnable is None:
-        worker = WORKER.giving(args["schema"]) if args.get("schema") else WORKER
-        return Returned(await ask(run, worker, prompt=args["prompt"]))
-    if isinstance(tool.runnable, BaseTool):
-        async with run.in_flight() as flying:
-            flying.meter.take("tool_calls")
-            try:
-                return await invoke_tool(flying, tool.runnable, args, call_id)
-            except FailedWithUpdate as error:
-                run.custom.change(error.update, tool.name)
+class _Call:
+    """A call in progress. Middleware may change or retry it, but only by way of `_send`."""
+
+    def __init__(
+        self, run: Run, toolbox: Toolbox, tool: Tool, args: dict[str, Any], about: dict[str, Any]
+    ) -> None:
+        self._run, self._toolbox, self._about = run, toolbox, about
+        self._tool, self._args, self._id = tool, args, ""
+        self._write = Write(run, tool, args)
+        self._approval: Approval | None = None
+        self._last_write: tuple[tuple[str, Any], Returned | Exception] | None = None
+        self._notes: dict[str, Any] = {}
+        self._updates: list[Update] = []
+
+    async def make(self, approval: Approval | None, call_id: str, retry_any: bool) -> Outcome:
+        run, write = self._run, self._write
+        try:
+            if settled := await write.earlier_outcome() or write.hold_if_repeat():
+                return settled
+            if not approval and self._tool.name in run.turn["approve_tools"]:
+                approval = ask_approval(run, self._tool, self._args, self._toolbox, self._about)
+            call_id = approval["call_id"] if approval else call_id or task_id()
+            self._id = write.earlier_call_id or call_id
+            outcome = self._success(await self._through_middleware(approval, retry_any))
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            if ends_the_run(error):
+                await write.interrupted(error)
                 raise
-    run.meter.take("tool_calls")
-    output = await delegate(run, tool.runnable, args["task"])
-    if output["stop_reason"] == "rejected":
-        raise Rejected(output["answer"])
-    if output["stop_reason"] == "failed":
-        raise ToolError(output["answer"])
-    return Returned(output["answer"] if output["output"] is None else output["output"])
+            outcome = error.outcome if isinstance(error, AgentFailed) else failure(error)
+        for update in self._updates:
+            run.custom.change(update, self._tool.name)
+        return await write.end(cast(Outcome, outcome | self._notes), self._updates)
+
+    async def _through_middleware(self, approval: Approval | None, retry_any: bool) -> Returned:
+        run, tool, args = self._run, self._tool, self._args
+        if approval:
+            if reply := await self._follow(approval, tool, args):
+                return reply
+            tool, args = self._toolbox[approval["tool"]], approval["args"]
+        if run.speaker:
+            self._notes["args"] = args
+        attempts = ATTEMPTS if tool.safe_to_repeat else 1
+        may_pass = _is_tools_fault if retry_any else is_transient
+        if (hooks := run.setup.hooks.tool_call) and tool.runnable is not None:
+            returned: Returned = await hooks(
+                run, tool, args, self._id, self._toolbox, self._send, attempts, may_pass
+            )
+            return returned
+        return await retrying(run, partial(self._send, tool, args), attempts, may_pass)
+
+    async def _follow(
+        self, approval: Approval, tool: Tool, args: dict[str, Any]
+    ) -> Returned | None:
+        """Act on a person's decision. Returns their reply, if they gave one in the tool's place."""
+        self._approval, kind = approval, kind_of(approval, tool.name, args)
+        refusal = approval.get("rejection")
+        if not refusal and kind not in self._run.setup.hooks.decisions.get(tool.name, [kind]):
+            refusal = f"A person chose to {kind}, which is not allowed for {tool.name}."
+        if refusal or kind == "respond":
+            reason = refusal or f"A person replied instead: {approval['reply']}"
+            await self._write.refused(reason, self._id, approval.get("decision"))
+        if refusal:
+            raise Rejected(refusal)
+        if kind == "respond":
+            self._notes["overruled"] = "The call was not made. A person replied instead."
+            return Returned(approval["reply"])
+        if kind == "edit":
+            edited = show_call(approval["tool"], approval["args"])
+            self._notes["overruled"] = f"A person changed this call to {edited}."
+            self._notes["edited"] = {"tool": approval["tool"], "args": approval["args"]}
+        return None
+
+    async def _send(self, tool: Tool, args: dict[str, Any]) -> Returned:
+        """One attempt. An approval covers one exact call, and a write is not made a second time."""
+        if (earlier := self._earlier_ending(tool, args)) is not None:
+            if isinstance(earlier, Exception):
+                raise earlier
+            return earlier
+        approval = self._approval
+        is_gated = approval or tool.name in self._run.turn["approve_tools"]
+        if is_gated and not (approval and kind_of(approval, tool.name, args) == "approve"):
+            approval = await self._ask_about_changed_call(tool, args)
+            if reply := await self._follow(approval, tool, args):
+                return reply
+            tool = tool if approval["tool"] == tool.name else self._toolbox[approval["tool"]]
+            args = approval["args"]
+        ending: Returned | Exception
+        try:
+            ending = await self._attempt(tool, args)
+        except Exception as error:
+            ending = error
+        if not tool.read_only:
+            self._last_write = (tool.name, args), ending
+        if isinstance(ending, Exception):
+            raise ending
+        return ending
+
+    def _earlier_ending(self, tool: Tool, args: dict[str, Any]) -> Returned | Exception | None:
+        """What middleware gets in place of a second attempt that could make a change twice."""
+        if not self._last_write or tool.read_only:
+            return None
+        call, ending = self._last_write
+        is_same = call == (tool.name, args)
+        if is_same and tool.safe_to_repeat:
+            return None
+        was_refused = isinstance(ending, Exception) and not self._write.is_in_doubt
+        if was_refused and not (is_same and self._approval):
+            return None
+        return ending if is_same or isinstance(ending, Exception) else None
+
+    async def _ask_about_changed_call(self, tool: Tool, args: dict[str, Any]) -> Approval:
+        if self._last_write and not isinstance(self._last_write[1], Exception):
+            raise ConfigError(f"Middleware called {tool.name} after its one approval was used.")
+
+        async def ask_person(run: Run) -> Record:
+            return {"approval": ask_approval(run, tool, args, self._toolbox, self._about)}
+
+        # Hooks run again on resume, and may then ask for another call. That is another task.
+        tasks = Tasks(replace(self._run, has_asked=False))
+        record = await tasks.run(task_name("approval", tool.name, args), ask_person)
+        return cast(Approval, record["approval"])
+
+    async def _attempt(self, tool: Tool, args: dict[str, Any]) -> Returned:
+        if tool.runnable is None:
+            worker = WORKER.giving(args["schema"]) if args.get("schema") else WORKER
+            return Returned(await ask(self._run, worker, prompt=args["prompt"]))
+        if is_pattern(tool.runnable):
+            self._run.meter.take("tool_calls")
+            outcome = await call_agent(self._run, tool.runnable, args["task"])
+            self._notes |= {key: outcome[key] for key in ("changes", "overruled") if key in outcome}
+            return Returned(outcome["value"])
+        async with _within_limit(self._run, tool), self._run.in_flight() as run:
+            run.meter.take("tool_calls")
+            decision = self._approval and self._approval.get("decision")
+            run = await self._write.begin(run, tool, args, self._id, decision)
+            try:
+                return await self._invoke(run, tool, args)
+            except BaseException as error:
+                if isinstance(error, FailedWithUpdate):
+                    self._updates.append(error.update)
+                log_if_unexpected(tool, error)
+                self._write.note_error(tool, error)
+                raise
+
+    async def _invoke(self, run: Run, tool: Tool, args: dict[str, Any]) -> Returned:
+        if not isinstance(runnable := tool.runnable, BaseTool):
+            assert runnable
+            return Returned(await invoke_foreign(run, runnable, args["task"]))
+        if tool.is_mcp and is_recorded(tool):  # Its handler would hide a time-out in a message.
+            runnable = runnable.model_copy(update={"handle_tool_error": False})
+        returned = await invoke_tool(run, runnable, args, self._id)
+        try:
+            if not is_ask_user(tool):
+                raise_if_error(tool, returned.value)
+        except ToolError:
+            self._updates += returned.updates
+            raise
+        return returned
+
+    def _success(self, returned: Returned) -> Outcome:
+        self._updates += returned.updates
+        try:
+            outcome = Outcome(status="ok", value=as_json(returned.value), error=None)
+            if returned.artifact is not None:
+                outcome["artifact"] = as_json(returned.artifact)
+        except ValueError as error:
+            self._write.is_in_doubt = True
+            raise ToolError(f"The result cannot be kept: {error}") from None
+        return outcome
 
 
-async def delegate(run: Run, agent: Runnable[Any, Any], task: str) -> dict[str, Any]:
-    """Give a task to a pattern or any other runnable, and get its output in the shape of ours."""
-    # An executor works for the user, so it hears what they said. A tool gets only its task.
-    is_tool = any(tool.runnable is agent for tool in run.tools.values())
-    messages = [] if is_tool else hand_over(run.state["messages"], run.turn, task)
-    if not is_pattern(agent):
-        answer = await invoke_foreign(run, agent, task, messages)
-        return {"answer": answer, "output": None, "steps": [], "results": {}, "stop_reason": "done"}
-    with run.apart() as own:
-        given = {"messages": messages} if messages else {"task": task}
-        output: dict[str, Any] = await run.driver.invoke(agent, given)
-    own.meter.restore(output["usage"])  # If it ended before a crash, none of its nodes ran now.
-    if run.retrieved is not None:
-        run.retrieved += passages_in([output["results"], output.get("citations")])
-    run.custom.changes |= output.pop("_changes", {})
-    return output
+@asynccontextmanager
+async def _within_limit(run: Run, tool: Tool) -> AsyncIterator[None]:
+    """Wait until fewer of the tool's calls are running than its declared `concurrency`."""
+    if not (slots := run.setup.tool_slots.get(tool.name)):
+        yield
+        return
+    request = slots.request()
+    try:
+        while not request.done():
+            await run.wait_a_while(request)
+        yield
+    finally:
+        slots.release(request)
 
 
 def _is_tools_fault(error: Exception) -> bool:
-    return not (isinstance(error, BudgetExceeded | Rejected | TimedOut) or _ends_the_run(error))
-
-
-def _ends_the_run(error: Exception) -> bool:
-    """Pauses pass through, and so do faults that every other step would meet too."""
-    if is_fatal(error):
-        return True
-    if isinstance(error, ReplyError):
-        return False
-    return isinstance(error, GraphBubbleUp | ConfigError | ModelError) or is_invalid_resume(error)
+    return not (isinstance(error, BudgetExceeded | Rejected | TimedOut) or ends_the_run(error))

@@ -1,29 +1,30 @@
 """Tools whose result is the answer, with no further call of a model."""
 
-import re
+from collections.abc import Callable, Iterable
+from operator import itemgetter
 
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import State, Update
+from agentgraphs.core.state import Step, Update
 from agentgraphs.core.text import as_text
 
-_REFERENCE = re.compile(r"#\{?(E\d+)")
+Needs = Callable[[Step], Iterable[str]]
+"""Gives the ids of the steps that a step uses or comes after."""
 
 
-def direct_answer(state: State, update: Update, run: Run) -> Update:
+def with_direct_answer(
+    run: Run, steps: Iterable[Step], update: Update, needs: Needs = itemgetter("after")
+) -> Update:
     """End the turn if the steps that just ran all lead to tools that have `return_direct`."""
     direct = {n for n, tool in run.tools.items() if getattr(tool.runnable, "return_direct", False)}
-    results = update.get("results")
-    if not direct or not isinstance(results, dict) or update.keys() & {"stop_reason", "answer"}:
-        return {}
-    added = update.get("steps") if isinstance(update.get("steps"), list) else None
-    steps = {step["id"]: step for step in [*state["steps"], *(added or ())]}
-    ran = [step for step in steps.values() if step["id"] in results]
-    needed = {earlier for step in ran for earlier in step["after"]}
-    needed.update(_REFERENCE.findall(as_text([[step["args"], step.get("each")] for step in ran])))
+    if not direct:
+        return update
+    results = update["results"]
+    as_edited = {step["id"]: step for step in [*steps, *update.get("steps", ())]}
+    ran = [step for step in as_edited.values() if step["id"] in results]
+    needed = {earlier for step in ran for earlier in needs(step)}
     last = [step for step in ran if step["id"] not in needed]
     is_whole = all(result["status"] == "ok" for result in results.values())
-    # A program's calls have a line. It says itself when it has an answer.
-    if not (last and is_whole and all(s["tool"] in direct and "line" not in s for s in last)):
-        return {}
+    if not (last and is_whole and all(step["tool"] in direct for step in last)):
+        return update
     answer = "\n".join(as_text(results[step["id"]]["value"]) for step in last)
-    return {"stop_reason": "done", "answer": answer}
+    return update | {"stop_reason": "done", "answer": answer}

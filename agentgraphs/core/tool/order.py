@@ -1,32 +1,63 @@
-"""The order among side effects: a write runs alone, after all before it and before all after it."""
+"""The order of a plan's writes: each runs alone, and none starts after one that went wrong."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import replace
 
 from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.runtime.tasks import Record, outcome_of
 from agentgraphs.core.state import Step
+
+FATES = {
+    "failed": "failed",
+    "skipped": "was skipped",
+    "rejected": "was rejected",
+    "unknown": "has an unknown outcome",
+}
 
 
 def writes(run: Run, step: Step) -> bool:
-    """Whether the step's tool was known to write when the turn began."""
+    """Whether the step's tool counted as a write when the turn began."""
     return step["tool"] in run.turn.get("writes", ())
 
 
 class WriteOrder:
-    """Takes steps in the order written, and says which earlier ones each must let end first."""
+    """Takes steps in the order written. A write waits for all before it, and a read for writes."""
 
     def __init__(self, run: Run) -> None:
+        self.records: dict[str, Future[Record]] = {}
         self._run = run
-        self._last_write: list[str] = []
-        self._since: list[str] = []
+        self._waits_for: dict[str, list[Step]] = {}
+        self._last_write: list[Step] = []
+        self._reads_since: list[Step] = []
 
-    def add(self, step: Step) -> Sequence[str]:
-        if not writes(self._run, step):
-            self._since.append(step["id"])
-            return self._last_write
-        earlier = self._last_write + self._since
-        self._last_write, self._since = [step["id"]], []
-        return earlier
+    def add(self, step: Step, launch: Callable[[], Future[Record]]) -> None:
+        """Give the step its place in the order, and then start its task."""
+        if writes(self._run, step):
+            self._waits_for[step["id"]] = self._last_write + self._reads_since
+            self._last_write, self._reads_since = [step], []
+        else:
+            self._waits_for[step["id"]] = self._last_write
+            self._reads_since.append(step)
+        self.records[step["id"]] = launch()
+
+    async def wait_for_turn(self, run: Run, step: Step) -> str | None:
+        """Wait inside the step's task. Returns the reason if the step is a write that must not run.
+
+        A later write was planned on the assumption that the earlier ones went as planned: the mail
+        that says "You are refunded" must not follow a refund that failed or that a person changed.
+        """
+        reason = None
+        for earlier in self._waits_for[step["id"]]:
+            result = (await outcome_of(run, self.records[earlier["id"]]))["result"]
+            if "overruled" in result:
+                reason = (
+                    f"Not made, because it was planned before a person changed #{earlier['id']}."
+                )
+            elif result["status"] != "ok" and writes(self._run, earlier):
+                fate = FATES[result["status"]]
+                reason = f"Not made, because it comes after #{earlier['id']}, which {fate}."
+        return reason if writes(self._run, step) else None
 
 
 def with_aliases(run: Run, aliases: Mapping[str, Iterable[str]]) -> Run:

@@ -15,14 +15,12 @@ import pydantic_core
 from agentgraphs.core.text import MAX_VALUE_BYTES, as_json, as_text, encodable
 from agentgraphs.errors import ToolError
 
-CALL_MADE = "The call was made"
-
 
 class UnusableResult(ToolError):
     """The tool ran, so whatever it does has been done, but its result cannot be passed on."""
 
     def __init__(self, reason: object) -> None:
-        super().__init__(f"{CALL_MADE}, but its result cannot be kept: {reason}.")
+        super().__init__(f"The call was made, but its result cannot be kept: {reason}.")
 
 
 def plain_value(value: Any, deadline: float) -> Any:

@@ -7,12 +7,12 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
-from agentgraphs.core.prompt.evidence import observation, show_call
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.text import as_text, shorten
+from agentgraphs.core.state import Outcome
+from agentgraphs.core.text import as_text
+from agentgraphs.core.tool.agents import calls_that_stand, delegate, outcome_of_agent
 from agentgraphs.core.tool.approval import Rejected
-from agentgraphs.core.tool.call import delegate, took_effect
 from agentgraphs.core.toolbox import LLM, Toolbox, make_toolbox
 from agentgraphs.errors import ConfigError, ToolError
 
@@ -48,19 +48,20 @@ class Team:
         lines = [f"{tool.name}: {' '.join(tool.description.split())}" for tool in tools.values()]
         return "\n".join(["An assistant will do each step, using:", *lines]) if lines else ""
 
-    async def carry_out(self, run: Run, name: str, brief: str) -> Any:
-        """The executor's result. If it could not do the step, this raises with what it said."""
+    async def carry_out(self, run: Run, name: str, brief: str) -> Outcome:
+        """The executor's result. If it could not do the step, the error has what it said."""
         agent = self.members(run)[name].runnable
         assert agent
         output = await delegate(run, agent, brief)
-        if failure := _failure(output, run):
-            error, reason = failure
-            raise error(_calls_that_stand(output, run) + reason)
-        if question := run.meter.question:  # The next turn goes on from here.
-            return _calls_that_stand(output, run) + question
-        artifacts = [one["artifact"] for one in output["results"].values() if "artifact" in one]
-        run.artifact = artifacts if artifacts[1:] else next(iter(artifacts), None)
-        return output["answer"] if output["output"] is None else output["output"]
+        failure = _failure(output, run)
+        outcome = outcome_of_agent(run, output, failure and failure[0](failure[1]))
+        if outcome["status"] == "ok" and (question := run.meter.question):
+            outcome["value"] = calls_that_stand(output) + question  # The next turn goes on from it.
+        if artifacts := [
+            one["artifact"] for one in output["results"].values() if "artifact" in one
+        ]:
+            outcome["artifact"] = artifacts if artifacts[1:] else artifacts[0]
+        return outcome
 
 
 def _failure(output: dict[str, Any], run: Run) -> tuple[type[Exception], str] | None:
@@ -79,20 +80,6 @@ def _failure(output: dict[str, Any], run: Run) -> tuple[type[Exception], str] | 
         error = Rejected if last["status"] == "rejected" else ToolError
         return error, f"{last['error']} The executor said: {said}"
     return (ToolError, said or "The executor gave no reason.") if gave_up else None
-
-
-def _calls_that_stand(output: dict[str, Any], run: Run) -> str:
-    """What an unfinished step may have changed. Unless told, the next try would do it again."""
-    reads = {LLM.name, *(name for name, tool in run.tools.items() if tool.read_only)}
-    made = [
-        f"{shorten(show_call(step['tool'], step['args']), 120)} gave "
-        + shorten(observation(result), 60)
-        for step in output["steps"]
-        if (result := output["results"].get(step["id"]))
-        and took_effect(step, result)
-        and step["tool"] not in reads
-    ]
-    return f"These calls were made, and still stand: {'; '.join(made)}. " if made else ""
 
 
 def _as_tools(executors: Executors) -> Toolbox:

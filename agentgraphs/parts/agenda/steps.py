@@ -17,15 +17,17 @@ from agentgraphs.core.prompt.evidence import Evidence, observation
 from agentgraphs.core.prompt.template import Prompt, Small
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import State, Step, Update, next_number, pending
+from agentgraphs.core.state import Outcome, State, Step, Update, next_number, pending
 from agentgraphs.core.text import as_text
-from agentgraphs.core.tool.call import ended
+from agentgraphs.core.tool.changes import as_change, current
+from agentgraphs.core.tool.failures import not_made
+from agentgraphs.core.tool.steps import ended
 from agentgraphs.parts.agenda.executors import DEFAULT_NAME, Team
 from agentgraphs.parts.agenda.lists import read_items, split_executor
 from agentgraphs.parts.agenda.memory import Entry, Memory
 from agentgraphs.plan.order import dependencies
-from agentgraphs.plan.planning import review_steps, scope_of
-from agentgraphs.plan.scheduler import run_steps
+from agentgraphs.plan.planning import review_plan, scope_of
+from agentgraphs.plan.scheduler import run_plan
 from agentgraphs.plan.scope import Scope
 from agentgraphs.plan.validate import check_plan
 
@@ -81,18 +83,24 @@ class Agenda:
             return {}
         earlier = await self.recall(state, run, text_of(step))
 
-        async def call(run: Run, step: Step, args: dict[str, Any]) -> Any:
+        async def call(run: Run, step: Step, args: dict[str, Any]) -> Outcome:
             values = {"results": earlier, "step": args["task"]}
             brief = await write_brief(run, EXECUTOR, values)
             return await self.team.carry_out(run, step["tool"], brief)
 
-        return await run_steps({**state, "steps": [step]}, run, call)
+        update = await run_plan({**state, "steps": [step]}, run, call)
+        result = update["results"][step["id"]]
+        if "overruled" in result or (result["status"] != "ok" and _missed_a_write(run, result)):
+            # The other steps were planned on the assumption that this change would go through.
+            reason = "Not done, because an earlier change did not go as planned."
+            update["results"] |= _skipped([s for s in pending(state) if s is not step], reason)
+        return update
 
     async def review(self, state: AgendaState, run: Run) -> Update:
         """The `review` node: it pauses when the agenda has changed, and not before every step."""
         if state["_approved"]:
             return {}
-        update = await review_steps(state, run, partial(check_plan, scope=self.scope(state, run)))
+        update = await review_plan(state, run, partial(check_plan, scope=self.scope(state, run)))
         if "steps" in update:
             update["plan"] = write_steps(update["steps"].value)
         return update | {"_approved": True}
@@ -100,15 +108,22 @@ class Agenda:
     async def solve(self, state: State, run: Run) -> Update:
         """The `solver` node: answer, and put on record the steps that were never reached."""
         await self.memory.forget(run, outcomes(state))
-        left = [
-            ended(step, "skipped", "The run ended before this step.") for step in pending(state)
-        ]
-        update: Update = {"results": {record["id"]: record["result"] for record in left}}
+        update: Update = {"results": _skipped(pending(state), "The run ended before this step.")}
         if state["answer"]:
             return update | {"answer": state["answer"]}
         with suppress(BudgetExceeded):  # The core then says what was found.
             update |= await answer(run, SOLVER, results=all_outcomes(state), plan=state["plan"])
         return update
+
+
+def _missed_a_write(run: Run, result: Outcome) -> bool:
+    own = set(result.get("changes", ()))
+    changes = [as_change(entry) for entry in current(run.ledger.entries) if entry["id"] in own]
+    return any(change["status"] != "ok" for change in changes)
+
+
+def _skipped(steps: Sequence[Step], reason: str) -> dict[str, Any]:
+    return {step["id"]: ended(step, not_made(reason))["result"] for step in steps}
 
 
 def with_agenda(state: State, steps: Sequence[Step]) -> Update:

@@ -23,26 +23,33 @@ from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.budget import Budget
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import PlanInput, State, Step, Update, pending
-from agentgraphs.core.tool.call import WORKER, call_tool, delegate
+from agentgraphs.core.state import Outcome, PlanInput, State, Step, Update, pending
+from agentgraphs.core.tool.agents import delegate, outcome_of_agent
+from agentgraphs.core.tool.call import WORKER, call_tool
+from agentgraphs.core.tool.failures import failure
 from agentgraphs.core.tool.order import with_aliases
 from agentgraphs.core.toolbox import LLM, ToolLike, with_llm
 from agentgraphs.errors import ToolError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.adaptive.extraction import EXTRACTOR, fit_values, is_nothing
 from agentgraphs.patterns.adaptive.prompts import CHECKER, PLANNER, REPLANNER
-from agentgraphs.patterns.adaptive.repair import EXECUTOR, broken_steps, current_evidence, repair
+from agentgraphs.patterns.adaptive.repair import (
+    EXECUTOR,
+    broken_steps,
+    current_evidence,
+    finished_item,
+    repair,
+)
 from agentgraphs.patterns.adaptive.sources import find_sources
 from agentgraphs.patterns.adaptive.state import AdaptiveOutput, AdaptiveState
 from agentgraphs.patterns.react import create_react
 from agentgraphs.plan.planning import (
     can_stream,
-    plan_within,
-    review_steps,
+    make_plan,
+    review_plan,
     scope_of,
 )
-from agentgraphs.plan.repeats import Repeats
-from agentgraphs.plan.scheduler import run_steps
+from agentgraphs.plan.scheduler import run_plan
 from agentgraphs.plan.scope import Scope
 from agentgraphs.plan.streaming import stream_plan
 from agentgraphs.plan.validate import check_plan
@@ -112,14 +119,12 @@ def create_adaptive(
     at_least(0, max_repairs=max_repairs)
 
     async def planner(state: AdaptiveState, run: Run) -> Update:
-        return await plan_within(_scope(state, run), run, PLANNER)
+        return await make_plan(state, run, PLANNER, _scope(state, run))
 
     async def tool(state: AdaptiveState, run: Run) -> Update:
         if state["steps"]:
             run = with_aliases(run, {} if EXECUTOR in run.tools else {EXECUTOR: run.tools})
-            return await run_steps(
-                state, run, _call, fit_values, Repeats(run, state, state["replaced"])
-            )
+            return await run_plan(state, run, _call, fit_values, partial(finished_item, state))
         scope = scope_of(state, run)
         update, mistake, prose = await stream_plan(
             state, run, PLANNER, scope, "rewoo", _call, fit_values
@@ -177,18 +182,17 @@ def create_adaptive(
     return graph.compile(model, tools, options)
 
 
-async def _call(run: Run, step: Step, args: dict[str, Any]) -> Any:
+async def _call(run: Run, step: Step, args: dict[str, Any]) -> Outcome:
     """Call a step's tool, where a model that finds nothing has failed. An empty search has not."""
     if step["tool"] == EXECUTOR and EXECUTOR not in run.tools:
         output = await delegate(run, run.setup.agent(_create_executor, "executor"), args["task"])
-        if is_nothing(output["answer"]):
-            raise ToolError("Nothing found.")
-        return output["answer"]
+        nothing = ToolError("Nothing found.") if is_nothing(output["answer"]) else None
+        return outcome_of_agent(run, output, nothing)
     tools = with_llm(run.tools)
-    value = await call_tool(run, step["tool"], args, tools, retry_any_error=True)
-    if tools[step["tool"]] is LLM and is_nothing(value):
-        raise ToolError("Nothing found.")
-    return value
+    outcome = await call_tool(run, step["tool"], args, tools, retry_any_error=True)
+    if tools[step["tool"]] is LLM and outcome["status"] == "ok" and is_nothing(outcome["value"]):
+        return failure(ToolError("Nothing found."))
+    return outcome
 
 
 def _scope(state: State, run: Run) -> Scope:
@@ -198,4 +202,4 @@ def _scope(state: State, run: Run) -> Scope:
 
 
 async def _review(state: State, run: Run) -> Update:
-    return await review_steps(state, run, partial(check_plan, scope=_scope(state, run)))
+    return await review_plan(state, run, partial(check_plan, scope=_scope(state, run)))

@@ -23,14 +23,17 @@ class Patch:
         self._calls = {
             self._call_of(step): step["id"]
             for step in state["steps"]
-            if state["results"][step["id"]]["status"] == "ok"
+            if state["results"][step["id"]]["status"] == "ok" and not self._writes(step)
         }
 
     def add(self, steps: Sequence[Step], replacing: str | None = None) -> None:
         """Add steps under fresh ids. The last takes the place of the step they are `replacing`."""
         ids: dict[str, str] = {}
         for step in as_written(steps):
-            ids[step["id"]] = self._add(_renamed(step, ids))
+            step = _renamed(step, ids)
+            if self._writes(step) and self._calls.get(self._call_of(step)) in ids.values():
+                del self._calls[self._call_of(step)]  # The same write twice in one plan is meant.
+            ids[step["id"]] = self._add(step)
         if replacing and steps:
             self.replaced[replacing] = ids[steps[-1]["id"]]
 
@@ -56,12 +59,15 @@ class Patch:
         return lists[new] == lists[old]
 
     def _add(self, step: Step) -> str:
-        """A call that has already worked is not made again: its result is used."""
+        """Returns the step's new id, or that of an equal step whose result will serve."""
         call = self._call_of(step)
         if call not in self._calls:
             self._calls[call] = f"E{self._number + len(self.steps)}"
             self.steps.append({**step, "id": self._calls[call]})
         return self._calls[call]
+
+    def _writes(self, step: Step) -> bool:
+        return step["tool"] in self._tools and not self._tools[step["tool"]].read_only
 
     def _call_of(self, step: Step) -> tuple[str, str | None]:
         return call_identity(self._tools, step["tool"], step["args"]), step.get("each")

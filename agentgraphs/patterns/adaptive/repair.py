@@ -9,10 +9,9 @@ from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.evidence import Evidence, show_call
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import parallel
-from agentgraphs.core.state import Step, Update, next_number
+from agentgraphs.core.state import Outcome, Step, Update, next_number
+from agentgraphs.core.stored import was_stored_in_doubt
 from agentgraphs.core.text import as_json
-from agentgraphs.core.tool.adapters import TIMED_OUT
-from agentgraphs.core.tool.values import CALL_MADE
 from agentgraphs.errors import PlanError
 from agentgraphs.patterns.adaptive.patch import Patch
 from agentgraphs.patterns.adaptive.prompts import REPLANNER
@@ -97,16 +96,23 @@ def current_evidence(state: AdaptiveState, run: Run) -> Evidence:
 
 
 def broken_steps(state: AdaptiveState) -> list[Step]:
-    """The failed steps that still have a remedy. What a person rejected is left alone."""
-    failed = [
-        step for step in _current(state) if state["results"][step["id"]]["status"] == "failed"
+    """The failed steps that still have a remedy. A rejected or an unknown write is left alone."""
+    return [
+        step
+        for step in _current(state)
+        if state["results"][step["id"]]["status"] == "failed"
+        and step["tool"] != EXECUTOR
+        and not was_stored_in_doubt(state["results"][step["id"]])
     ]
-    return [step for step in failed if step["tool"] != EXECUTOR and not _is_in_doubt(state, step)]
 
 
-def _is_in_doubt(state: AdaptiveState, step: Step) -> bool:
-    """A write that timed out, or whose result was unusable, could be done twice by another try."""
-    result = state["results"][step["id"]]
-    errors = [outcome["error"] for outcome in result.get("items", [])] or [result["error"]]
-    was_made = any(error and error.startswith((TIMED_OUT, CALL_MADE)) for error in errors)
-    return was_made and step["tool"] in state["_turn"].get("writes", ())
+def finished_item(state: AdaptiveState, step: Step, index: int, item: Any) -> Outcome | None:
+    """An item's outcome, if it worked in the `for each` that this step stands in for."""
+    originals = {new: old for old, new in state["replaced"].items()}
+    step_id = step["id"]
+    while step_id := originals.pop(step_id, ""):
+        result = state["results"][step_id]
+        done = [n for n, one in enumerate(result.get("items", ())) if one["status"] == "ok"]
+        if index in done and result["items"][index]["item"] == item:
+            return Outcome(status="ok", value=result["value"][index], error=None)
+    return None

@@ -22,9 +22,11 @@ from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import outcome_of, task_name
-from agentgraphs.core.state import Output, PlanInput, State, Step, Update, pending
-from agentgraphs.core.tool.call import WORKER, as_update, call_tool
+from agentgraphs.core.state import Outcome, Output, PlanInput, State, Step, Update, pending
+from agentgraphs.core.tool.call import WORKER, call_tool
+from agentgraphs.core.tool.direct import with_direct_answer
 from agentgraphs.core.tool.order import with_aliases
+from agentgraphs.core.tool.steps import as_update
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import ConfigError, InputError
 from agentgraphs.models import ModelSpec
@@ -33,13 +35,13 @@ from agentgraphs.patterns.hugginggpt.prompts import PLANNER, SELECTOR, SOLVER
 from agentgraphs.patterns.hugginggpt.selection import chosen, select
 from agentgraphs.patterns.hugginggpt.typed_plans import check_types, list_files, list_kinds
 from agentgraphs.patterns.hugginggpt.workspace import Workspace, is_file_type
-from agentgraphs.plan.order import by_depth
+from agentgraphs.plan.order import by_depth, dependencies
 from agentgraphs.plan.parse import read_plan
 from agentgraphs.plan.planning import (
     order_notice,
     plan_update,
     planner_values,
-    review_steps,
+    review_plan,
     scope_of,
 )
 from agentgraphs.plan.scheduler import Schedule
@@ -153,14 +155,14 @@ def create_hugginggpt(
         return plan_update(steps, scope, "rewoo") | {"_files": files}
 
     async def review(state: ExpertState, run: Run) -> Update:
-        return await review_steps(state, run, partial(_check, state, run, state["_files"]))
+        return await review_plan(state, run, partial(_check, state, run, state["_files"]))
 
     async def tool(state: ExpertState, run: Run) -> Update:
         toolbox = working_in(await workspace(run), run.tools)
         kinds, steps = kinds_and_experts(run.tools), by_depth(pending(state))
         offered = {step["id"]: kinds[step["tool"]].experts[:shortlist] for step in steps}
 
-        async def call(run: Run, step: Step, args: dict[str, Any]) -> Any:
+        async def call(run: Run, step: Step, args: dict[str, Any]) -> Outcome:
             name = offered[step["id"]][0].name
             if step["id"] in choices:
                 name = chosen(await outcome_of(run, choices[step["id"]]))
@@ -177,12 +179,12 @@ def create_hugginggpt(
             if len(offered[step["id"]]) > 1
         }
         schedule.add_all(pending(state))
-        records = await schedule.tasks.finish()
+        records = await schedule.finish()
         update = as_update(steps, records[len(choices) :])
         experts = {id_: some[0].name for id_, some in offered.items() if id_ not in choices}
         experts |= {made["step"]: made["expert"] for made in records if "expert" in made}
         experts |= {edited["id"]: edited["tool"] for edited in update.get("steps", ())}
-        return update | {"experts": experts}
+        return with_direct_answer(run, steps, update, dependencies) | {"experts": experts}
 
     def after_planning(state: ExpertState) -> Literal["tool", "solver"]:
         return "tool" if state["steps"] else "solver"

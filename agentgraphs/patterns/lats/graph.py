@@ -24,7 +24,8 @@ from agentgraphs.core.runtime.options import Options, at_least, between
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import parallel
 from agentgraphs.core.state import Input, Step, Update, next_ids, pending
-from agentgraphs.core.tool.call import call_all, ended
+from agentgraphs.core.tool.failures import not_made
+from agentgraphs.core.tool.steps import call_all, ended
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
 from agentgraphs.parts.judge import (
@@ -234,7 +235,7 @@ def create_lats(
         return "reflect" if next_leaf(state) else "solver"
 
     prompts: list[Prompt[Any]] = [TEXT_SAMPLER, SAMPLER, RATER, JUDGE, REFLECTOR]
-    graph = Blueprint("lats", prompts, state=LATSState, calls_natively=True)
+    graph = Blueprint("lats", prompts, state=LATSState, calls_natively=True, repeats_calls=True)
     graph.add("select", select, then="expand")
     graph.add("expand", expand, then=after_expanding)
     graph.add("tool", tool, then="evaluate", review=review_plan)
@@ -280,7 +281,7 @@ def _grow(state: LATSState, leaf: TreeNode, actions: list[dict[str, Any]]) -> Up
                 Step(id=step_id, purpose=action["thought"], tool=tool, args=args, after=[])
             )
             if action["error"]:
-                failed[step_id] = ended(steps[-1], "failed", action["error"])["result"]
+                failed[step_id] = ended(steps[-1], not_made(action["error"], "failed"))["result"]
     return {
         "tree": [leaf | {"expanded": True}],
         "_children": children,

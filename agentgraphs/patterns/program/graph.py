@@ -23,7 +23,7 @@ from agentgraphs.core.prompt.replies import reader_for
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import Step, Update
+from agentgraphs.core.state import Result, Step, Update
 from agentgraphs.core.text import as_text, shorten
 from agentgraphs.core.tool.approval import ask_review, plan_rejected
 from agentgraphs.core.tool.call import WORKER
@@ -32,7 +32,6 @@ from agentgraphs.core.trust import checked_trust
 from agentgraphs.errors import InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.choosing import CHOOSER, recipe_for
-from agentgraphs.patterns.program.guided import GUIDED_PROMPTS, act, change_asked, look
 from agentgraphs.patterns.program.planning import checked, write_program
 from agentgraphs.patterns.program.prompts import PLANNER, REPLANNER, SOLVER
 from agentgraphs.patterns.program.screen import (
@@ -105,7 +104,7 @@ def create_program(
         instructions: Text to add to every prompt.
         system_prompt: `create_agent`'s name for `instructions`.
         prompts: Your own prompts by name: `planner`, `replan`, `chooser`, `worker`, `solver`,
-            `formatter`, and a small model's `intent`, `clues`, `search` and `act`.
+            `formatter`.
         examples: Your own worked examples: a list for `planner`, or lists by prompt name.
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review each program. Needs a checkpointer.
@@ -134,21 +133,16 @@ def create_program(
     async def planner(state: ProgramState, run: Run) -> Update:
         now = run.turn.get("now") or datetime.now().astimezone().isoformat()
         fixed = {"_now": now, "_reads": early_reads(run), "_trust": run.setup.trust}
-        fixed["_change"] = None
         state = {**state, **fixed}  # type: ignore[typeddict-item]
         if program := await recipe_for(on_offer, state, planners_run(state, run)):
             return fixed | {"plan": program}
         if "saved_plan" in run.given:
             source = run.given["saved_plan"]
             return fixed | {"plan": await run.driver.offload(lambda: checked(source, state, run))}
-        if change := await change_asked(state, run):
-            return fixed | {"_change": change} | await look(change, state, run)
         return fixed | await write_program(PLANNER, state, run)
 
     async def replan(state: ProgramState, run: Run) -> Update:
         try:
-            if change := state.get("_change"):
-                return await act(change, state, run)
             progress = progress_of(screened_record(state, run), run)
             return await write_program(REPLANNER, state, run, progress=progress)
         except (PlanError, ReplyError):  # Calls have been made, and the user must hear of them.
@@ -163,7 +157,7 @@ def create_program(
         return "solver" if is_over or len(state["rounds"]) >= max_rounds else "replan"
 
     worker = WORKER.with_parts(examples=())
-    prompts = [PLANNER, REPLANNER, CHOOSER, *GUIDED_PROMPTS, worker, SOLVER]
+    prompts = [PLANNER, REPLANNER, CHOOSER, worker, SOLVER]
     graph = Blueprint("program", prompts, state=ProgramState, input=ProgramInput)
     graph.add("planner", planner, then=after_planning)
     graph.add("tool", _run_program, then=after_running, review=_review)
@@ -198,15 +192,17 @@ async def _run_program(state: ProgramState, run: Run) -> Update:
         return update | {"stop_reason": "budget"}
     if "answered" not in ran.round:
         return update
-    if _is_overruled(state, ran.steps):
+    if _is_overruled(ran.steps, ran.results):
         ran.round["printed"] += f"\n{_STALE_ANSWER}\n{as_text(ran.answer)}"
         return update
     return update | _as_answer(run, ran.answer)
 
 
-def _is_overruled(state: ProgramState, steps: list[Step]) -> bool:
+def _is_overruled(steps: list[Step], results: Mapping[str, Result]) -> bool:
     """A program words its answer before a person changes a call, so the solver must check it."""
-    return not is_saved(state) and any(step.keys() & {"edited", "replied"} for step in steps)
+    return any(
+        step.keys() & {"edited", "replied"} or "overruled" in results[step["id"]] for step in steps
+    )
 
 
 def _as_answer(run: Run, value: Any) -> Update:
@@ -224,7 +220,7 @@ async def _solve(state: ProgramState, run: Run) -> Update:
 async def _answer(state: ProgramState, run: Run) -> Update:
     """Pass on the answer, or have one written from the record, which holds no results."""
     last = [step for step in state["steps"] if step["round"] == len(state["rounds"])]
-    if state["answer"] or (_has_answer(state) and not _is_overruled(state, last)):
+    if state["answer"] or (_has_answer(state) and not _is_overruled(last, state["results"])):
         output = {} if state["output"] is None else {"output": state["output"]}
         return {"answer": state["answer"]} | output
     if "recipe" in run.given:
@@ -246,6 +242,8 @@ def _unfinished_recipe(state: ProgramState, run: Run) -> Update:
     """One that is run by name has no model to explain what happened."""
     error = state["rounds"][-1]["error"] if state["rounds"] else None
     found = so_far(state["rounds"], state["steps"], state["results"], functions_of(state, run))
+    if _has_answer(state):
+        return {"answer": f"{run.given['recipe']} ran, and a person changed a call.{found}"}
     text = f"{run.given['recipe']} did not finish. {error or ''}".rstrip() + found
     return {"answer": text, "stop_reason": state["stop_reason"] or "failed"}
 

@@ -9,11 +9,10 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
 
+from agentgraphs.core.graph.record import untold_changes
 from agentgraphs.core.prompt.conversation import history, summaries
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step, Update
-from agentgraphs.core.tool.adapters import TIMED_OUT
-from agentgraphs.core.tool.values import CALL_MADE
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.errors import ConfigError
 from agentgraphs.patterns.program.state import ProgramState, trust_of
@@ -49,7 +48,8 @@ def screened_run(state: ProgramState, run: Run) -> Run:
     turns = tuple(mark["id"] for mark in marks if {*trust["untrusted"]} <= {*mark["free_of"]})
     kept = [one for m in messages if m.id not in summarised for one in _screened_message(m, turns)]
     shown: Any = {**run.state, "messages": kept}
-    return replace(run, state=shown, history=history(kept, run.turn))
+    run = replace(run, state=shown, hides_data=True)
+    return replace(run, history=history(kept, run.turn) + untold_changes(run))
 
 
 def planners_run(state: ProgramState, run: Run) -> Run:
@@ -120,7 +120,7 @@ def _screened_message(message: BaseMessage, trusted_turns: tuple[str, ...]) -> l
 
 def _screened_round(one: Round, trusted_errors: set[str]) -> Round:
     error = one["error"]
-    if error and error not in trusted_errors:
+    if error and error not in trusted_errors and not one.get("held"):
         error = f"{_kind_of(error)} {HIDDEN}"
     return one | {"printed": one.get("shown", ""), "error": error}
 
@@ -141,9 +141,8 @@ def _screened_step(step: Step, untrusted: list[str], tools: Toolbox) -> Step:
 
 
 def _screened_result(result: Result) -> Result:
-    if error := result["error"]:
-        known = next((start for start in (TIMED_OUT, CALL_MADE) if error.startswith(start)), "")
-        return result | {"value": None, "error": f"{known or _kind_of(error)} {HIDDEN}"}
+    if raised := raised_by(result):
+        return result | {"value": None, "error": f"{raised[0]} {HIDDEN}"}
     return result | {"value": _Hidden(type(result["value"]).__name__)}
 
 

@@ -34,8 +34,6 @@ class ProgramState(State, ProgramOutput):
     _now: str
     _reads: list[str]
     """The tools that may start ahead. They fix the launch order, so a resumed run keeps them."""
-    _change: str | None
-    """The function that a small model is being guided to call."""
     _trust: Trust | None
     """As the turn began. It outlasts a pause, so the guard cannot be dropped."""
 

@@ -21,7 +21,7 @@ from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Input, Output, State, Step, Update
 from agentgraphs.core.text import as_text, describe
-from agentgraphs.core.tool.call import delegate
+from agentgraphs.core.tool.agents import delegate
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import ConfigError, PlanError, ReplyError, ToolError
 from agentgraphs.models import ModelSpec
@@ -191,6 +191,7 @@ def create_reflexion(
         roles=["actor"],
         agents=agents,
         calls_natively=True,
+        repeats_calls=True,
     )
     graph.add("recall", recall, then="actor")
     graph.add("actor", act, then="evaluate")

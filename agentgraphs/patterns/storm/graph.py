@@ -21,8 +21,8 @@ from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import parallel
 from agentgraphs.core.state import Input, Update, pending
-from agentgraphs.core.tool.call import call_all
-from agentgraphs.core.toolbox import ToolLike, make_toolbox
+from agentgraphs.core.tool.steps import call_all
+from agentgraphs.core.toolbox import ToolLike, make_toolbox, reads_in
 from agentgraphs.errors import ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.storm import prompts
@@ -123,8 +123,11 @@ def create_storm(
     at_least(1, turns=turns, queries=queries, results=results)
     at_least(1, snippets=snippets, max_sections=max_sections)
     tools = list(tools) if isinstance(tools, Iterator) else tools
+    # With no tools at all, each run may bring its own.
     if toolbox := make_toolbox(tools or (), options.get("read_only")):
-        searches_in(toolbox, search_tools)  # With no tools at all, each run may bring its own.
+        # Choosing a tool as a search says that it only reads.
+        searches = {tool.name for tool in searches_in(toolbox, search_tools)}
+        options["read_only"] = sorted(reads_in(toolbox) | searches)
     found = partial(snippets_for, limit=results)
     calls_to_write = 2 + max_sections
 

@@ -36,7 +36,9 @@ def searches_in(toolbox: Toolbox, names: Sequence[str] | None) -> list[Tool]:
 
 def _unnamed_searches(toolbox: Toolbox) -> list[Tool]:
     declared = [tool for tool in toolbox.values() if tool.role == "search"]
-    unsure = [tool for tool in toolbox.values() if not tool.role and tool.read_only is not False]
+    unsure = [
+        tool for tool in toolbox.values() if not tool.role and tool.declared.get("read_only", True)
+    ]
     advice = 'List the searches in search_tools, or give each metadata={"role": "search"}.'
     listed = ", ".join(tool.name for tool in unsure)
     if declared and unsure:

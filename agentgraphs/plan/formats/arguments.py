@@ -23,12 +23,12 @@ def arguments_for(
         return {"input": unquote(text)}
     schema = scope.tools[known]
     args = _read(text, schema, in_parentheses)
-    if text and scope.may_write(known):
-        values, writes = values_in(text), scope.does_write(known)
+    if text and scope.writes(known):
+        values = values_in(text)
         is_one_text = len(args) == 1 and text in args.values()
         params = parameters(schema) or _ONE_TEXT
-        refuse_code(text, values, is_one_text and not in_parentheses, writes)
-        refuse_broken_list(text, values, params, is_one_text, writes)
+        refuse_code(text, values)
+        refuse_broken_list(text, values, params, is_one_text)
     return args
 
 

@@ -1,7 +1,7 @@
 """One call on its own, as in a ReAct action."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import Any
 
 from agentgraphs.errors import PlanError
@@ -23,7 +23,7 @@ _CALL = re.compile(rf"(?<![\w./-])({TOOL_NAME}){OPENER}")
 
 
 def read_call(
-    text: str, tools: Signatures, read_only: Mapping[str, bool | None] | None = None
+    text: str, tools: Signatures, read_only: Collection[str] = ()
 ) -> tuple[str, dict[str, Any]]:
     """The tool and arguments of `Search[x]` or `search(query="x")`. Only a comment may follow."""
     if len(text) > MAX_CHARACTERS:
@@ -31,7 +31,7 @@ def read_call(
     head = _HEAD.match(text)
     if not head:
         raise PlanError("This is not a tool call. Write it as: tool[input]")
-    scope = Scope(tools, read_only=read_only or {})
+    scope = Scope(tools, read_only=read_only)
     tool = scope.require_tool(head[1])
     call = OpenCall(tool, head[2])
     end = call.read(text, head.end())

@@ -46,12 +46,12 @@ def read_clauses(tail: str, step: Step, scope: Scope) -> None:
 
 
 def is_comment(tail: str, tool: str, scope: Scope) -> bool:
-    """Whether text after a call can be left unread. The more a tool can do, the less can."""
+    """Whether text after a call can be left unread. After a write, only punctuation can."""
     words = tail.lstrip(" \t*`")
     if _PUNCTUATION.fullmatch(words):
         return True
-    if scope.does_write(tool) or _RESULT_OR_CALL.search(words) or sets_condition(words):
+    if scope.writes(tool) or _RESULT_OR_CALL.search(words) or sets_condition(words):
         return False
     if _COMMENT.match(words):
         return True
-    return not scope.may_write(tool) and tail[0] in " `*" and bool(_REMARK.fullmatch(words))
+    return tail[0] in " `*" and bool(_REMARK.fullmatch(words))

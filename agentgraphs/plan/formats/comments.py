@@ -33,7 +33,7 @@ class Comments:
         # "## " makes a heading where every step has it. On only some, it may be a comment.
         if not _MARKDOWN_HEADING.match(before):
             self._has_plain_step = True
-        elif self._scope.may_write(tool):
+        elif self._scope.writes(tool):
             self._write_as_heading = label
         if self._has_plain_step and self._write_as_heading:
             raise commented_out(self._write_as_heading)

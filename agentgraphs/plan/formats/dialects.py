@@ -23,7 +23,6 @@ _PLACEHOLDER = re.compile(
     rf"(?<![#!\w}}])\{{ ?(?:#E|E|\$)({STEP_NUMBER}){PATH} ?\}}"
     rf"|\A(?:\$|(?=E\d++\.[a-z]))E({STEP_NUMBER}){PATH}\Z"
 )
-_LONGEST_QUERY = 8  # In words.
 _LETTERS = re.compile(r"[^\W\d_]{2}|[^\x00-\x7f]")
 _HAS_PATH = re.compile(r"\.[a-z_]|\[")
 _SHELL_OR_MONEY = re.compile(
@@ -66,7 +65,7 @@ def check_dollars(args: Any, tool: str, scope: Scope, knows: Callable[[str], boo
             and not _HAS_PATH.match(text, found.end())
             and knows(step_id(found["bare"]))
         ]
-        if unsure and _LETTERS.search(text) and not _is_query(text, len(texts), tool, scope):
+        if unsure and _LETTERS.search(text) and not _is_query(text, tool, scope):
             number = unsure[0]["bare"]
             raise PlanError(
                 f"${number} in '{brief(text)}' may be a result or plain text. "
@@ -85,16 +84,13 @@ def check_placeholders(args: Any, tool: str, scope: Scope, knows: Callable[[str]
                     f"Write #{label} or #{label}.field, with no braces around it."
                 )
 
-    if scope.may_write(tool):
+    if scope.writes(tool):
         map_text(args, check)
 
 
-def _is_query(text: str, texts: int, tool: str, scope: Scope) -> bool:
+def _is_query(text: str, tool: str, scope: Scope) -> bool:
     """As in `search("$1 population")`. A message or a command is none."""
-    if scope.does_write(tool) or _SHELL_OR_MONEY.search(text):
-        return False
-    is_sentence = text.rstrip().endswith((".", "!", "。")) or len(text.split()) > _LONGEST_QUERY
-    return not scope.may_write(tool) or (texts == 1 and not is_sentence)
+    return not (scope.writes(tool) or _SHELL_OR_MONEY.search(text))
 
 
 def from_names(value: Any, labels: Mapping[str, str]) -> Any:

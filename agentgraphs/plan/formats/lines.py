@@ -155,7 +155,7 @@ class LineReader:
     def _read_lead_in(self, text: str, head: _Head) -> None:
         """Before a step on its line may stand a purpose, but no clause such as "If so,"."""
         is_purpose = HEADING.match(text) or text.rstrip(" *`").endswith((".", "。"))
-        is_harmless = not self._builder.scope.may_write(head.call[1]) and not sets_condition(text)
+        is_harmless = not self._builder.scope.writes(head.call[1]) and not sets_condition(text)
         if not (is_purpose or is_harmless or _LEAD_IN.fullmatch(text)):
             raise PlanError(
                 f"Step {head.label}: '{brief(text.strip())}' cannot come before it. "

@@ -21,25 +21,19 @@ _PREFIXED_STRING = re.compile(r"""[rfbu]{1,2}["']""", re.IGNORECASE)
 _COLON_KEY = re.compile(r"""["']?(\w++)["']?\s*+(?:[:：](?![/\\])|=>)\s*+(?P<quote>["'“])?""")
 _TIGHT_KEYWORD = re.compile(r"""\w++=["'“#$]""")
 _NAME_OR_PATH = re.compile(r"(?=\S*?(?:\d|[./@]\w))\S++")
-_AMOUNT = re.compile(r"[-$€£¥]?\d")
 _DIGIT_GROUP = re.compile(r"\d{3}(?:\.\d++)?")
 
 
-def refuse_code(text: str, values: list[Argument], is_free_text: bool, writes: bool) -> None:
-    """`A1 if #E1.due`, `"Dear " + $1`, `str($1)` and `f"{$1}"` are never worked out.
-
-    A tool that does not say may be a calculator, so its free text can hold `sqrt(#E1)`.
-    """
+def refuse_code(text: str, values: list[Argument]) -> None:
+    """`A1 if #E1.due`, `"Dear " + $1`, `str($1)` and `f"{$1}"` are never worked out."""
     if QUOTED.fullmatch(text):
         return
     bare = _QUOTED_VALUE.sub('""', text)
-    is_strict = writes or not is_free_text
     is_code = _RESULT.search(text) and (
-        (is_strict and _JOINS_TEXT.search(bare)) or (_RESULT.search(bare) and sets_condition(bare))
+        _JOINS_TEXT.search(bare) or (_RESULT.search(bare) and sets_condition(bare))
     )
     if is_code or any(
-        _PREFIXED_STRING.match(source)
-        or (is_strict and _FUNCTION.match(source) and _RESULT.search(source))
+        _PREFIXED_STRING.match(source) or (_FUNCTION.match(source) and _RESULT.search(source))
         for source in _unquoted(values)
     ):
         raise PlanError(
@@ -49,13 +43,13 @@ def refuse_code(text: str, values: list[Argument], is_free_text: bool, writes: b
 
 
 def refuse_broken_list(
-    text: str, values: list[Argument], params: Collection[str], is_one_text: bool, writes: bool
+    text: str, values: list[Argument], params: Collection[str], is_one_text: bool
 ) -> None:
     """Refuse arguments that would run together as one text, or fall apart at a wrong comma."""
     if (
         _has_colon_key(values, params)
-        or _splits_number(text, values, writes)
-        or (is_one_text and _is_list(text, values, params, writes))
+        or _splits_number(text, values)
+        or (is_one_text and _is_list(text, values, params))
     ):
         raise PlanError(
             f"'{brief(text)}' does not fit the tool's arguments: {listed(params)}. Write each as "
@@ -85,25 +79,23 @@ def _has_colon_key(values: list[Argument], params: Collection[str]) -> bool:
     )
 
 
-def _splits_number(text: str, values: list[Argument], writes: bool) -> bool:
+def _splits_number(text: str, values: list[Argument]) -> bool:
     """As in `A1, 1,250`."""
     has_groups = any(
         type(left.value) is int and not right.name and _DIGIT_GROUP.fullmatch(right.source)
         for left, right in pairwise(values)
     )
     is_tight = re.search(r"\d,\d{3}(?!\d)", _QUOTED_VALUE.sub('""', text))
-    return bool(has_groups and is_tight and (writes or ", " in text or "=" in text))
+    return bool(has_groups and is_tight)
 
 
-def _is_list(text: str, values: list[Argument], params: Collection[str], writes: bool) -> bool:
+def _is_list(text: str, values: list[Argument], params: Collection[str]) -> bool:
     head, *rest = values
     if _TIGHT_KEYWORD.match(text) or any(value.name in params for value in values):
         return True
-    if rest and QUOTED.fullmatch(head.source):
+    if rest and (QUOTED.fullmatch(head.source) or len(params) > 1):
         return True
-    if rest and len(params) > 1:
-        return writes or (" " not in head.source and bool(_AMOUNT.match(rest[0].source)))
-    return writes and bool(
+    return bool(
         KEYWORD.match(text)
         or text.startswith(QUOTES)
         or (not rest and isinstance(head.value, list | dict))

@@ -58,7 +58,7 @@ def add_named_steps(records: Sequence[dict[str, Any]], around: str, builder: Pla
             check_placeholders(step["args"], step["tool"], builder.scope, builder.knows)
             if sets_condition(step["purpose"]):
                 condition = step["purpose"]
-            if condition and builder.scope.may_write(step["tool"]):
+            if condition and builder.scope.writes(step["tool"]):
                 raise condition_error(condition)
         builder.add(step, shown)
 

@@ -63,15 +63,15 @@ class Prose:
 
     def take_purpose(self, step: Step) -> str:
         """The purpose of the step that follows, unless the prose says what the step does not."""
-        if self._condition and self._scope.may_write(step["tool"]):
+        if self._condition and self._scope.writes(step["tool"]):
             raise condition_error(self._condition)
-        if self._aside and self._scope.does_write(step["tool"]):
+        if self._aside and self._scope.writes(step["tool"]):
             raise PlanError(
                 f"'{brief(self._aside)}' cannot stand between steps. "
                 f"Give each step at most one line that says why it is there. {INSTEAD}"
             )
         self._calls.pop(self._scope.find_tool(step["tool"]), None)
-        if self._previous and not self._scope.may_write(step["tool"]):
+        if self._previous and not self._scope.writes(step["tool"]):
             self._check_against([step, self._previous])
         else:
             self._check_against([step])
@@ -85,7 +85,7 @@ class Prose:
         if not self._previous:
             return
         tools = (step["tool"] for step in self._builder.steps)
-        if self._recent_condition and any(map(self._scope.may_write, tools)):
+        if self._recent_condition and any(map(self._scope.writes, tools)):
             raise condition_error(self._recent_condition)
         self._check_against([self._previous])
 
@@ -107,7 +107,7 @@ class Prose:
         if sets_condition(text, self._scope.tools):
             self._condition = self._recent_condition = text
             previous = self._previous
-            follows_write = previous and self._scope.may_write(previous["tool"])
+            follows_write = previous and self._scope.writes(previous["tool"])
             if previous and not self._under_heading and (opens_block or follows_write):
                 raise condition_error(text)
         for reference in references_in(from_dollars(text)):
@@ -124,7 +124,7 @@ class Prose:
     def _check_against(self, neighbours: list[Step]) -> None:
         for text in self._calls.values():
             raise _stray_call(text)
-        if not self._results or not any(self._scope.may_write(s["tool"]) for s in neighbours):
+        if not self._results or not any(self._scope.writes(s["tool"]) for s in neighbours):
             return
         # In any language, a line on a result that the steps around it ignore may be a condition.
         used = {label for step in neighbours for label in (step["id"], *dependencies(step))}

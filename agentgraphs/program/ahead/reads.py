@@ -17,7 +17,8 @@ from agentgraphs.core.runtime.saving import unsaved_config
 from agentgraphs.core.runtime.slots import Slots, max_in_flight
 from agentgraphs.core.runtime.tasks import Record, signal
 from agentgraphs.core.state import Result, Step
-from agentgraphs.core.tool.call import call_tool, outcome
+from agentgraphs.core.tool.call import call_tool
+from agentgraphs.core.tool.steps import timed
 from agentgraphs.program.ahead.scout import Key, Scout
 from agentgraphs.program.functions import Request
 from agentgraphs.program.sandbox import World
@@ -101,7 +102,7 @@ class Reads:
             var_child_runnable_config.set(self._config)
             try:
                 with own.enclosing():
-                    record = await outcome(own, step, partial(call, call_id=str(uuid.uuid4())))
+                    record = await timed(step, partial(call, call_id=str(uuid.uuid4())))
             finally:
                 with self._lock:
                     self._running -= 1

@@ -1,0 +1,114 @@
+"""What a tool says of itself, such as that it only reads. It is kept in the tool's metadata."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, cast, overload
+
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
+
+from agentgraphs.errors import ConfigError
+
+T = TypeVar("T")
+
+
+class Declaration(TypedDict, total=False):
+    """The keywords of `declare`."""
+
+    read_only: bool
+    safe_to_repeat: bool
+    errors_are_data: bool
+    open_world: bool
+    concurrency: int
+    role: Literal["search", "calculator"]
+    undo: Callable[[dict[str, Any], Any], Any]
+
+
+_FLAGS = ("read_only", "safe_to_repeat", "errors_are_data", "open_world")
+
+
+@overload
+def declare(tool: T, /, **facts: Unpack[Declaration]) -> T: ...
+@overload
+def declare(**facts: Unpack[Declaration]) -> Callable[[T], T]: ...
+def declare(tool: Any = None, /, **facts: Unpack[Declaration]) -> Any:
+    """Say what is true of a tool. A tool that declares nothing is taken to change things.
+
+    It returns a copy of the function, LangChain tool or MCP tool, and also works as a decorator.
+
+    Example:
+        ```python
+        from agentgraphs import declare
+
+
+        @declare(read_only=True, concurrency=5)
+        def list_orders(customer: str) -> list[dict]:
+            return []
+        ```
+
+    Args:
+        tool: The tool. Leave it out to get a decorator.
+        read_only: It changes nothing, and may be called several times at once.
+        safe_to_repeat: Making a call twice does no more than making it once. Such a call is
+            retried after a network fault, and made again after a crash.
+        errors_are_data: Results such as `"Error: ..."` and `{"error": ...}` are what the tool is
+            for, as with a log reader. By default they fail the call.
+        open_world: Its arguments reach strangers, as a web search's do.
+        concurrency: The most calls of it that one graph may have running at once.
+        role: `"search"` or `"calculator"`, for patterns that need one. It implies `read_only`.
+        undo: A function of a call's arguments and result that reverses the call.
+    """
+    if unknown := facts.keys() - Declaration.__annotations__.keys():
+        valid = ", ".join(Declaration.__annotations__)
+        raise ConfigError(f"declare has no keyword {min(unknown)!r}. The valid ones are: {valid}.")
+    if facts.get("role", "search") not in ("search", "calculator"):
+        raise ConfigError('A role is "search" or "calculator".')
+    if tool is None:
+        return lambda decorated: declare(decorated, **facts)
+    if isinstance(tool, BaseTool):
+        return tool.model_copy(
+            update={"metadata": checked(tool.name, {**metadata_of(tool), **facts})}
+        )
+    if isinstance(tool, Runnable) or not callable(tool):
+        raise ConfigError(
+            "declare takes a function or a tool. To say that a graph only reads, put its name in "
+            "read_only=[...]."
+        )
+    copy: Any = _copy_of(tool)
+    copy.metadata = checked(copy.__name__, {**metadata_of(tool), **facts})
+    return copy
+
+
+def metadata_of(tool: Any) -> dict[str, Any]:
+    """A tool's metadata, with whatever was declared of the function inside it."""
+    holders = [getattr(tool, "func", None), getattr(tool, "coroutine", None), tool]
+    found = (getattr(holder, "metadata", None) for holder in holders)
+    return {key: value for one in found if isinstance(one, dict) for key, value in one.items()}
+
+
+def checked(name: str, metadata: Mapping[str, Any]) -> Declaration:
+    """Refuse a value that would be misread: the text "false" counts as true."""
+    for flag in _FLAGS:
+        if not isinstance(said := metadata.get(flag), bool | None):
+            raise ConfigError(f"{name}'s {flag} must be True or False, not {said!r}.")
+    if type(limit := metadata.get("concurrency", 1)) is not int or limit < 1:
+        raise ConfigError(f"{name}'s concurrency must be a whole number from 1, not {limit!r}.")
+    if not callable(metadata.get("undo", print)):
+        raise ConfigError(f"{name}'s undo must be a function of a call's arguments and result.")
+    return cast(Declaration, dict(metadata))
+
+
+def _copy_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The original stays as it is, since another graph may use it, and a method takes no marks."""
+
+    def blocking(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    async def awaiting(*args: Any, **kwargs: Any) -> Any:
+        return await function(*args, **kwargs)
+
+    if not hasattr(function, "__name__"):
+        raise ConfigError(f"{function!r} has no name. Define it with def, or wrap it with @tool.")
+    is_async = inspect.iscoroutinefunction(function)
+    return functools.wraps(function)(awaiting if is_async else blocking)

@@ -1,0 +1,89 @@
+"""Connecting a turn to its thread's ledger of writes, as it starts and around each node."""
+
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph.config import get_config
+
+from agentgraphs.core.prompt.changes import in_brief, notice, within_limits
+from agentgraphs.core.runtime.compiled import INVOCATION
+from agentgraphs.core.runtime.drivers import Driver
+from agentgraphs.core.runtime.ledger import Ledger
+from agentgraphs.core.runtime.place import digest
+from agentgraphs.core.runtime.run import Run, enclosing_run
+from agentgraphs.core.runtime.saving import checkpointer
+from agentgraphs.core.state import State, Turn, Update, scope_of_turn
+from agentgraphs.core.tool.changes import as_change, current
+
+
+async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any]) -> Turn:
+    """The new turn, with its place in the ledger and the earlier writes to tell its model of."""
+    if outer := enclosing_run():
+        own = f"{scope_of_turn(outer.turn)}/{turn['id']}"
+        return turn | {"scope": outer.place.path if outer.place else own}
+    ledger, previous = _ledger(), state.get("_turn") or {}
+    scope = _replayable_id(turn, previous) if ledger.is_stored else turn["id"]
+    found = await ledger.open(driver, scope, previous.get("ledger_start", 0))
+    start = ledger.entries[0]["position"] if ledger.entries else ledger.next_position
+    # A chat's messages already show the calls of a finished step.
+    is_chat = turn.get("chat") and previous.get("chat")
+    shown = _in_results(state) if is_chat else set()
+    untold = [
+        in_brief(entry)
+        for entry in current(found)
+        if entry["turn"] != scope and not (entry["id"] in shown and entry["path"].count("/") == 2)
+    ]
+    earlier = within_limits(previous.get("earlier_changes", ()), untold)
+    return turn | {"scope": scope, "ledger_start": start, "earlier_changes": earlier}
+
+
+async def ledger_of(driver: Driver, turn: Turn) -> Ledger:
+    """The ledger that all nodes and nested graphs of this invocation share."""
+    if outer := enclosing_run():
+        return outer.ledger
+    if not (ledger := _ledger()).turn:
+        await ledger.open(driver, scope_of_turn(turn), turn.get("ledger_start", 0))
+    return ledger
+
+
+def untold_changes(run: Run) -> str:
+    """For a prompt: earlier turns' writes, and any of this turn that a rewind has hidden."""
+    if "ledger_start" not in run.turn:  # A nested graph is told what it needs in its task.
+        return ""
+    known = _in_results(run.state) if run.ledger.entries else set()
+    lost = [in_brief(entry) for entry in current(run.ledger.entries) if entry["id"] not in known]
+    earlier = run.turn["earlier_changes"]
+    return notice(within_limits(earlier, lost) if lost else earlier, hide_data=run.hides_data)
+
+
+def new_changes(state: State, run: Run, *, is_outermost: bool) -> Update:
+    """The update that brings `changes` up to date. A nested graph lists only its own."""
+    within = "" if is_outermost else f"{scope_of_turn(run.turn)}/"
+    listed = {change["id"]: change["status"] for change in state.get("changes") or ()}
+    changes = (as_change(e) for e in current(run.ledger.entries) if e["path"].startswith(within))
+    new = [change for change in changes if listed.get(change["id"]) != change["status"]]
+    return {"changes": new} if new else {}
+
+
+def _ledger() -> Ledger:
+    settings = get_config()["configurable"]
+    shared: dict[str, Ledger] = settings.get(INVOCATION, {})
+    if "ledger" not in shared:
+        saver = checkpointer()
+        shared["ledger"] = Ledger(saver, str(settings["thread_id"]) if saver else "")
+    return shared["ledger"]
+
+
+def _replayable_id(turn: Turn, previous: Mapping[str, Any]) -> str:
+    """An id that comes out the same if the thread is rewound to before the turn, and run again."""
+    settings = get_config()["configurable"]
+    graph = settings["checkpoint_ns"].rpartition("|")[0]
+    after = previous.get("scope") or previous.get("id")
+    asked = digest(str(settings["thread_id"]), graph, after, turn["task"], turn["given"], length=32)
+    return str(uuid.UUID(asked))
+
+
+def _in_results(state: Mapping[str, Any]) -> set[str]:
+    results = (state.get("results") or {}).values()
+    return {change_id for result in results for change_id in result.get("changes", ())}

@@ -1,0 +1,242 @@
+"""The ledger: an append-only log of a thread's writes, kept in its checkpointer.
+
+LangGraph's state cannot hold this log. State is stored only when a node ends, and a rewind or a new
+turn drops it. So the ledger has a checkpoint namespace of its own in the thread, with one empty
+checkpoint for each entry. The entry and its outcome are that checkpoint's pending writes.
+
+A checkpointer keeps the first value that is written under a task id. So a caller claims the next
+position by writing its entry and reading it back: of two callers, only one reads its own.
+"""
+
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, NotRequired
+from weakref import WeakValueDictionary
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, empty_checkpoint
+from typing_extensions import TypedDict
+
+from agentgraphs.core.runtime.drivers import Driver
+from agentgraphs.core.runtime.slots import Slots
+from agentgraphs.core.state import Outcome, Update
+from agentgraphs.errors import ConfigError, ConflictError, mark_fatal
+
+FORMAT = 1
+NAMESPACE = "agentgraphs.changes"
+HEARTBEAT_SECONDS = 1.0
+"""How often a caller notes that its write is still running."""
+SILENCE_SECONDS = 3.0
+"""A caller that has noted nothing for this long is taken to have crashed."""
+
+_CONFLICT = (
+    "Another caller is running this turn of the thread, so this call stopped and made no further "
+    "change. Read the thread's state to see how the other one ends."
+)
+# InMemorySaver does not lock, so callers in one process take turns to append to a thread.
+_append_locks: WeakValueDictionary[tuple[int, str], Slots] = WeakValueDictionary()
+
+
+class Entry(TypedDict):
+    """One attempt at a write. Until it has an `outcome`, it is running or its caller has died."""
+
+    id: str
+    """The id of the change. A retry of the same call has the same id, and supersedes this entry."""
+    turn: str
+    plan: str
+    path: str
+    """Where the call stands in its turn. See `Place`."""
+    asked: str
+    """A digest of the call as its plan had it, before any edit by a person or by middleware."""
+    sent: str
+    """A digest of `tool` and `args`."""
+    tool: str
+    args: dict[str, Any]
+    call_id: str
+    started: float
+    decision: dict[str, Any] | None
+    is_repeat: bool
+    """Whether the model asked for it again after being told that it looked like a repeat."""
+    position: NotRequired[int]
+    outcome: NotRequired[Outcome]
+    updates: NotRequired[list[Update]]
+    """The tool's updates to the application's own keys of the state."""
+    paused: NotRequired[bool]
+    """The tool paused the run itself, so it has to be called again on resume."""
+    last_seen: NotRequired[float]
+
+
+def may_have_been_made(entry: Entry) -> bool:
+    """Whether the write was made, or nobody knows that it was not."""
+    if "outcome" not in entry:
+        return not entry.get("paused")
+    return entry["outcome"]["status"] in ("ok", "unknown")
+
+
+class Ledger:
+    """A thread's log as one call of `invoke` sees it. With no checkpointer, it is in memory."""
+
+    def __init__(self, saver: BaseCheckpointSaver[Any] | None = None, thread_id: str = "") -> None:
+        self.turn = ""
+        self.entries: list[Entry] = []
+        """The entries of `turn`, oldest first."""
+        self.next_position = 0
+        self.stored_checkpoints: set[str] = set()
+        """The graph's own checkpoints that are known to be in the checkpointer."""
+        self.still_running: tuple[str, Future[Any], float] | None = None
+        """A blocking tool that timed out: its name, its future, and when to stop waiting for it."""
+        self._saver, self._thread_id = saver, thread_id
+        self._lock = _append_locks.setdefault((id(saver or self), thread_id), Slots(1))
+        self._by_path: dict[str, list[Entry]] = defaultdict(list)
+        self._by_call: dict[str, dict[str, Entry]] = defaultdict(dict)
+
+    @property
+    def is_stored(self) -> bool:
+        return self._saver is not None
+
+    async def open(self, driver: Driver, turn: str, start: int) -> list[Entry]:
+        """Load a turn's entries. Returns those of every turn, from position `start` on."""
+        found = await self.read(driver, start)
+        self.turn, self.next_position = turn, found[-1]["position"] + 1 if found else start
+        for entry in found:
+            if entry["turn"] == turn:
+                self._add(entry)
+        return found
+
+    async def read(self, driver: Driver, start: int = 0) -> list[Entry]:
+        """The stored entries from position `start` on, oldest first."""
+        log = self._config()
+        latest = self._saver and await driver.call(self._saver, "get_tuple", log)
+        if not latest or (end := _position_of(latest) + 1) <= start:
+            return []
+        page = {"before": self._config(end), "limit": end - start}
+        stored = await driver.collect(self._saver, "list", log, **page)
+        return [entry for one in reversed(stored) if (entry := _entry_in(one))]
+
+    def at(self, path: str) -> list[Entry]:
+        """The attempts at one call of this turn."""
+        return self._by_path.get(path, [])
+
+    def made(self, digest: str) -> list[Entry]:
+        """This turn's writes that equal a call and may have been made: the last of each plan."""
+        return list(self._by_call.get(digest, {}).values())
+
+    async def append(self, driver: Driver, entry: Entry) -> None:
+        """Store an entry. Raises `ConflictError` if another caller has added to this turn."""
+        request = self._lock.request()
+        try:
+            await driver.wait(request)
+            while winner := await self._claim(driver, entry):
+                if winner["turn"] == self.turn:
+                    raise ConflictError(_CONFLICT)
+                self.next_position += 1
+            entry["position"] = self.next_position
+            self.next_position += 1
+            self._add(entry, is_running=True)
+        finally:
+            self._lock.release(request)
+
+    async def finish(self, driver: Driver, entry: Entry, **ending: Any) -> None:
+        """Store how an attempt ended: its `outcome` and `updates`, or that it `paused`."""
+        entry.update(ending)  # type: ignore[typeddict-item]
+        self._index(entry)
+        await self._put(driver, entry["position"], "ending", ending)
+
+    async def beat(self, driver: Driver, entry: Entry) -> None:
+        """Note now and then that a write is still running, for `require_dead` to find."""
+        if (now := time.time()) - entry.get("last_seen", entry["started"]) >= HEARTBEAT_SECONDS:
+            entry["last_seen"] = now
+            await self._put(driver, entry["position"], "beat", now, key=str(now))
+
+    async def require_dead(self, driver: Driver, entry: Entry) -> None:
+        """Raise `ConflictError` if the caller of an entry with no outcome shows a sign of life."""
+        silent_for = time.time() - entry.get("last_seen", entry["started"])
+        deadline = time.monotonic() + SILENCE_SECONDS - max(silent_for, 0)
+        while True:
+            if await self._get(driver, entry["position"]) != entry:
+                raise ConflictError(_CONFLICT)
+            if time.monotonic() > deadline:
+                return
+            await driver.sleep(0.05)
+
+    def _add(self, entry: Entry, *, is_running: bool = False) -> None:
+        self.entries.append(entry)
+        self._by_path[entry["path"]].append(entry)
+        if "outcome" in entry or not is_running:
+            self._index(entry)
+
+    def _index(self, entry: Entry) -> None:
+        if may_have_been_made(entry):
+            for digest in (entry["asked"], entry["sent"]):
+                self._by_call[digest][entry["plan"]] = entry
+
+    async def _claim(self, driver: Driver, entry: Entry) -> Entry | None:
+        """Try to store the entry at the next position. Returns another's entry if that won."""
+        if not self._saver:
+            return None
+        position, token = self.next_position, uuid.uuid4().hex
+        checkpoint = empty_checkpoint() | {"id": _checkpoint_id(position)}
+        metadata = {"source": "update", "step": position, "parents": {}}
+        with _ending_the_run():
+            await driver.call(self._saver, "put", self._config(), checkpoint, metadata, {})
+        await self._put(driver, position, "entry", {**entry, "format": FORMAT, "token": token})
+        stored = await self._get(driver, position)
+        if not stored:
+            raise ConfigError("The checkpointer lost the record of a write, so it was not made.")
+        return None if stored.get("token") == token else stored
+
+    async def _get(self, driver: Driver, position: int) -> Entry | None:
+        with _ending_the_run():
+            stored = await driver.call(self._saver, "get_tuple", self._config(position))
+        return _entry_in(stored) if stored else None
+
+    async def _put(
+        self, driver: Driver, position: int, channel: str, value: Any, key: str = ""
+    ) -> None:
+        if self._saver:
+            config, task_id = self._config(position), uuid.uuid5(uuid.NAMESPACE_OID, channel + key)
+            with _ending_the_run():
+                await driver.call(
+                    self._saver, "put_writes", config, [(channel, value)], str(task_id)
+                )
+
+    def _config(self, position: int | None = None) -> RunnableConfig:
+        at = {} if position is None else {"checkpoint_id": _checkpoint_id(position)}
+        return {"configurable": {"thread_id": self._thread_id, "checkpoint_ns": NAMESPACE, **at}}
+
+
+@contextmanager
+def _ending_the_run() -> Iterator[None]:
+    """A checkpointer's error must not pass for the tool's, which would fail only one step."""
+    try:
+        yield
+    except Exception as error:
+        mark_fatal(error)
+        raise
+
+
+def _checkpoint_id(position: int) -> str:
+    """A UUID, as some checkpointers require. It sorts before all of LangGraph's own."""
+    return str(uuid.UUID(int=position + 1))
+
+
+def _position_of(stored: CheckpointTuple) -> int:
+    return uuid.UUID(stored.checkpoint["id"]).int - 1
+
+
+def _entry_in(stored: CheckpointTuple) -> Entry | None:
+    """None if the caller that made this checkpoint died before it could store its entry."""
+    writes = [(channel, value) for _, channel, value in stored.pending_writes or ()]
+    parts = dict(writes)
+    if "entry" not in parts:
+        return None
+    if parts["entry"]["format"] > FORMAT:
+        raise ConfigError("This thread was stored by a newer release of agentgraphs. Upgrade it.")
+    entry: Entry = parts["entry"] | parts.get("ending", {}) | {"position": _position_of(stored)}
+    if beats := [value for channel, value in writes if channel == "beat"]:
+        entry["last_seen"] = max(beats)
+    return entry

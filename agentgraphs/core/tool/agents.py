@@ -1,0 +1,90 @@
+"""Handing a task to another agent: one of our patterns, or any other runnable."""
+
+from typing import Any
+
+from langchain_core.runnables import Runnable
+
+from agentgraphs.core.model.citations import passages_in
+from agentgraphs.core.prompt.conversation import hand_over
+from agentgraphs.core.prompt.evidence import show_call
+from agentgraphs.core.runtime.compiled import is_pattern
+from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.state import Outcome
+from agentgraphs.core.text import as_text, shorten
+from agentgraphs.core.tool.adapters import invoke_foreign
+from agentgraphs.core.tool.approval import Rejected
+from agentgraphs.core.tool.changes import left_undone
+from agentgraphs.core.tool.failures import failure
+from agentgraphs.errors import ToolError
+
+
+class AgentFailed(ToolError):
+    """A pattern that was called as a tool did not do its task."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome["error"])
+        self.outcome = outcome
+
+
+async def delegate(run: Run, agent: Runnable[Any, Any], task: str) -> dict[str, Any]:
+    """Give a task to a pattern or any other runnable, and get its output in the shape of ours."""
+    # An executor works for the user, so it hears what they said. A tool gets only its task.
+    is_tool = any(tool.runnable is agent for tool in run.tools.values())
+    messages = [] if is_tool else hand_over(run.state["messages"], run.turn, task)
+    if not is_pattern(agent):
+        answer = await invoke_foreign(run, agent, task, messages)
+        nothing_else: dict[str, Any] = {"output": None, "steps": [], "results": {}, "changes": []}
+        return {"answer": answer, "stop_reason": "done", **nothing_else}
+    with run.apart() as own:
+        given = {"messages": messages} if messages else {"task": task}
+        output: dict[str, Any] = await run.driver.invoke(agent, given)
+    own.meter.restore(output["usage"])  # If it ended before a crash, none of its nodes ran now.
+    if run.retrieved is not None:
+        run.retrieved += passages_in([output["results"], output.get("citations")])
+    run.custom.changes |= output.pop("_changes", {})
+    return output
+
+
+async def call_agent(run: Run, agent: Runnable[Any, Any], task: str) -> Outcome:
+    """Call a pattern as a tool. Raises `AgentFailed` unless it did the task."""
+    outcome = outcome_of_agent(run, await delegate(run, agent, task))
+    if outcome["status"] != "ok":
+        raise AgentFailed(outcome)
+    return outcome
+
+
+def outcome_of_agent(run: Run, output: dict[str, Any], error: Exception | None = None) -> Outcome:
+    """An agent's output as the outcome of the step that called it.
+
+    The step fails if one of the agent's last writes did, however cheerful its answer is. Otherwise
+    the outer plan would go on as if the change had been made. `error` is any other known failure.
+    """
+    said, changes = as_text(output["answer"]), output.get("changes") or []
+    undone = left_undone(run, changes)
+    if not error and output["stop_reason"] in ("rejected", "failed"):
+        error = (Rejected if output["stop_reason"] == "rejected" else ToolError)(said)
+    if not error and undone:
+        kind = Rejected if undone["status"] == "rejected" else ToolError
+        error = kind(f"{undone['tool']}: {undone['error']} The agent said: {said}")
+    value = output["answer"] if output["output"] is None else output["output"]
+    outcome = failure(error) if error else Outcome(status="ok", value=value, error=None)
+    if error:
+        outcome["error"] = calls_that_stand(output) + (outcome["error"] or "")
+    if undone and undone["status"] == "unknown":
+        outcome["status"] = "unknown"
+    if changes:
+        outcome["changes"] = [change["id"] for change in changes]
+    if notes := [one["overruled"] for one in output["results"].values() if "overruled" in one]:
+        outcome["overruled"] = " ".join(notes)
+    return outcome
+
+
+def calls_that_stand(output: dict[str, Any]) -> str:
+    """What an unfinished agent has changed. Unless it is told, the next try would do it again."""
+    made = [
+        f"{shorten(show_call(change['tool'], change['args']), 120)} gave "
+        + shorten(change["error"] or as_text(change["value"]), 60)
+        for change in output.get("changes") or ()
+        if change["status"] in ("ok", "unknown")
+    ]
+    return f"These calls were made, and still stand: {'; '.join(made)}. " if made else ""

@@ -1,0 +1,87 @@
+"""Calls as the steps of a turn: counted, timed, and saved with their results."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+
+from langgraph.runtime import get_runtime
+
+from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
+from agentgraphs.core.state import Outcome, Step, Update
+from agentgraphs.core.tool.call import call_tool
+from agentgraphs.core.tool.direct import with_direct_answer
+from agentgraphs.core.tool.failures import ends_the_run, failure, not_made
+from agentgraphs.core.tool.order import WriteOrder
+
+Work = Callable[[], Awaitable[Outcome]]
+
+
+async def call_all(run: Run, steps: Sequence[Step]) -> Update:
+    """Make calls with their arguments as they stand: reads at once, and writes in order."""
+    # An agent that acts in turns has watched its calls succeed, so it repeats one on purpose.
+    results = reversed(run.state["results"].values())
+    since_error = takewhile(lambda result: result["status"] == "ok" or "held" in result, results)
+    seen = frozenset(change for result in since_error for change in result.get("changes", ()))
+    plan = replace(run.plan_place([(step["tool"], step["args"]) for step in steps]), seen=seen)
+
+    async def call(step: Step, run: Run) -> Record:
+        if reason := await order.wait_for_turn(run, step):
+            return ended(step, not_made(reason))
+        run = replace(run, place=plan.at(step["id"]))
+        return await run_step(run, step, partial(call_tool, run, step["tool"], step["args"]))
+
+    tasks, order = Tasks(run), WriteOrder(run)
+    for step in steps:
+        name = task_name(step["id"], step["tool"], step["args"])
+        order.add(step, partial(tasks.add, name, partial(call, step)))
+    return with_direct_answer(run, steps, as_update(steps, await tasks.finish()))
+
+
+async def run_step(run: Run, step: Step, work: Work) -> Record:
+    """Count a step, do its work and say what came of it."""
+
+    async def counted() -> Outcome:
+        start_step(run, step)
+        return await work()
+
+    return await timed(step, counted)
+
+
+def start_step(run: Run, step: Step) -> None:
+    """Take the step from the budget, and announce it in `stream_mode="custom"`."""
+    run.stop_if_drained()
+    run.meter.take("steps")
+    get_runtime().stream_writer({"type": "step_started", "step": step, "started": time.time()})
+
+
+async def timed(step: Step, work: Work) -> Record:
+    """Do a step's work. A failure is returned as a value, or it would run again on resume."""
+    started = time.time()
+    try:
+        outcome = await work()
+    except Exception as error:
+        if ends_the_run(error):
+            raise
+        outcome = failure(error)
+    return ended(step, outcome, started)
+
+
+def ended(step: Step, outcome: Outcome, started: float = 0.0) -> Record:
+    """The record that a step's task saves and streams."""
+    now = time.time()
+    result = {**outcome, "started": started or now, "seconds": now - (started or now)}
+    if result.get("args") == step["args"]:
+        del result["args"]
+    edited = {"edited": result.pop("edited")} if "edited" in result else {}
+    return {"id": step["id"], "tool": step["tool"], "result": result, **edited}
+
+
+def as_update(steps: Sequence[Step], records: Sequence[Record]) -> Update:
+    """The results of steps, and any of the steps that a person changed."""
+    by_id = {step["id"]: step for step in steps}
+    edited = [by_id[item["id"]] | item["edited"] for item in records if "edited" in item]
+    results = {item["id"]: item["result"] for item in records}
+    return {"results": results} | ({"steps": edited} if edited else {})

@@ -1,0 +1,104 @@
+"""When a program is stopped before a write, so that its planner can think again."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from agentgraphs.core.runtime.place import Place
+from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.state import Outcome, Result, Step, scope_of_turn
+from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
+from agentgraphs.core.tool.failures import not_made
+from agentgraphs.core.tool.writes import Write
+from agentgraphs.errors import PlanError
+from agentgraphs.program.functions import Request
+from agentgraphs.program.journal import Round
+
+_OVERRULED = (
+    "Not made, because a person has changed an earlier call, and this one was written before that."
+)
+
+
+class Holds:
+    """Gives each write of one program its place in the ledger, and says which must not be made."""
+
+    def __init__(self, run: Run, rounds: Sequence[Round], source: str) -> None:
+        self._run, self._plan, self._lines = run, run.plan_place(source), source.split("\n")
+        self._changes_by_line = _changes_by_line(run, rounds, source)
+        self._writes = 0
+        self._overruled_lines: set[int] = set()
+        _require_same_parameters(run)
+
+    def place_of(self, request: Request, ahead: int = 0) -> Place:
+        """Writes are numbered apart from reads, whose count may differ when a thread is rewound."""
+        line = self._lines[request.line - 1].strip() if 0 < request.line <= len(self._lines) else ""
+        same_line = self._changes_by_line.get((request.tool, line))
+        return replace(self._plan.at(self._writes + ahead), same_line=same_line)
+
+    def hold(self, request: Request, ahead: int = 0) -> Outcome | None:
+        """The outcome of a write that must not be made. It is the next, or so many `ahead`."""
+        tool = self._run.tools.get(request.tool)
+        if request.kind != "write" or not tool or tool.read_only:
+            return None
+        # Like the items of a `for each`, the other calls of a gated loop have their own approvals.
+        is_own_loop = self._overruled_lines == {request.line}
+        if self._overruled_lines and not (
+            is_own_loop and tool.name in self._run.turn["approve_tools"]
+        ):
+            return not_made(_OVERRULED) | {"held": []}
+        with suppress(ArgumentError):  # The call itself will meet this again.
+            run = replace(self._run, place=self.place_of(request, ahead))
+            return Write(run, tool, fit_arguments(tool, request.args)).hold_if_repeat()
+        return None
+
+    def passed(self, step: Step, result: Result) -> None:
+        """Note a call that was not a prefetchable read."""
+        self._writes += step["tool"] in self._run.turn.get("writes", ())
+        if "overruled" in result and "format" in self._run.turn:
+            self._overruled_lines.add(step["line"])
+
+
+def _changes_by_line(run: Run, rounds: Sequence[Round], source: str) -> dict[tuple[str, str], str]:
+    """By tool and text, the lines whose writes a planner may be about to make again.
+
+    After an error, it may start from the top, and a line such as `set(get() - 30)` then makes a
+    second change with other arguments. It may also quote a whole program as part of its answer.
+    Once it has been stopped and told what was made, its next program is taken as meant.
+    """
+    if not rounds or rounds[-1].get("held"):
+        return {}
+    numbered = list(enumerate(rounds, 1))
+    told = max((number for number, one in numbered if one.get("held")), default=0)
+    failed = max((number for number, one in numbered[told:] if one["error"]), default=0)
+    sources = {
+        n: one["source"].split("\n")
+        for n, one in numbered
+        if n <= failed or one["source"] == source
+    }
+    return {
+        (step["tool"], sources[step["round"]][step["line"] - 1].strip()): result["changes"][-1]
+        for step in run.state["steps"]
+        if (result := run.state["results"][step["id"]])["status"] in ("ok", "unknown")
+        and "changes" in result
+        and "replied" not in step
+        and 0 < step["line"] <= len(sources.get(step["round"], ()))
+    }
+
+
+def _require_same_parameters(run: Run) -> None:
+    """A program is resumed by running it again, which needs the tools that it called."""
+    for entry in run.ledger.entries:
+        tool = run.tools.get(entry["tool"])
+        is_own = entry["plan"].rpartition("/")[0] == scope_of_turn(run.turn)
+        if is_own and not (
+            tool
+            and (
+                entry["args"].keys() <= tool.parameters.keys()
+                or tool.schema.get("additionalProperties")
+            )
+        ):
+            raise PlanError(
+                f"The program cannot be resumed: it has called {entry['tool']} with the arguments "
+                f"{', '.join(entry['args']) or '(none)'}, and that tool has changed or is gone. "
+                "Resume with the tool as it was, or start a new turn, which is told of the call."
+            )
