@@ -1,17 +1,11 @@
 """Files as text, however they were saved."""
 
-from contextlib import suppress
+import warnings
 from pathlib import Path
 
 import chardet
 
 from agentgraphs.errors import InputError
-
-# Given a free choice, the detector takes short Western text for one of many look-alike code pages.
-_READ = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# It is told of these only so that they do not pass for cp1252.
-_REFUSED = ["cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "gb18030"]
-_CHANCE = 0.05  # With next to no evidence, as in `€5`, a look-alike may come first by chance.
 
 
 def read_text(path: str | Path) -> str:
@@ -24,20 +18,22 @@ def read_text(path: str | Path) -> str:
 
 
 def decode(content: bytes, source: str) -> str:
-    guesses = chardet.detect_all(
-        content,
-        ignore_threshold=True,
-        max_bytes=len(content) + 1,
-        include_encodings=_READ + _REFUSED,
-        no_match_encoding=None,
-        compat_names=False,
+    """Bytes as text, in the encoding that chardet finds. Messages call them `source`."""
+    found = chardet.detect(
+        content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content) + 1
     )
-    likely = (g for g in guesses if g["encoding"] in _READ or g["confidence"] > _CHANCE)
-    encoding = next((guess["encoding"] for guess in likely), None)
-    if encoding and encoding in _READ:
-        with suppress(UnicodeError):
-            return content.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8.")
+    try:
+        # chardet names no encoding for ASCII with control characters, such as a log in colour.
+        text = content.decode(found["encoding"] or "utf-8")
+    except UnicodeError:
+        raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8.") from None
+    if content and found["confidence"] < chardet.MINIMUM_THRESHOLD:
+        warnings.warn(
+            f"{source} does not say its encoding, and was read as {found['encoding']}. "
+            "If accented letters come out wrong, save it as UTF-8.",
+            stacklevel=2,
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -3,6 +3,8 @@ import pytest
 from agentgraphs.errors import InputError
 from agentgraphs.files import read_text
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*does not say its encoding")
+
 TEXT = "The café in Málaga charges €5 for a “small” crème brûlée.\nIt opens at nine.\n"
 
 
@@ -41,11 +43,25 @@ def test_the_only_accent_may_come_late(write, encoding):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("Столица России", "cp1251"), ("中国的首都是北京", "gbk")]
+    ("text", "encoding"),
+    [
+        ("Zażółć gęślą jaźń", "cp1250"),
+        ("Столица России", "cp1251"),
+        ("中国的首都是北京", "gbk"),
+        ("東京は日本の首都です", "cp932"),
+        ("\x1b[32mMooring\x1b[0m costs 12 crowns.", "utf-8"),
+    ],
 )
-def test_another_code_page_is_refused(write, text, encoding):
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        read_text(write("a.txt", text.encode(encoding)))
+def test_other_code_pages_and_colour_codes_are_read(write, text, encoding):
+    assert read_text(write("a.txt", text.encode(encoding))) == text
+
+
+def test_only_a_guessed_encoding_is_named_in_a_warning(write, recwarn):
+    for content in (b"", b"Plain", "Café".encode(), "Café".encode("utf-16")):
+        read_text(write("a.txt", content))
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"a\.txt .* was read as Windows-1252"):
+        read_text(write("a.txt", TEXT.encode("cp1252")))
 
 
 def test_names_a_file_that_is_missing_or_not_text(write, tmp_path):
