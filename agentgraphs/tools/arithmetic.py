@@ -10,7 +10,7 @@ import simpleeval  # type: ignore[import-untyped]
 from agentgraphs.errors import ToolError
 from agentgraphs.tools.base import text_tool
 from agentgraphs.tools.maths import CONSTANTS, FUNCTIONS, OPERATORS, Number
-from agentgraphs.tools.notation import to_python
+from agentgraphs.tools.notation import refuse_added_percentage, to_python
 
 _MAX_CHARACTERS = 1000
 _SYNTAX = (ast.Constant, ast.Name, ast.UnaryOp, ast.BinOp, ast.Compare, ast.Call)
@@ -47,6 +47,7 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
     def _eval(self, node: ast.AST) -> Number:
         if not isinstance(node, _SYNTAX):
             raise simpleeval.FeatureNotAvailable(type(node).__name__)
+        refuse_added_percentage(node)
         value = super()._eval(node)
         if not isinstance(value, Number):
             raise simpleeval.FeatureNotAvailable(type(value).__name__)

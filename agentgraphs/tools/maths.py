@@ -54,7 +54,7 @@ def _of_several(function: Callable[..., Number]) -> Callable[..., Number]:
     return lambda *numbers: function(numbers)
 
 
-CONSTANTS = {"pi": math.pi, "e": math.e}
+CONSTANTS = {"pi": math.pi, "e": math.e, "percent": Fraction(1, 100)}
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
