@@ -5,6 +5,8 @@ import docx
 import nbformat.v4 as nb
 import openpyxl
 import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from langchain_core.documents import Document
 
 from agentgraphs.errors import InputError
@@ -97,6 +99,70 @@ def test_html_is_read_as_it_is_shown_and_nothing_is_fetched(write, service):
     assert hits(path, "dravik") == [("#section=Fees", table)]
     assert len(hits(path, "kiln")) == 2
     assert not service.requests
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        '<th scope="row">{}<td>{}',
+        "<th>{}:<td>{}",
+        "<td><p><b>{}</b></p><td><p>{}</p>",
+        "<td>{}<td>{}",
+    ],
+)
+def test_the_first_row_of_keys_and_values_is_no_header(write, row):
+    pairs = [("Kind", "Tidal"), *[("Berth", "Open all year")] * 9, ("Master", "Mara Quill")]
+    path = write("a.html", "<table>" + "".join("<tr>" + row.format(*pair) for pair in pairs))
+    assert hits(path, "master", passage_chars=100)[0][1].endswith("year Master: Mara Quill")
+    assert hits(path, "tidal", passage_chars=100)[0][1].startswith("Kind: Tidal Berth")
+
+
+@pytest.mark.parametrize(
+    ("header", "fee"),
+    [("<th>Port<th>Fee", "low"), ("<td><b>Port</b><td><b>Fee</b>", "low"), ("<td>Port<td>Fee", 3)],
+)
+def test_a_header_over_two_columns_labels_them(write, header, fee):
+    rows = "".join(f"<tr><td>port{n}<td>{fee}" for n in range(60))
+    path = write("a.html", f"<table><tr>{header}{rows}")
+    assert hits(path, "port50") == [("", f"Port: port50; Fee: {fee}")]
+
+
+def word_file(path, xml):
+    """A Word file that says `The fee is ... crowns.`, with the XML in the gap."""
+    document = docx.Document()
+    paragraph = document.add_paragraph("The fee is ")
+    paragraph._p.extend(parse_xml(f"<w:p {nsdecls('w', 'm')}>{xml}</w:p>"))
+    paragraph.add_run(" crowns.")
+    document.save(path)
+    return path
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_linear_equation_and_a_field_are_read(write, tmp_path):
+    equation = "<m:oMath><m:r><m:t>12n</m:t></m:r><m:r><m:t>+5</m:t></m:r></m:oMath>"
+    for path in (
+        word_file(tmp_path / "a.docx", equation),
+        word_file(tmp_path / "b.docx", f"<m:oMathPara>{equation}</m:oMathPara>"),
+        word_file(tmp_path / "c.docx", "<w:fldSimple><w:r><w:t>12n+5</w:t></w:r></w:fldSimple>"),
+        write("a.html", "The fee is <math><mn>12</mn><mi>n</mi><mo>+</mo><mn>5</math> crowns."),
+        write("b.html", 'The fee is <math alttext="12n+5"><mstyle>?</mstyle></math> crowns.'),
+    ):
+        assert hits(path, "fee") == [("", "The fee is 12n+5 crowns.")]
+
+
+def test_a_fraction_is_named_as_left_out_and_not_run_together(write, tmp_path):
+    half = "<m:num><m:r><m:t>1</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t></m:r></m:den>"
+    for path in (
+        word_file(tmp_path / "a.docx", f"<m:oMath><m:f>{half}</m:f></m:oMath>"),
+        write("a.html", "The fee is <math><mfrac><mn>1</mn><mn>2</mn></mfrac></math> crowns."),
+    ):
+        with pytest.warns(UserWarning, match=f"{path.name} has equations"):
+            assert hits(path, "fee") == [("", "The fee is [equation left out] crowns.")]
+
+
+def test_a_word_in_colour_is_found(write):
+    path = write("log.txt", "\x1b[32mMooring\x1b[0m costs 12 crowns.")
+    assert hits(path, "mooring") == [(":1", "Mooring costs 12 crowns.")]
 
 
 def test_a_superscript_does_not_join_its_number(write):

@@ -1,5 +1,6 @@
 """A file that is being read, and cutting its text and rows into passages."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from agentgraphs.errors import InputError
 from agentgraphs.parts.passages import Passage, passage, shorten, split
+
+_ENCODED_OR_COLOUR = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=]+|\x1b(?:\[[\d;]*[mK]|\(B)")
 
 
 @dataclass
@@ -30,6 +33,11 @@ class File:
             raise
         except Exception as error:  # Damaged files make libraries raise errors of every kind.
             raise InputError(f"{self.path} is not a readable {kind}: {error}.") from error
+
+
+def without_codes(text: str) -> str:
+    """Remove embedded pictures, and colour codes, which would join the word that they precede."""
+    return _ENCODED_OR_COLOUR.sub("", text)
 
 
 def labelled(header: Sequence[str], cells: Sequence[str], size: int) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """PDF, Word and HTML. Only a PDF has fixed pages, so the others are cited by their headings."""
 
+import io
+import re
+import zipfile
 from collections.abc import Iterator
-from copy import copy
-from typing import TYPE_CHECKING
 
 from agentgraphs.errors import InputError
 from agentgraphs.files import read_text
@@ -10,11 +11,8 @@ from agentgraphs.parts.passages import Passage, passage, shorten
 from agentgraphs.tools.formats.file import File
 from agentgraphs.tools.formats.text import markdown_chunks
 
-if TYPE_CHECKING:
-    from bs4 import Tag
-
 _NOT_SHOWN = "script, style, template, svg, title, [hidden]"
-_MAX_SPAN = 100
+_WORD_TEXT_PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 
 
 def read_pdf(file: File) -> Iterator[Passage]:
@@ -35,11 +33,48 @@ def read_pdf(file: File) -> Iterator[Passage]:
 def read_word(file: File) -> Iterator[Passage]:
     import mammoth  # type: ignore[import-untyped]
 
-    with file.read_as("Word file"), file.path.open("rb") as stream:
+    with file.read_as("Word file"):
         converted = mammoth.convert_to_html(
-            stream, convert_image=lambda image: [], include_embedded_style_map=False
+            _simplified(file), convert_image=lambda image: [], include_embedded_style_map=False
         )
         yield from _by_heading(file, converted.value)
+
+
+def _simplified(file: File) -> io.BytesIO:
+    """A copy of a Word file in which mammoth finds the text that it would otherwise drop."""
+    simple = io.BytesIO()
+    with zipfile.ZipFile(file.path) as original, zipfile.ZipFile(simple, "w") as packed:
+        for name in original.namelist():
+            part = b"" if "/media/" in name else original.read(name)
+            is_text = _WORD_TEXT_PARTS.fullmatch(name)
+            packed.writestr(name, _with_plain_runs(file, part) if is_text else part)
+    return simple
+
+
+def _with_plain_runs(file: File, xml: bytes) -> bytes:
+    """Turn equations, and fields such as a caption's number, into ordinary text."""
+    from lxml import etree  # type: ignore[import-untyped]
+
+    root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False))
+    word = f"{{{etree.QName(root).namespace}}}"
+    for equation in list(root.iter("{*}oMath")):
+        is_linear = len(equation.findall("{*}r")) == len(equation)
+        text = "".join(equation.itertext("{*}t", with_tail=False))
+        equation.clear()
+        equation.tag = f"{word}r"
+        etree.SubElement(equation, f"{word}t").text = text if is_linear else _lost_equation(file)
+    etree.strip_tags(root, "{*}oMathPara", "{*}fldSimple", "{*}dir", "{*}bdo")
+    if root.find(".//{*}altChunk") is not None:
+        file.gaps.append(f"{file.path} embeds another document. Open it in Word and save it.")
+    return bytes(etree.tostring(root))
+
+
+def _lost_equation(file: File) -> str:
+    """Note an equation that is not read, since run together a half would be 12. Give its mark."""
+    gap = f"{file.path} has equations with fractions, powers or the like. Write them as text."
+    if gap not in file.gaps:
+        file.gaps.append(gap)
+    return "[equation left out]"
 
 
 def read_html(file: File) -> Iterator[Passage]:
@@ -48,26 +83,28 @@ def read_html(file: File) -> Iterator[Passage]:
 
 
 def _by_heading(file: File, html: str) -> Iterator[Passage]:
-    for chunk in markdown_chunks(_as_markdown(html), file.path.stem, file.size):
+    for chunk in markdown_chunks(_as_markdown(file, html), file.path.stem, file.size):
         place = f"#section={shorten(chunk.heading, 80)}" if chunk.heading else ""
         yield passage(chunk.title, f"{file.path}{place}", chunk.text)
 
 
-def _as_markdown(html: str) -> str:
+def _as_markdown(file: File, html: str) -> str:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
+
+    from agentgraphs.tools.formats.html_tables import tidy_table
 
     # Python's own parser would nest the cells of a table that leaves out its end tags.
     page = BeautifulSoup(html, "lxml")
     for element in page.select(_NOT_SHOWN):
         element.extract()
+    for equation in page.select("math"):
+        tex = equation.select_one("annotation")
+        is_linear = not equation.select_one(":not(mrow, mi, mn, mo, mtext)")
+        text = tex.text if tex else equation.text if is_linear else equation.get("alttext")
+        equation.replace_with(str(text or _lost_equation(file)))
     for table in page.select("table"):
-        rows = [row for row in table.select("tr") if row.find_parent("table") is table]
-        if table.select_one("table, h1, h2, h3"):  # It lays out the page, and holds no data.
-            for part in [table, *rows, *(cell for row in rows for cell in _cells(row))]:
-                part.name = "div"
-        else:
-            _unmerge(rows)
+        tidy_table(table)
     return MarkdownConverter(
         heading_style="atx",
         table_infer_header=True,
@@ -76,36 +113,3 @@ def _as_markdown(html: str) -> str:
         escape_asterisks=False,
         escape_underscores=False,
     ).convert_soup(page)
-
-
-def _unmerge(rows: list["Tag"]) -> None:
-    """Repeat a merged cell in each place that it covers, or later cells would change column."""
-    grid: list[dict[int, Tag]] = [{} for _ in rows]
-    for number, row in enumerate(rows):
-        column = 0
-        for cell in _cells(row):
-            while column in grid[number]:
-                column += 1
-            height, width = _take_span(cell, "rowspan"), _take_span(cell, "colspan")
-            for covered in grid[number : number + height]:
-                covered.update(dict.fromkeys(range(column, column + width), cell))
-    for row, cells in zip(rows, grid, strict=True):
-        row.clear()
-        row.extend([copy(cells[column]) for column in sorted(cells)])
-    # A title across the whole table is not its header.
-    for row, cells in zip(rows[:-1], grid, strict=False):
-        if len(cells) < 2 or len(set(map(id, cells.values()))) > 1:
-            break
-        if table := row.find_parent("table"):
-            cells[0].name = "p"
-            table.insert_before(cells[0])
-            row.extract()
-
-
-def _cells(row: "Tag") -> list["Tag"]:
-    return list(row.find_all(["td", "th"], recursive=False))
-
-
-def _take_span(cell: "Tag", name: str) -> int:
-    span = str(cell.attrs.pop(name, "")).strip()
-    return min(max(int(span), 1), _MAX_SPAN) if span.isdecimal() else 1

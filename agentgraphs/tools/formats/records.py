@@ -1,18 +1,16 @@
 """JSON Lines, JSON and notebooks."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from agentgraphs.files import read_text
 from agentgraphs.parts.passages import Passage, passage
-from agentgraphs.tools.formats.file import File, labelled
+from agentgraphs.tools.formats.file import File, labelled, without_codes
 from agentgraphs.tools.formats.text import markdown_chunks
 
 _TITLE_FIELDS = ("title", "name", "heading", "subject")
 _TEXT_FIELDS = ("text", "content", "contents", "page_content", "body", "passage")
-_ENCODED_OR_COLOUR = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=]+|\x1b\[[\d;]*m")
 
 
 def read_json_lines(file: File) -> Iterator[Passage]:
@@ -83,7 +81,7 @@ def _holds_records(value: Any) -> bool:
 def _readable(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_readable, value))
-    return _ENCODED_OR_COLOUR.sub("", _flatten(value))
+    return without_codes(_flatten(value))
 
 
 def read_notebook(file: File) -> Iterator[Passage]:

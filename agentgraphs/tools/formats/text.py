@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from agentgraphs.files import read_text
 from agentgraphs.parts.passages import Passage, passage, split
-from agentgraphs.tools.formats.file import File, labelled
+from agentgraphs.tools.formats.file import File, labelled, without_codes
 
 # Code fences match too, so that what is inside one is not taken for a heading or a table.
 _FENCE = r"(?P<fence>```|~~~)[^`\n]*\n(?s:.*?)(?:^ {0,3}(?P=fence)|\Z)"
@@ -29,12 +29,13 @@ class Chunk(NamedTuple):
 
 
 def read_plain(file: File) -> Iterator[Passage]:
-    for lines_before, text in split(read_text(file.path), file.size):
+    for lines_before, text in split(without_codes(read_text(file.path)), file.size):
         yield passage(file.path.stem, f"{file.path}:{1 + lines_before}", text)
 
 
 def read_markdown(file: File) -> Iterator[Passage]:
-    for chunk in markdown_chunks(read_text(file.path), file.path.stem, file.size):
+    text = without_codes(read_text(file.path))
+    for chunk in markdown_chunks(text, file.path.stem, file.size):
         yield passage(chunk.title, f"{file.path}:{chunk.line}", chunk.text)
 
 
