@@ -1,6 +1,7 @@
 """From the files and folders that a user names to their passages, within size limits."""
 
 import os
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -22,15 +23,18 @@ MAX_PASSAGES = 200_000
 _KINDS = ", ".join(READERS)
 _NEVER_DOCUMENTS = (".git", ".DS_Store")
 _PACKAGE_FOLDERS = {"node_modules", "site-packages"}
-_SECRETS = (
-    "*credential*",
-    "*secret*",
-    "*password*",
-    "*service?account*",
-    "token*",
-    "*key",
-    "*keys",
+# Data files, and the settings of programs, whose names suggest that they hold keys.
+_SECRET_DATA = re.compile(
+    r".*(?:credential|secret|password|service.account|mcp).*|token.*|.*(?:keys?|config|settings)"
 )
+# Prose may be about secrets and hold none, so a text file's name must end in such a word.
+_SECRET_TEXT = re.compile(
+    r"(?:.*[\W_])?(?:credential|secret|password|token|(?:api)?key|(?:recovery|backup).code)s?"
+)
+_SECRET_NAMES = {
+    **dict.fromkeys([".json", ".csv", ".tsv", ".xlsx", ".xlsm"], _SECRET_DATA),
+    **dict.fromkeys([".txt", ".text", ".jsonl", ".ndjson"], _SECRET_TEXT),
+}
 
 
 class Corpus:
@@ -101,15 +105,12 @@ class Corpus:
     def _is_document(self, file: Path, root: Path) -> bool:
         kind, parts = file.suffix.lower(), file.relative_to(root).parts
         packages = next((n for n, part in enumerate(parts, 1) if part in _PACKAGE_FOLDERS), 0)
-        is_data = kind in (".json", ".csv", ".tsv", ".xlsx", ".xlsm")
-        if kind in MAIN_READERS:
-            return True
-        if packages:
+        if packages and kind not in MAIN_READERS:
             folder = root.joinpath(*parts[:packages])
             self._passed_over[folder] = "holds packages, so only its text and PDF are read."
         elif kind not in READERS:
             self._passed_over[file] = f"is not of a readable kind ({_KINDS})."
-        elif is_data and any(fnmatch(file.stem.lower(), name) for name in _SECRETS):
+        elif kind in _SECRET_NAMES and _SECRET_NAMES[kind].fullmatch(file.stem.lower()):
             self._passed_over[file] = "may hold secrets, by its name. Name it to have it read."
         else:
             return True

@@ -34,6 +34,24 @@ def test_a_csv_row_has_its_header_and_number(write, text, row):
     assert hits(write("a.csv", text), "dravik") == [(f"#row={row}", "Port: Dravik; Fee: 12,5")]
 
 
+@pytest.mark.parametrize(
+    ("below", "text"),
+    [
+        ("Boat,Length\nGull,9", "Boat: Gull; Length: 9"),
+        ("Boats\n\nBoat,Length\nGull,9", "Boat: Gull; Length: 9"),
+        ("Ell,4\nGull,9", "Port: Gull; Fee: 9"),
+        ("Ell,free\n\nGull,9", "Port: Gull; Fee: 9"),
+    ],
+)
+def test_a_second_table_on_a_sheet_has_its_own_header(write, below, text):
+    assert hits(write("a.csv", f"Port,Fee\nDravik,12\n\n{below}"), "gull")[0][1] == text
+
+
+def test_a_form_has_no_header(write):
+    path = write("a.csv", "Kind:,Tidal\nMaster:,Mara Quill\nBerths:,12")
+    assert hits(path, "master") == [("#row=2", "Master: Mara Quill")]
+
+
 def test_a_long_cell_keeps_its_name_in_every_passage(write):
     found = hits(
         write("a.csv", "Port,Note\nDravik," + "kiln " * 90), "kiln", passage_chars=100, k=9
@@ -230,6 +248,16 @@ def test_every_file_that_is_left_out_is_named(write, tmp_path, monkeypatch):
         assert cause in said
     assert "credentials.json may hold secrets" in said
     assert "e.json" not in said
+
+
+@pytest.mark.parametrize("name", ["passwords.txt", "openai_key.txt", "mcp.json", "config.json"])
+def test_a_file_named_like_a_secret_is_read_only_if_it_is_named(write, tmp_path, name):
+    secret = write(name, '"kiln"')
+    for prose in ("turkey.txt", "password-policy.txt", "secrets.md"):
+        write(prose, "kiln")
+    with pytest.warns(UserWarning, match=f"{name} may hold secrets"):
+        assert len(hits(tmp_path, "kiln", k=9)) == 3
+    assert hits(secret, "kiln")
 
 
 def test_tables_never_crowd_out_text(write, tmp_path, monkeypatch):

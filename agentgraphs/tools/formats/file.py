@@ -8,6 +8,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from agentgraphs.errors import InputError
+from agentgraphs.files import read_text
 from agentgraphs.parts.passages import Passage, passage, shorten, split
 
 _ENCODED_OR_COLOUR = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=]+|\x1b(?:\[[\d;]*[mK]|\(B)")
@@ -19,6 +20,9 @@ class File:
     size: int
     """The most characters in a passage."""
     gaps: list[str] = field(default_factory=list)
+
+    def text(self) -> str:
+        return without_codes(read_text(self.path))
 
     def passages(self, title: str, place: str, text: str) -> Iterator[Passage]:
         """`place` follows the path in the source, as in `:7` or `#page=2`."""

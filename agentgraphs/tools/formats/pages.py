@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Iterator
 
 from agentgraphs.errors import InputError
-from agentgraphs.files import read_text
 from agentgraphs.parts.passages import Passage, passage, shorten
 from agentgraphs.tools.formats.file import File
 from agentgraphs.tools.formats.text import markdown_chunks
@@ -79,7 +78,7 @@ def _lost_equation(file: File) -> str:
 
 def read_html(file: File) -> Iterator[Passage]:
     with file.read_as("HTML file"):
-        yield from _by_heading(file, read_text(file.path))
+        yield from _by_heading(file, file.text())
 
 
 def _by_heading(file: File, html: str) -> Iterator[Passage]:

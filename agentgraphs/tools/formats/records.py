@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from agentgraphs.files import read_text
 from agentgraphs.parts.passages import Passage, passage
 from agentgraphs.tools.formats.file import File, labelled, without_codes
 from agentgraphs.tools.formats.text import markdown_chunks
@@ -15,11 +14,11 @@ _TEXT_FIELDS = ("text", "content", "contents", "page_content", "body", "passage"
 
 def read_json_lines(file: File) -> Iterator[Passage]:
     # Not splitlines(): JSON strings may hold the Unicode line separators that it cuts at.
-    for number, line in enumerate(read_text(file.path).split("\n"), start=1):
+    for number, line in enumerate(file.text().split("\n"), start=1):
         if not line.strip():
             continue
         try:
-            title, text = _title_and_text(json.loads(line))
+            title, text = _title_and_text(json.loads(line, parse_float=str))
         except (ValueError, RecursionError):
             file.gaps.append(f"{file.path}:{number} is not valid JSON. Each record needs one line.")
             continue
@@ -40,12 +39,12 @@ def _flatten(value: object) -> str:
         return "; ".join(f"{key}: {_flatten(item)}" for key, item in value.items())
     if isinstance(value, list):
         return " ".join(map(_flatten, value))
-    return "" if value is None else str(value).strip()
+    return "" if value is None else without_codes(str(value)).strip()
 
 
 def read_json(file: File) -> Iterator[Passage]:
     with file.read_as("JSON file"):
-        value = json.loads(read_text(file.path), parse_float=str)  # 1.10 stays as it was written.
+        value = json.loads(file.text(), parse_float=str)  # 1.10 stays as it was written.
         yield from _records(file, value, file.path.stem, "")
 
 
@@ -57,7 +56,7 @@ def _records(file: File, value: Any, title: str, pointer: str) -> Iterator[Passa
         return
     fields = value if isinstance(value, dict) else dict(enumerate(value))
     name = next((fields[key] for key in _TITLE_FIELDS if isinstance(fields.get(key), str)), "")
-    title = f"{title} > {name}" if name else title
+    title = f"{title} > {_flatten(name)}" if name else title
     apart = {
         key: inner
         for key, inner in fields.items()
@@ -81,14 +80,14 @@ def _holds_records(value: Any) -> bool:
 def _readable(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_readable, value))
-    return without_codes(_flatten(value))
+    return _flatten(value)
 
 
 def read_notebook(file: File) -> Iterator[Passage]:
     """Each cell with the text that it put out, under the last heading above it."""
     with file.read_as("notebook of format 4"):
         title = file.path.stem
-        for number, cell in enumerate(json.loads(read_text(file.path))["cells"], start=1):
+        for number, cell in enumerate(json.loads(file.text())["cells"], start=1):
             place, source = f"#cell={number}", _readable("".join(cell["source"]))
             if cell["cell_type"] != "markdown":
                 outputs = map(_output_text, cell.get("outputs", ()))

@@ -10,7 +10,6 @@ from itertools import islice, pairwise, zip_longest
 from typing import Any
 
 from agentgraphs.errors import InputError
-from agentgraphs.files import read_text
 from agentgraphs.parts.passages import Passage, passage
 from agentgraphs.tools.formats.file import File, labelled
 
@@ -22,7 +21,7 @@ _MAX_CELLS = 5_000_000
 
 
 def read_delimited(file: File) -> Iterator[Passage]:
-    text = read_text(file.path)
+    text = file.text()
     if named := re.match(r"sep=(.)\n", text):  # Excel's own hint, which it does not show as a row.
         text = text[named.end() :]
 
@@ -93,6 +92,35 @@ def _shown(cell: Any) -> str:
 
 
 def _by_row(file: File, title: str, place: str, rows: Rows) -> Iterator[Passage]:
+    for table in _tables(rows):
+        yield from _table_passages(file, title, place, table)
+
+
+def _tables(rows: Rows) -> list[Rows]:
+    """A sheet's tables. A new one starts where empty rows part a row of numbers from a header."""
+    blocks: list[Rows] = []
+    for number, cells in rows.items():
+        if number - 1 not in rows:
+            blocks.append({})
+        blocks[-1][number] = cells
+    tables = blocks[:1]
+    last: list[str] = []  # The last row so far that is more than a title.
+    for above, block in pairwise(blocks):
+        last = next((cells for cells in reversed(above.values()) if any(cells[1:])), last)
+        _, header = _find_header(block)
+        is_header = len(set(header) - {""}) > 1 and not _has_digits(header)
+        if is_header and _has_digits(last) and any(map(_has_digits, block.values())):
+            tables.append(block)
+        else:
+            tables[-1] |= block
+    return tables
+
+
+def _has_digits(cells: list[str]) -> bool:
+    return any(map(str.isdigit, "".join(cells)))
+
+
+def _table_passages(file: File, title: str, place: str, rows: Rows) -> Iterator[Passage]:
     header_rows, header = _find_header(rows)
     for number, cells in rows.items():
         if number in header_rows:
@@ -100,7 +128,11 @@ def _by_row(file: File, title: str, place: str, rows: Rows) -> Iterator[Passage]
         if header_rows and number > header_rows[0]:
             texts = labelled(header, cells, file.size)
         else:
-            texts = labelled((), list(dict.fromkeys(cells)), file.size)
+            key, *values = dict.fromkeys(filter(None, cells))
+            if key.endswith(":") and values:
+                texts = labelled([key[:-1]], values, file.size)
+            else:
+                texts = labelled((), [key, *values], file.size)
         yield from (passage(title, f"{file.path}{place}{number}", text) for text in texts)
 
 
@@ -117,6 +149,8 @@ def _find_header(rows: Rows) -> tuple[list[int], list[str]]:
         if widths[number] * 4 < full * 3 and not lacks_corner:
             continue
         names = rows[number]
+        if filled[number][0].endswith(":") and not filled[number][-1].endswith(":"):
+            continue  # It is a key and its value, as in a form.
         has_groups = any(a and a == b for a, b in pairwise(names))
         if has_groups and below != sample[-1] and len(set(filled[below])) > 1:
             levels = zip_longest(names, rows[below], fillvalue="")

@@ -5,9 +5,8 @@ from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentgraphs.files import read_text
 from agentgraphs.parts.passages import Passage, passage, split
-from agentgraphs.tools.formats.file import File, labelled, without_codes
+from agentgraphs.tools.formats.file import File, labelled
 
 # Code fences match too, so that what is inside one is not taken for a heading or a table.
 _FENCE = r"(?P<fence>```|~~~)[^`\n]*\n(?s:.*?)(?:^ {0,3}(?P=fence)|\Z)"
@@ -29,13 +28,12 @@ class Chunk(NamedTuple):
 
 
 def read_plain(file: File) -> Iterator[Passage]:
-    for lines_before, text in split(without_codes(read_text(file.path)), file.size):
+    for lines_before, text in split(file.text(), file.size):
         yield passage(file.path.stem, f"{file.path}:{1 + lines_before}", text)
 
 
 def read_markdown(file: File) -> Iterator[Passage]:
-    text = without_codes(read_text(file.path))
-    for chunk in markdown_chunks(text, file.path.stem, file.size):
+    for chunk in markdown_chunks(file.text(), file.path.stem, file.size):
         yield passage(chunk.title, f"{file.path}:{chunk.line}", chunk.text)
 
 
