@@ -1,100 +1,106 @@
 """The values in an `--inputs` table. Every row is checked before the first one runs."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from agentgraphs.cli.request import as_input
+from agentgraphs.cli.cells import read_column
+from agentgraphs.core.tool.arguments import types_in
 from agentgraphs.errors import InputError
 from agentgraphs.evaluation.tables import Row, column_name, read_rows
+from agentgraphs.program.recipes.file import Recipe
 
-# A number may have a sign, a currency or a unit beside it.
-_NUMBER = re.compile(
-    r"(?:[^\w.,]|[A-Z]{3} )*(?P<digits>\d(?:[\d.,]|\s(?=\d{3}))*)(?:[^\w.,]+[^\W\d]*)?"
+_TOTAL = re.compile(
+    r"(?:(?:\w+ )?(?:sub-?)?totals?|sum|(?:gesamt)?summe|gesamt|somme|suma|totale|totaal|razem"
+    r"|итого|合計|合计)(?: ?:| \(.*\))?",
+    re.IGNORECASE,
 )
-_EITHER = re.compile(r"[1-9]\d{0,2}\.\d{3}|\d+,\d{3}")
-_WITH_COMMA = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d+)?|\d{1,3}(?:\s\d{3})+,\d+")
-_WITH_POINT = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?")
-_SHORTENED = re.compile(r"\d[.,]\d{4,}E\+(?:1[1-9]|2[01])")
 
 
-def read_inputs(
-    path: Path, names: list[str], decimal: str | None, optional: Collection[str] = ()
-) -> list[dict[str, Any]]:
-    """`decimal` is "comma" or "point", if the user has said how the file writes numbers.
+def read_inputs(path: Path, names: list[str], decimal: str | None) -> list[dict[str, Any]]:
+    """Each row's values for a plan's inputs. A plan declares no types, so text stays text.
 
-    A row leaves out those of the names that are `optional`, if it has no value for them.
+    `decimal` is "comma" or "point", if the user has said how the file writes numbers.
     """
-    needed = [[column_name(name)] for name in names if name not in optional]
-    rows = read_rows(path, needed or [list(map(column_name, names))], numbers=True)
-    filled = [row for row in rows if not all(_is_blank(cell) for _, cell in row.cells)]
-    if not filled:
+    rows = _data_rows(path, [[column_name(name)] for name in names])
+    columns = [read_column(rows, _cells(rows, name), None, decimal) for name in names]
+    return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def read_arguments(
+    path: Path, recipe: Recipe, fixed: Mapping[str, Any], decimal: str | None
+) -> list[dict[str, Any]]:
+    """Each row's values for the parameters that are not `fixed`, read as the types they declare.
+
+    A row leaves out a parameter that has a default, if it has no value for it.
+    """
+    if not (names := [name for name in recipe.tool.parameters if name not in fixed]):
+        raise InputError(f"Every row would be the same: {recipe.name} has no parameter left.")
+    required = [name for name in names if name in recipe.tool.schema["required"]]
+    headers = [[column_name(name)] for name in required] or [list(map(column_name, names))]
+    rows = _data_rows(path, headers)
+    arguments: list[dict[str, Any]] = [{} for _ in rows]
+    for name in names:
+        (kind,) = types_in(recipe.tool.parameters[name]) - {"null"}
+        cells = _cells(rows, name, is_optional=name not in required)
+        for given, value in zip(arguments, read_column(rows, cells, kind, decimal), strict=True):
+            if value is not None:
+                given[name] = value
+    for row, given in zip(rows, arguments, strict=True):
+        try:
+            recipe.fit({**fixed, **given})
+        except InputError as error:
+            raise InputError(f"{row.place}: {error}") from None
+    return arguments
+
+
+def _data_rows(path: Path, headers: list[list[str]]) -> list[Row]:
+    if not (rows := [row for row in read_rows(path, headers, numbers=True) if _filled(row)]):
         raise InputError(f"{path} has no rows.")
-    columns = [_column(filled, name, decimal, name in optional) for name in names]
-    return [
-        {name: value for name, value in zip(names, values, strict=True) if value is not None}
-        for values in zip(*columns, strict=True)
-    ]
+    if len(rows) > 1 and "json" not in path.suffix.lower():
+        _refuse_footer(rows[:-1], rows[-1])
+    return rows
 
 
-def _column(rows: list[Row], name: str, decimal: str | None, is_optional: bool) -> list[Any]:
-    cells = [_cell(row, name, is_optional) for row in rows]
-    if decimal == "comma":
-        # In a workbook, a point may be that of a true number, which is no matter of spelling.
-        cells = [_with_point(c) if rows[0].delimiter or "," in _digits(c) else c for c in cells]
-    elif not decimal:
-        _refuse_doubtful(rows, cells)
-    return list(map(as_input, cells))
-
-
-def _cell(row: Row, name: str, is_optional: bool) -> Any:
-    cells = [cell for column, cell in row.cells if column == column_name(name)]
-    if len(cells) > 1:
-        raise InputError(f"{row.place} has {len(cells)} columns named {name!r}.")
-    if not cells or _is_blank(cells[0]):
-        if is_optional:
-            return None
-        raise InputError(f"{row.place} has no value for {name!r}.")
-    if not isinstance(cells[0], str):
-        return cells[0]
-    if _SHORTENED.fullmatch(text := cells[0].strip()):
+def _refuse_footer(rows: list[Row], last: Row) -> None:
+    """A report often ends in totals or a note. Run as a row, a total would be paid out again."""
+    first, *others = _filled(last)
+    is_note = not others and all(len(_filled(row)) > 2 for row in rows)
+    if is_note or _TOTAL.fullmatch(first) or _is_unlabelled_total(rows, last):
         raise InputError(
-            f"{row.place} has {text!r}, which is how a spreadsheet shortens a long id. "
-            "Format the column as text, and enter all its digits."
+            f"{last.place} starts with {first!r}, and looks like a total or a note. "
+            "Delete it, or if it is data, move it above another row."
         )
-    return text
 
 
-def _is_blank(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
+def _is_unlabelled_total(rows: list[Row], last: Row) -> bool:
+    """Whether a row lacks a cell that all the others have, and holds the sum of some column."""
+    columns = list(zip(*([cell for _, cell in row.cells] for row in [*rows, last]), strict=True))
+    has_gap = any(all(above) and not cell for *above, cell in columns)
+    # With the marks left out, 1.50 + 2.25 is 150 + 225, however the numbers are spelled.
+    digits = [[re.sub(r"[^\w-]", "", cell) for cell in column] for column in columns]
+    numbers = [list(map(int, c)) for c in digits if all(re.fullmatch(r"-?\d{1,18}", d) for d in c)]
+    return has_gap and len(rows) > 1 and any(0 != cell == sum(above) for *above, cell in numbers)
 
 
-def _digits(cell: Any) -> str:
-    number = _NUMBER.fullmatch(cell) if isinstance(cell, str) else None
-    return number["digits"] if number else ""
+def _cells(rows: list[Row], name: str, *, is_optional: bool = False) -> list[Any]:
+    """The column of that name, with None for an empty cell."""
+    column = []
+    for row in rows:
+        cells = [cell for header, cell in row.cells if header == column_name(name)]
+        if len(cells) > 1:
+            raise InputError(f"{row.place} has {len(cells)} columns named {name!r}.")
+        cell = _stripped(cells[0]) if cells else None
+        if cell is None and not is_optional:
+            raise InputError(f"{row.place} has no value for {name!r}.")
+        column.append(cell)
+    return column
 
 
-def _with_point(cell: str) -> str:
-    if not _WITH_COMMA.fullmatch(digits := _digits(cell)):
-        return cell
-    return cell.replace(digits, re.sub(r"[.\s]", "", digits).replace(",", "."))
+def _filled(row: Row) -> list[Any]:
+    return [value for _, cell in row.cells if (value := _stripped(cell)) is not None]
 
 
-def _refuse_doubtful(rows: list[Row], cells: list[Any]) -> None:
-    """Tools take `1,250` for 1250. Where decimals have a comma, its writer meant 1.25."""
-    numbers = list(map(_digits, cells))
-    # For each number that shows it, whether its decimal mark is a comma.
-    shown = {
-        bool(_WITH_COMMA.fullmatch(digits))
-        for digits in numbers
-        if bool(_WITH_COMMA.fullmatch(digits)) != bool(_WITH_POINT.fullmatch(digits))
-    }
-    if not (any(shown) if shown else rows[0].delimiter == ";"):
-        return
-    for row, cell, digits in zip(rows, cells, numbers, strict=True):
-        if _EITHER.fullmatch(digits):
-            raise InputError(
-                f"{row.place} has {cell!r}, which may have decimals or thousands. "
-                "Say how the file marks decimals, with --decimal comma or --decimal point."
-            )
+def _stripped(cell: Any) -> Any:
+    return (cell.strip() or None) if isinstance(cell, str) else cell

@@ -123,7 +123,7 @@ def test_a_row_whose_step_fails_is_counted(cli, flags):
         ("n;m\n1,250;a\n1.250,5 €;b", ["--decimal", "comma"], ["1.250", "1250.5 €"]),
         ("n;m\n1\u00a0250,5;a", ["--decimal", "comma"], ["1250.5"]),
         ("n;m\n1.2.2024;a\n007;b", ["--decimal", "comma"], ["1.2.2024", "007"]),
-        ("n;m\n1,250;a", ["--decimal", "point"], ["1,250"]),
+        ("n;m\n1,250;a", ["--decimal", "point"], ["1250"]),
         ("n;m\n1.250;a\n2.5;b", [], ["1.250", "2.5"]),
         ('n,m\n"1,250",a', [], ["1,250"]),
     ],
