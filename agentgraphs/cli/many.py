@@ -13,7 +13,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.runtime import RunControl
 
 from agentgraphs.cli import FAILED, options
-from agentgraphs.cli.inputs import read_inputs
+from agentgraphs.cli.inputs import read_arguments, read_inputs
 from agentgraphs.cli.once import as_json_line
 from agentgraphs.cli.request import NO_TASK, check_request, pattern_for, read_request
 from agentgraphs.cli.reuse import Plan, inputs_in, keep_plan, misfits, plan_to_reuse, steps_to_reuse
@@ -32,7 +32,11 @@ def run_many(args: argparse.Namespace, results: TextIO) -> int:
     if "task" not in request:
         raise InputError(NO_TASK)
     fixed = request.get("inputs", {})
-    rows = _rows_for_recipe(args, fixed) if args.recipe else _rows_for_plan(args, request)
+    if args.recipe:
+        recipe = Recipes(args.recipes).named(args.recipe)
+        rows = read_arguments(Path(args.inputs), recipe, fixed, args.decimal)
+    else:
+        rows = _rows_for_plan(args, request)
     requests = [request | {"inputs": fixed | row} for row in rows]
     pattern = Pattern.parse(pattern_for(request, args))
     # With no checkpointer, a program's question would pass for its answer.
@@ -66,21 +70,6 @@ def _rows_for_plan(args: argparse.Namespace, request: dict[str, Any]) -> list[di
     if not (names := [name for name in used if name not in request.get("inputs", {})]):
         raise InputError("Every row would be the same. Name a column in the task, as #input.NAME.")
     return read_inputs(Path(args.inputs), names, args.decimal)
-
-
-def _rows_for_recipe(args: argparse.Namespace, fixed: dict[str, Any]) -> list[dict[str, Any]]:
-    """The parameters' types are known, so a value that does not fit stops all before any runs."""
-    recipe = Recipes(args.recipes).named(args.recipe)
-    if not (names := [name for name in recipe.tool.parameters if name not in fixed]):
-        raise InputError(f"Every row would be the same: {recipe.name} has no parameter left.")
-    optional = set(names) - set(recipe.tool.schema["required"])
-    rows = read_inputs(Path(args.inputs), names, args.decimal, optional)
-    for number, row in enumerate(rows, 1):
-        try:
-            recipe.fit(fixed | row)
-        except InputError as error:
-            raise InputError(f"{args.inputs}, row {number} of its values: {error}") from None
-    return rows
 
 
 def _plan_for_all(

@@ -19,8 +19,11 @@ Grid = Iterable[tuple[str, list[str]]]
 ASSERTION = "__expected"
 """promptfoo's column. Its cells are checks to make, so it must not pass for `expected`."""
 
+FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC)!)")
+
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
+_FENCED = re.compile(r"(\s*)```\w*(\n.*\n)```\s*", re.DOTALL)
 
 
 class Row(NamedTuple):
@@ -52,9 +55,15 @@ def read_rows(path: Path, columns: Columns, *, numbers: bool = False) -> Iterato
     )
 
 
+def _unfenced(path: Path) -> str:
+    """A table copied from a chat may keep its code fence. Its lines keep their numbers."""
+    text = read_text(path)
+    return fenced.expand(r"\1\2") if (fenced := _FENCED.fullmatch(text)) else text
+
+
 def _read_json(path: Path, columns: Columns, number: type[str] | None = str) -> Iterator[Row]:
     """One object a line, one list of objects, or an object that holds one such list."""
-    text = read_text(path)
+    text = _unfenced(path)
     decoder = json.JSONDecoder(parse_int=number, parse_float=number, object_pairs_hook=_object)
     blank = re.compile(r"[\s\ufeff]*")
     end, line = 0, 1
@@ -114,7 +123,7 @@ def _rows_in(value: Any, columns: Columns, depth: int = 3) -> list[Any]:
 
 def _read_delimited(path: Path, columns: Columns) -> Iterator[Row]:
     """The delimiter is the one that makes a header of some line, so nothing is guessed."""
-    text = read_text(path)
+    text = _unfenced(path)
     for delimiter in _DELIMITERS:
         if _has_header(_split(path, text, delimiter, strict=False), columns):
             rows = _under_header(_split(path, text, delimiter, strict=True), columns)
@@ -170,7 +179,7 @@ def _read_workbook(path: Path, columns: Columns) -> Iterator[Row]:
 def _as_shown(cell: Any) -> str:
     """Excel keeps `007` and `15%` as numbers, with a format that says how they were typed."""
     value, style = cell.value, cell.number_format or ""
-    if value is None or cell.data_type == "e":
+    if value is None:
         return ""
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
@@ -218,6 +227,9 @@ def _under_header(grid: Grid, columns: Columns) -> Iterator[Row]:
                 f"{place} has {len(cells)} cells, and the header has {len(header)}. "
                 "Put quotes around a cell that holds the delimiter."
             )
+        for name, cell in zip(header, cells, strict=False):
+            if FORMULA_ERROR.fullmatch(cell) and any(name in choices for choices in columns):
+                raise InputError(f"{place} has {cell!r}, a formula's error. Mend the formula.")
         if list(map(column_name, cells)) != header:  # Files that were joined repeat their header.
             padded = [*cells, *[""] * len(header)]
             yield Row(place, list(zip(header, padded, strict=False)), headers=written)

@@ -65,8 +65,13 @@ def test_a_row_that_fails_costs_only_itself_and_asks_no_model(cli, book, model):
 def test_a_value_of_the_wrong_type_stops_every_row(cli, book):
     Path("rows.csv").write_text("word,times\nb,3\nc,often\n")
     ran = cli(*BY_NAME, "--inputs", "rows.csv")
-    assert "row 2 of its values: Bad arguments for jot. times:" in ran.err
+    assert "line 3 has 'often', which is not a plain number" in ran.err
     assert (ran.status, notes()) == (1, [])
+
+
+def test_a_boolean_may_be_typed_as_a_spreadsheet_writes_it(cli, book):
+    Path("book/jot.py").write_text(recipe("jot(on: bool)", "Note it.", "return note(repr(on))"))
+    assert cli(*BY_NAME, "--input", "on=FALSE").out == "noted False\n"
 
 
 def test_a_thread_resumes_a_recipe_whose_file_has_changed(cli, book):

@@ -102,7 +102,7 @@ def test_a_workbook_gives_its_cells_as_they_are_shown(tmp_path):
 
     sheet.append(["Broken?", "#DIV/0!"])
     book.save(path)
-    with pytest.raises(InputError, match="sheet 'Quiz', row 10 has no answer"):
+    with pytest.raises(InputError, match="sheet 'Quiz', row 10 has '#DIV/0!'"):
         read_questions(path)
 
     book.copy_worksheet(sheet)

@@ -71,6 +71,8 @@ def _convert(name: str, value: Any, schema: dict[str, Any]) -> Any:
     if isinstance(value, str) and types and not types & {"string", None}:
         if types - {"null"} == {"integer"} and _THOUSANDS_OR_FRACTION.fullmatch(value):
             raise ValueError(f"{name}: {value!r} could mean thousands. Write only digits.")
+        if "boolean" in types and value.lower() in ("true", "false"):
+            return value.lower() == "true"
         with suppress(json.JSONDecodeError, RecursionError):
             return json.loads(value, object_pairs_hook=_each_key_once)
     if not isinstance(value, str | None) and types - {"null"} == {"string"}:
