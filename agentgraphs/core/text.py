@@ -8,11 +8,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pydantic
 import pydantic_core
 
+from agentgraphs.core.exact import encode
 from agentgraphs.errors import AgentGraphsError
 
 MAX_VALUE_BYTES = 10_000_000
@@ -32,6 +34,7 @@ def nearest(name: str, known: Collection[str]) -> str:
 
 def as_text(value: Any) -> str:
     """Text stays as it is, search results become one line each, and the rest is JSON."""
+    value, _ = encode(value)
     if isinstance(value, str):
         return value
     if is_passage(value):
@@ -40,6 +43,17 @@ def as_text(value: Any) -> str:
     if are_passages(value):
         return "\n".join(map(as_text, value))
     return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def parse_json(value: Any) -> Any:
+    """The object or array that a text holds as JSON. Any other text or value stays as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            # Python's `json.dumps` writes a table's empty cell as NaN.
+            parsed = json.loads(value, parse_constant=lambda c: None if c == "NaN" else float(c))
+            pydantic_core.to_json(parsed)  # Raises for a lone surrogate, which cannot be stored.
+            return parsed
+    return value
 
 
 def is_passage(value: Any) -> bool:
@@ -107,8 +121,8 @@ def _spellings_of(secret: str) -> str:
     data = secret.encode()
     for skipped in range(3):  # Base64 works in threes, and the key may start anywhere in one.
         whole = data[skipped : len(data) - (len(data) - skipped) % 3]
-        for encode in (base64.b64encode, base64.urlsafe_b64encode):
-            middle = "".join(map(_escapes_of, encode(whole).decode()))
+        for to_base64 in (base64.b64encode, base64.urlsafe_b64encode):
+            middle = "".join(map(_escapes_of, to_base64(whole).decode()))
             spellings.append(rf"[\w+/-]{{0,3}}{middle}[\w+/-]{{0,3}}")
     return "|".join(dict.fromkeys(spellings))
 

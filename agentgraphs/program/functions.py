@@ -3,16 +3,20 @@
 import builtins
 import json
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
 import pydantic_core
 
+from agentgraphs.core.exact import Types, as_old_value, decode, encode
 from agentgraphs.core.prompt.replies import check_schema
-from agentgraphs.core.text import as_json, nearest, python_names
+from agentgraphs.core.text import as_json, as_text, nearest, parse_json, python_names
 from agentgraphs.core.tool.arguments import types_in
+from agentgraphs.core.tool.messages import TEXT_BLOCKS
 from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.core.trust import Trust
 from agentgraphs.errors import ConfigError
@@ -45,6 +49,12 @@ class Request:
     tool: str
     args: dict[str, Any]
     line: int = 0
+    types: Types = None
+    """Where `args`, which are plain JSON, stand for something else."""
+
+    @property
+    def exact_args(self) -> dict[str, Any]:
+        return dict(decode(self.args, self.types))
 
     @cached_property
     def identity(self) -> str:
@@ -56,6 +66,7 @@ class Function:
     name: str
     tool: Tool
     kind: Kind
+    old_values: bool = False
 
     @cached_property
     def parameters(self) -> dict[str, str]:
@@ -91,32 +102,55 @@ class Function:
         tool, parameters, notes = self.tool, [], []
         for name, real in self.parameters.items():
             schema = tool.parameters[real] if isinstance(tool.parameters[real], dict) else {}
-            shape = shapes.of_schema(schema, tool.schema)
+            shape = shapes.of_schema(schema, tool.schema).replace("str (binary)", "bytes")
             default = f" = {schema['default']!r}" if "default" in schema else " = ..."
             optional = "" if real in tool.schema.get("required", ()) else default
             parameters.append(f"{name}: {shape}{optional}".replace(": Any", ""))
             notes += [f"{name}: {schema['description']}"] if schema.get("description") else []
-        result = None if seen is None else shapes.declared_result(tool)
-        if seen and (not result or re.search(r"\b(Any|dict|list)\b(?!\[)", result)):
-            result = shapes.of_values(seen)
+        result = None if seen is None else self._result_type(seen)
         signature = f"{self.name}({', '.join(parameters)})" + (f" -> {result}" if result else "")
         return f"{signature}\n  {' '.join(' '.join([tool.description, *notes]).split())}"
+
+    def _result_type(self, seen: list[Any]) -> str | None:
+        declared = shapes.declared_result(self.tool, exact=not self.old_values)
+        if seen and (not declared or re.search(r"\b(Any|dict|list)\b(?!\[)", declared)):
+            return shapes.of_values(seen)
+        if self.old_values:
+            return declared
+        # Told of JSON text and nothing more, a planner would call `json.loads` on a dict.
+        if not declared:
+            return "Any (parsed if JSON)" if "json" in self.tool.description.lower() else None
+        if "str" not in declared.split(" | "):
+            return declared
+        is_parsed = any(isinstance(value, list | dict) for value in seen)
+        return shapes.of_values(seen) if is_parsed else f"{declared} (parsed if JSON)"
 
 
 class Functions(dict[str, Function]):
     """The functions of one turn, by name.
 
     `reads` are the tools that may start ahead. Unless a run `can_ask`, a question is its answer.
+
+    `old_values` is for a stored program that was written when every value was plain JSON: a
+    Decimal was text, and JSON text was not parsed. That program still gets its values so.
     """
 
     def __init__(
-        self, tools: Toolbox, reads: Collection[str], *, can_ask: bool, trust: Trust | None = None
+        self,
+        tools: Toolbox,
+        reads: Collection[str],
+        *,
+        can_ask: bool,
+        trust: Trust | None = None,
+        old_values: bool = False,
     ) -> None:
-        self.trust = trust
+        self.trust, self.old_values = trust, old_values
         self.must_wait: Callable[[Function, int], bool] | None = None
         """Whether a read on some line may need approval, and so has to wait for its turn."""
         for name, real in python_names(tools, {"answer", "inputs", *vars(builtins)}).items():
-            self[name] = Function(name, tools[real], "read" if real in reads else "write")
+            self[name] = Function(
+                name, tools[real], "read" if real in reads else "write", old_values
+            )
         self.given = list(self.values())
         for kind, tool in _OWN.items():
             acts_as: Kind = kind if can_ask or kind != "question" else "answer"
@@ -138,15 +172,63 @@ class Functions(dict[str, Function]):
         """Raises a TypeError, for the program to meet, if the arguments cannot be passed."""
         function = self[call.name]
         bound = function.bind(call.args or [], call.kwargs)
+        is_own = function.tool in _OWN.values()
         try:
-            args = as_json(pydantic_core.to_jsonable_python(bound, fallback=_fields))
+            if self.old_values:
+                args, types = pydantic_core.to_jsonable_python(bound, fallback=_fields), None
+            else:
+                args, types = encode(_as_data(bound, for_reading=is_own))
+            args = as_json(args)
             if function.tool is LLM and args.get("schema") is not None:
                 check_schema(args["schema"], "schema")
         except (ValueError, ConfigError) as error:
             raise TypeError(f"{call.name}() cannot take these arguments. {error}") from None
-        if function.tool not in _OWN.values():
+        if not is_own:
             _require_text_where_due(function, args)
-        return Request(self.kind_of(call), function.tool.name, args, call.line)
+        return Request(self.kind_of(call), function.tool.name, args, call.line, types)
+
+    def value_of(self, tool: str, result: Mapping[str, Any]) -> Any:
+        """What a call of this tool returns to the program, given the call's stored result."""
+        value, types = result["value"], result.get("types")
+        if self.old_values:
+            return as_old_value(value, types)
+        if self.toolbox.get(tool, LLM) is LLM:  # What a model or the user wrote stays text.
+            return value
+        if types == TEXT_BLOCKS and isinstance(value, list):
+            return _from_blocks(value)
+        return parse_json(decode(value, types))
+
+    def inputs_from(self, inputs: dict[str, Any], types: Types) -> dict[str, Any]:
+        """The program's variable `inputs`, given the turn's stored inputs and their types."""
+        if self.old_values:
+            return dict(as_json(decode(as_old_value(inputs, types), types)))
+        return dict(decode(inputs, types))
+
+
+def _from_blocks(texts: list[Any]) -> Any:
+    """Several text blocks are one text, as one block is. A block for each record makes a list."""
+    records = [parse_json(text) for text in texts]
+    if all(isinstance(record, list | dict) for record in records):
+        return records
+    return parse_json("\n".join(map(as_text, texts)))
+
+
+def _as_data(value: Any, for_reading: bool) -> Any:
+    """A value from the sandbox in the classes that `encode` takes. Dates become ISO text."""
+    match value:
+        case None | str() | int() | float() | Decimal() | bytes():
+            return value
+        case dict():
+            keys = [key if isinstance(key, tuple) else _as_data(key, for_reading) for key in value]
+            return dict(zip(keys, _as_data(list(value.values()), for_reading), strict=True))
+        case list() | tuple() | set() | frozenset():
+            return [_as_data(item, for_reading) for item in value]
+        case timedelta() if for_reading:  # ISO would write 424 days as P1Y59D.
+            text = str(abs(value)).removesuffix(", 0:00:00")
+            return f"-{text}" if value < timedelta() else text
+    if getattr(value, "is_dataclass", False):
+        return _as_data(value.attributes, for_reading)
+    return pydantic_core.to_jsonable_python(value, fallback=_fields)
 
 
 def _require_text_where_due(function: Function, args: dict[str, Any]) -> None:

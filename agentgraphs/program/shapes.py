@@ -11,6 +11,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints, is_typeddic
 
 import typing_extensions
 from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from agentgraphs.core.toolbox import Tool
 
@@ -30,6 +31,10 @@ def of_schema(schema: Any, root: dict[str, Any] | None = None, depth: int = 0) -
         return of_schema(part, root, depth + 1)
 
     match schema:
+        case {"python_type": str(name)}:
+            return name
+        case {"python_keys": str(keys)}:
+            return f"dict[{keys}, {inner(schema.get('additionalProperties'))}]"
         case {"$ref": str(reference)}:
             return inner(root.get("$defs", {}).get(reference.rpartition("/")[2]))
         case {"enum": list(values)}:
@@ -71,8 +76,9 @@ def of_values(values: Sequence[Any], depth: int = 0) -> str:
         columns = {key: [one[key] for one in dicts if key in one] for key in keys[:_MAX_KEYS]}
         if depth >= _MAX_DEPTH or not keys:
             shapes.append("dict")
-        elif len(keys) > _MAX_KEYS:
-            shapes.append(f"dict[str, {of_values([c[0] for c in columns.values()], depth + 1)}]")
+        elif len(keys) > _MAX_KEYS or not all(isinstance(key, str) for key in keys):
+            inner = of_values([column[0] for column in columns.values()], depth + 1)
+            shapes.append(f"dict[{of_values(keys)}, {inner}]")
         else:
             shapes.append(_record({f'"{k}"': of_values(c, depth + 1) for k, c in columns.items()}))
     return _either(shapes)
@@ -94,8 +100,11 @@ def once_each(descriptions: Mapping[str, str]) -> str:
     return "\n".join(_LONG_RECORD.sub(partial(shown, n), text) for n, text in descriptions.items())
 
 
-def declared_result(tool: Tool) -> str | None:
-    """From `metadata["output_schema"]`, as an MCP server gives it, or the return annotation."""
+def declared_result(tool: Tool, *, exact: bool = True) -> str | None:
+    """From `metadata["output_schema"]`, as an MCP server gives it, or the return annotation.
+
+    Unless it is `exact`, the type is that of the result's JSON, in which a Decimal is text.
+    """
     match getattr(tool.runnable, "metadata", None):
         case {"output_schema": {"properties": {"result": result, **others}} as root} if not others:
             return of_schema(result, root)  # MCP wraps a result that is no object.
@@ -107,10 +116,27 @@ def declared_result(tool: Tool) -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             returned = TypeAdapter(_for_pydantic(get_type_hints(function)["return"]))
-            shape = of_schema(returned.json_schema(mode="serialization"))
+            writer = _ExactSchema if exact else GenerateJsonSchema
+            shape = of_schema(returned.json_schema(mode="serialization", schema_generator=writer))
     except Exception:  # Any annotation is allowed, and few that Pydantic refuses say much.
         return None
     return None if shape == "Any" else shape
+
+
+class _ExactSchema(GenerateJsonSchema):
+    """Names the types that a JSON Schema would call text, but that a program gets as they are."""
+
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        return {"python_type": "Decimal"}
+
+    def bytes_schema(self, schema: Any) -> dict[str, Any]:
+        return {"python_type": "bytes"}
+
+    def dict_schema(self, schema: Any) -> dict[str, Any]:
+        written = super().dict_schema(schema)
+        keys = of_schema(self.generate_inner(schema.get("keys_schema", {"type": "any"})))
+        is_exact = keys in ("int", "float", "bool", "Decimal", "bytes")
+        return written | {"python_keys": keys} if is_exact else written
 
 
 def _for_pydantic(hint: Any) -> Any:

@@ -15,6 +15,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.runnables.config import ensure_config, merge_configs
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.pregel import Pregel
+from pydantic import AliasChoices, AliasPath
 
 from agentgraphs.core.prompt.conversation import as_brief
 from agentgraphs.core.runtime.run import Run
@@ -38,6 +39,7 @@ async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: s
     """The tool's own return value, not the text that LangChain would make of it."""
     config: RunnableConfig = {"metadata": {"tool_call_id": call_id}}
     forms, tool = _forms_of(tool), _passing_all(tool, args)
+    args = _under_aliases(tool, args)
     # Given bare, such arguments would be taken for a whole call.
     looks_like_call = args.get("type") == "tool_call"
     if tool.response_format == "content" and not (looks_like_call or _has_injected_arguments(tool)):
@@ -101,13 +103,13 @@ class _Reading(Runnable[Any, Any]):
 
 def _plain(value: Any, deadline: float) -> Any:
     if not isinstance(value, Returned):
-        return plain_value(value, deadline)
-    plain = plain_value(value.value, deadline)
+        return plain_value(value, deadline)[0]
+    plain, types = plain_value(value.value, deadline)
     try:
-        artifact = None if value.artifact is None else plain_value(value.artifact, deadline)
+        artifact = None if value.artifact is None else plain_value(value.artifact, deadline)[0]
     except UnusableResult as error:  # The step needs only its value.
         artifact = {"error": str(error)}
-    return replace(value, value=plain, artifact=artifact)
+    return replace(value, value=plain, artifact=artifact, types=value.types or types)
 
 
 def input_for(agent: Runnable[Any, Any], task: str) -> Any:
@@ -185,6 +187,23 @@ def _has_injected_arguments(tool: BaseTool) -> bool:
         return True
     declared = getattr(tool.args_schema, "model_fields", {})
     return bool(declared.keys() - getattr(tool.tool_call_schema, "model_fields", {}).keys())
+
+
+def _under_aliases(tool: BaseTool, args: dict[str, Any]) -> dict[str, Any]:
+    """LangChain shows a model each field's name, but Pydantic reads a field only by its alias."""
+    if not getattr(tool.args_schema, "model_config", {}).get("validate_by_alias", True):
+        return args
+    fields = getattr(tool.args_schema, "model_fields", {})
+    renamed: dict[Any, Any] = {}
+    for name, value in args.items():
+        alias = getattr(fields.get(name), "validation_alias", None) or name
+        alias = alias.choices[0] if isinstance(alias, AliasChoices) else alias
+        *outer, last = alias.path if isinstance(alias, AliasPath) else [alias]
+        holder = renamed
+        for key in outer:
+            holder = holder.setdefault(key, {})
+        holder[last] = value
+    return renamed
 
 
 def _passing_all(tool: BaseTool, args: dict[str, Any]) -> BaseTool:

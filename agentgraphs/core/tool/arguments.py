@@ -1,22 +1,28 @@
-"""Checking a call's arguments against its tool's schema."""
+"""Checking a call's arguments against its tool's schema, and giving them the types that it asks."""
 
 import json
 import math
 import re
 from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from agentgraphs.core.exact import Types, decode, encode
 from agentgraphs.core.prompt.replies import validate
 from agentgraphs.core.text import as_text, describe
 from agentgraphs.core.tool.adapters import takes_bare_text
 from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.errors import ToolError
 
+Schema = dict[str, Any]
+
 _THOUSANDS_OR_FRACTION = re.compile(r"\s*-?[1-9]\d{0,2}\.000\s*")
 _TOO_SMALL_FOR_TIMESTAMP = re.compile(r"-?\d{1,9}(\.\d*)?")
+_MORE_KEYS = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "if")
 
 
 class ArgumentError(ToolError):
@@ -24,7 +30,7 @@ class ArgumentError(ToolError):
 
 
 def fit_arguments(tool: Tool, args: dict[str, Any]) -> dict[str, Any]:
-    """The arguments as the tool will get them. Plans are text, so "4" is let in for 4."""
+    """The checked arguments as JSON, to show and store. Plans are text, so "4" is let in for 4."""
     parameters, model = tool.parameters, _model_of(tool, args)
     unknown = [name for name in args if name not in parameters]
     # LangChain would drop what a tool's model does not list, even if the function has **kwargs.
@@ -32,20 +38,38 @@ def fit_arguments(tool: Tool, args: dict[str, Any]) -> dict[str, Any]:
         takes = ", ".join(parameters) or "no arguments"
         raise ArgumentError(f"{tool.name} has no argument {unknown[0]!r}. It takes: {takes}.")
     try:
-        converted = {name: _convert(name, v, parameters.get(name, {})) for name, v in args.items()}
-        fitted: dict[str, Any] = _checked("", converted, tool.schema)
+        fitted = _Fitter(tool, model).arguments(args)
         if model:
             model.model_validate(fitted)
         else:
             validate(fitted, tool.schema)
+        stored: dict[str, Any] = encode(fitted)[0]
     except ValueError as error:
-        problem = describe(error).removeprefix("ValueError: ")
-        raise ArgumentError(f"Bad arguments for {tool.name}. {problem}") from None
-    return fitted
+        raise _bad_arguments(tool, error) from None
+    return stored
+
+
+def exact_arguments(tool: Tool, args: dict[str, Any], types: Types = None) -> dict[str, Any]:
+    """What to send to the tool, given the arguments from `fit_arguments` and their `types`.
+
+    A Decimal, bytes or an integer key is sent as it is wherever the tool can take it. A tool with
+    only a JSON Schema, such as an MCP server's, is sent JSON.
+    """
+    model, exact = _model_of(tool, args), decode(args, types)
+    try:
+        sent = _Fitter(tool, model, keeps_keys=bool(model)).arguments(exact)
+        if model and types:
+            # A JSON Schema does not say whether keys must be text, so only the model can tell.
+            refused = {name: exact[name] for name in _refused_by(model, sent) if name in exact}
+            sent |= _Fitter(tool, model).arguments(refused)
+    except ValueError as error:
+        raise _bad_arguments(tool, error) from None
+    return sent
 
 
 def call_identity(toolbox: Toolbox, name: str, args: dict[str, Any]) -> str:
     """Equal for calls that give the tool the same: 5, 5.0 and "5", or a default left out."""
+    args, _ = encode(args)
     if tool := toolbox.get(name):
         with suppress(ArgumentError):
             args = fit_arguments(tool, args)
@@ -66,18 +90,127 @@ def _model_of(tool: Tool, args: dict[str, Any]) -> type[BaseModel] | None:
     return model if isinstance(model, type) and issubclass(model, BaseModel) else None
 
 
-def _convert(name: str, value: Any, schema: dict[str, Any]) -> Any:
-    types = types_in(schema)
-    if isinstance(value, str) and types and not types & {"string", None}:
-        if types - {"null"} == {"integer"} and _THOUSANDS_OR_FRACTION.fullmatch(value):
-            raise ValueError(f"{name}: {value!r} could mean thousands. Write only digits.")
-        if "boolean" in types and value.lower() in ("true", "false"):
-            return value.lower() == "true"
-        with suppress(json.JSONDecodeError, RecursionError):
-            return json.loads(value, object_pairs_hook=_each_key_once)
-    if not isinstance(value, str | None) and types - {"null"} == {"string"}:
-        return as_text(value)
-    return value
+def _refused_by(model: type[BaseModel], args: dict[str, Any]) -> set[Any]:
+    try:
+        model.model_validate(args)
+    except ValidationError as error:
+        return {name for problem in error.errors() for name in problem["loc"][:1]}
+    return set()
+
+
+def _bad_arguments(tool: Tool, error: ValueError) -> ArgumentError:
+    problem = describe(error).removeprefix("ValueError: ")
+    return ArgumentError(f"Bad arguments for {tool.name}. {problem}")
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    """Converts values to the types of a tool's schema, and refuses what Pydantic would misread.
+
+    In its methods, `options` are the schemas of which a value must fit one.
+    """
+
+    tool: Tool
+    model: type[BaseModel] | None
+    keeps_keys: bool = False
+
+    def arguments(self, args: dict[str, Any]) -> dict[str, Any]:
+        # In the tool's schema a model that holds itself is cut short. The model's own is whole.
+        schema = self.model.model_json_schema() if self.model else self.tool.schema
+        return self._fields("", args, [schema], schema)
+
+    def _fields(
+        self, path: str, value: dict[Any, Any], options: list[Schema], root: Schema
+    ) -> dict[Any, Any]:
+        fields = {}
+        for key, inner in value.items():
+            name = as_text(key)
+            kinds = [one for option in options for one in _options(_field(option, name), root)]
+            types = _types_of(kinds)
+            # A top-level parameter that takes only text is given any other value as JSON.
+            if not path and types == {"string"} and not isinstance(inner, bytes | None):
+                inner = as_text(inner)
+            inner = self._value(f"{path}.{name}" if path else name, inner, kinds, root)
+            is_optional = all(name not in option.get("required", ()) for option in options)
+            is_listed = all(name in option.get("properties", ()) for option in options)
+            if inner is None and is_listed and is_optional and not any(map(_admits_null, kinds)):
+                continue  # Models write null for "not given".
+            fields[key if self.keeps_keys else name] = inner
+        return fields
+
+    def _value(self, path: str, value: Any, options: list[Schema], root: Schema) -> Any:
+        types = _types_of(options)
+        if isinstance(value, str) and types and not types & {"string", None}:
+            value = _parsed(path, value, types)
+        match value:
+            case dict():
+                return self._fields(path, value, _knowing_keys(path, value, options), root)
+            case list():
+                kinds = [one for option in options for one in _item_options(option, root)]
+                return [self._value(path, item, kinds, root) for item in value]
+            case bool() if types and types <= {"integer", "number"}:
+                raise ValueError(f"{path}: {as_text(value)} is not a number.")
+            case float() if not math.isfinite(value):
+                raise ValueError(f"{path}: {value} is not a finite number.")
+            case Decimal():
+                return value if self.model and types & {"number", None} else _number(value, types)
+            case bytes():
+                is_binary = any(option.get("format") == "binary" for option in options)
+                return value if self.model and (is_binary or None in types) else _text(path, value)
+            case int() if types == {"string"} and encode(value)[1]:
+                return as_text(value)  # It is so large that `fit_arguments` saw it as text.
+        formats = {option.get("format") for option in options if option.get("type") != "null"}
+        is_date = formats and formats <= {"date", "date-time"}
+        if is_date and _TOO_SMALL_FOR_TIMESTAMP.fullmatch(as_text(value)):
+            raise ValueError(f"{path}: {value} is not a date such as 2024-05-31.")
+        return value
+
+
+def _options(schema: Any, root: Schema) -> list[Schema]:
+    """The alternatives that a schema allows. An empty schema allows anything."""
+    match schema:
+        case {"$ref": str(reference)}:
+            return _options(root.get("$defs", {}).get(reference.removeprefix("#/$defs/")), root)
+        case {"anyOf": list(parts)} | {"oneOf": list(parts)} if "type" not in schema:
+            return [option for part in parts for option in _options(part, root)]
+    return [schema if isinstance(schema, dict) else {}]
+
+
+def _field(schema: Schema, name: str) -> Any:
+    others = None if "patternProperties" in schema else schema.get("additionalProperties")
+    return schema.get("properties", {}).get(name, others)
+
+
+def _item_options(schema: Schema, root: Schema) -> list[Schema]:
+    if not types_in(schema) & {"array", None}:
+        return []
+    parts = [*schema.get("prefixItems", ()), *([schema["items"]] if "items" in schema else [])]
+    return [option for part in parts or [True] for option in _options(part, root)]
+
+
+def _knowing_keys(path: str, value: dict[Any, Any], options: list[Schema]) -> list[Schema]:
+    """The options that have a place for every key. A tool would drop any other key in silence."""
+
+    def unknown_to(schema: Schema) -> list[str]:
+        is_open = any(map(schema.get, _MORE_KEYS)) or not schema.get("properties")
+        return [] if is_open else [k for k in map(as_text, value) if k not in schema["properties"]]
+
+    objects = [option for option in options if types_in(option) & {"object", None}]
+    if objects and all(map(unknown_to, objects)):
+        closest = min(objects, key=lambda option: len(unknown_to(option)))
+        takes = ", ".join(closest["properties"])
+        raise ValueError(f"{path} has no key {unknown_to(closest)[0]!r}. It takes: {takes}.")
+    return [option for option in objects if not unknown_to(option)]
+
+
+def _parsed(path: str, text: str, types: set[str | None]) -> Any:
+    if types == {"integer"} and _THOUSANDS_OR_FRACTION.fullmatch(text):
+        raise ValueError(f"{path}: {text!r} could mean thousands. Write only digits.")
+    if "boolean" in types and text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    with suppress(json.JSONDecodeError, RecursionError):
+        return json.loads(text, object_pairs_hook=_each_key_once)
+    return text
 
 
 def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -86,36 +219,27 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _checked(name: str, value: Any, schema: Any) -> Any:
-    """The value without nulls that mean "not given". Refuses what Pydantic would misread."""
-    if not isinstance(schema, dict):
-        return value
-    kinds = [kind for kind in schema.get("anyOf", ()) if kind != {"type": "null"}]
-    schema = kinds[0] if len(kinds) == 1 and isinstance(kinds[0], dict) else schema
-    types = types_in(schema) - {"null"}
-    match value:
-        case dict():
-            known, required = schema.get("properties", {}), schema.get("required", ())
-            return {
-                key: _checked(key, inner, known.get(key))
-                for key, inner in value.items()
-                if inner is not None or key in required or _admits_null(known.get(key))
-            }
-        case list():
-            return [_checked(name, item, schema.get("items")) for item in value]
-        case bool() if types and types <= {"integer", "number"}:
-            raise ValueError(f"{name}: {as_text(value)} is not a number.")
-        case float() if not math.isfinite(value):
-            raise ValueError(f"{name}: {value} is not a finite number.")
-    is_date = schema.get("format") in ("date", "date-time")
-    if is_date and _TOO_SMALL_FOR_TIMESTAMP.fullmatch(as_text(value)):
-        raise ValueError(f"{name}: {value} is not a date such as 2024-05-31.")
-    return value
+def _number(value: Decimal, types: set[str | None]) -> int | float | str:
+    """A Decimal as a JSON number, or as text where a number is not allowed or would lose digits."""
+    if math.isfinite(value) and value == int(value) and types & {"integer", "number", None}:
+        return int(value)
+    is_exact = math.isfinite(value) and Decimal(str(float(value))) == value
+    return float(value) if is_exact and types & {"number", None} else str(value)
 
 
-def _admits_null(schema: Any) -> bool:
-    if not isinstance(schema, dict):
-        return True
+def _text(path: str, data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} takes text, and these bytes are not UTF-8 text.") from None
+
+
+def _types_of(options: list[Schema]) -> set[str | None]:
+    """The types that the options allow, apart from null."""
+    return {name for option in options for name in types_in(option)} - {"null"}
+
+
+def _admits_null(schema: Schema) -> bool:
     return None in schema.get("enum", [None]) and bool(types_in(schema) & {"null", None})
 
 

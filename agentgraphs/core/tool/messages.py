@@ -10,9 +10,13 @@ from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage, convert_to_messages
 from langgraph.types import Command
 
+from agentgraphs.core.exact import Types
 from agentgraphs.core.prompt.evidence import shown
 from agentgraphs.core.state import Update
 from agentgraphs.errors import ConfigError, ToolError
+
+TEXT_BLOCKS = "text blocks"
+"""The `types` of a list that stands for one text, which a tool sent in several blocks."""
 
 _STRUCTURED = "structured_content"
 
@@ -24,6 +28,8 @@ class Returned:
     value: Any
     artifact: Any = None
     updates: Sequence[Update] = ()
+    types: Types = None
+    """Where `value`, which is plain JSON, stands for something else. See `core/exact.py`."""
 
 
 class FailedWithUpdate(ToolError):
@@ -45,7 +51,10 @@ def unwrap(tool: str, returned: Any) -> Returned:
                 raise FailedWithUpdate(error, update) from None
         case ToolMessage():
             is_value = isinstance(returned.artifact, dict) and _STRUCTURED in returned.artifact
-            return Returned(_value_of(returned), None if is_value else returned.artifact)
+            value = _value_of(returned)
+            is_text = not is_value and isinstance(value, list) and _has_only_text(returned)
+            artifact = None if is_value else returned.artifact
+            return Returned(value, artifact, types=TEXT_BLOCKS if is_text else None)
         case list() if is_wrapped(returned):
             items = [unwrap(tool, item) for item in returned]
             artifacts = [item.artifact for item in items if item.artifact is not None]
@@ -109,6 +118,10 @@ def _value_of(message: ToolMessage) -> Any:
     if not rest:
         return value
     return ({"result": fields} if "content" in fields else fields) | {"content": _one_or_all(rest)}
+
+
+def _has_only_text(message: ToolMessage) -> bool:
+    return all(isinstance(block, dict) and block.get("type") == "text" for block in message.content)
 
 
 def _part_of(block: str | dict[str, Any]) -> Any:

@@ -1,10 +1,12 @@
-"""What a tool returned, as plain JSON values that say the same, or an error that names its type."""
+"""A tool's result or a run's inputs as plain JSON with its types, or an error that says why not."""
 
 import dataclasses
+import math
 import sqlite3
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized, ValuesView
+from decimal import Decimal
 from enum import Enum
 from types import SimpleNamespace
 from typing import Any
@@ -12,6 +14,7 @@ from typing import Any
 import pydantic
 import pydantic_core
 
+from agentgraphs.core.exact import Missing, Types, encode
 from agentgraphs.core.text import MAX_VALUE_BYTES, as_json, as_text, encodable
 from agentgraphs.errors import ToolError
 
@@ -23,39 +26,68 @@ class UnusableResult(ToolError):
         super().__init__(f"The call was made, but its result cannot be kept: {reason}.")
 
 
-def plain_value(value: Any, deadline: float) -> Any:
-    """Generators are read to their end, but not past the size limit or the monotonic `deadline`."""
+class _Unreadable(Exception):
+    """A value has no faithful form as JSON. Unlike a ValueError, this is never a tool's own."""
+
+
+def plain_value(value: Any, deadline: float) -> tuple[Any, Types]:
+    """A tool's result as JSON, and its types.
+
+    Generators are read to their end, but not past the size limit or the monotonic `deadline`.
+    """
     try:
-        plain = _Reader(deadline).read(value)
-    except RecursionError:
-        raise UnusableResult(f"the {_type_of(value)} holds itself, or is too deep") from None
-    try:
-        return as_json(plain)
-    except ValueError as error:
+        return _as_plain(value, deadline)
+    except _Unreadable as error:
         raise UnusableResult(error) from None
 
 
+def plain_inputs(inputs: Any) -> tuple[Any, Types]:
+    """A run's `inputs` as JSON, and their types. Raises ValueError if they cannot be stored."""
+    try:
+        return _as_plain(inputs, math.inf)
+    except _Unreadable as error:
+        raise ValueError(error) from None
+
+
+def _as_plain(value: Any, deadline: float) -> tuple[Any, Types]:
+    try:
+        exact = _Reader(deadline).read(value)
+    except RecursionError:
+        raise _Unreadable(f"the {_type_of(value)} holds itself, or is too deep") from None
+    try:
+        plain, types = encode(exact)
+        return as_json(plain), types
+    except (ValueError, RecursionError) as error:
+        raise _Unreadable(error) from None
+
+
 class _Reader:
+    """Turns objects of any class into the lists, dicts and single values that `encode` takes."""
+
     def __init__(self, deadline: float) -> None:
         self._deadline, self._room = deadline, MAX_VALUE_BYTES
 
     def read(self, value: Any) -> Any:
-        self._spend(2 + (len(value) if isinstance(value, str) else 0))
+        self._spend(2 + (len(value) if isinstance(value, str | bytes | bytearray) else 0))
         match value:
+            case Missing():
+                return value
             case Enum():
                 return self.read(value.value)
             case str():
                 return encodable(value)
-            case None | int() | float():
+            case float() if math.isnan(value):
+                return Missing.NUMBER
+            case None | int() | float() | Decimal():
                 return value
-            case bytes() | bytearray():
-                return self.read(_decoded(value))
+            case bytes() | bytearray() | memoryview():
+                return bytes(value)
             case Mapping():
                 return self._fields(value.items())
             case sqlite3.Row():
                 return self._fields(zip(value.keys(), value, strict=True))
             case pydantic.BaseModel():
-                return self.read(value.model_dump(mode="json", by_alias=True, fallback=self.read))
+                return self.read(self._dump(value))
             case SimpleNamespace():
                 return self.read(vars(value))
             case Sequence() | Set() | ValuesView() | Iterator():
@@ -66,13 +98,33 @@ class _Reader:
             return self._table(value)
         return self._array(value) if hasattr(value, "tolist") else self._single(value)
 
-    def _fields(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
+    def _fields(self, pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+        fields: dict[Any, Any] = {}
         for key, value in pairs:
-            if (name := as_text(self.read(key))) in fields:
-                raise UnusableResult(f"two of its keys are both {name!r} as text")
+            if (name := self._key(key)) in fields:
+                raise _Unreadable(f"two of its keys are both {name!r}")
             fields[name] = self.read(value)
         return fields
+
+    def _key(self, key: Any) -> Any:
+        match name := self.read(key):
+            case Missing():
+                return name.value
+            case list() if all(isinstance(part, str | int) for part in name):
+                return tuple(name)
+        return as_text(name) if isinstance(name, list | dict) else name
+
+    def _dump(self, model: pydantic.BaseModel) -> Any:
+        """A model as it writes itself in JSON, since its serialisers may mask or format fields."""
+        options: dict[str, Any] = {"by_alias": True, "fallback": self.read}
+        try:
+            written = model.model_dump(mode="json", **options)
+        except UnicodeDecodeError:  # Pydantic cannot write binary data as JSON.
+            return model.model_dump(**options)
+        try:
+            return _with_exact_parts(written, model.model_dump(**options))
+        except TypeError:  # A set of models can be dumped only as JSON.
+            return written
 
     def _table(self, value: Any) -> Any:
         """A DataFrame is a list of rows. An index is kept unless it only numbers them."""
@@ -97,36 +149,50 @@ class _Reader:
             return self._fields((name, value[name]) for name in names)
         match getattr(dtype, "kind", None):
             case "M" | "m":  # `tolist` would give a count of nanoseconds.
-                value = value.astype(str)
+                texts = value.astype(str)
+                value = sys.modules["numpy"].where(texts == "NaT", Missing.TIME, texts)
             case "f" if value.itemsize != 8:  # A 32-bit 0.1 would become 0.10000000149.
                 value = value.astype(str).astype(float)
         return self.read(value.tolist())
 
     def _single(self, value: Any) -> Any:
-        """Dates, decimals, paths and the like, in their standard text."""
+        """Dates, paths and the like, in their standard text."""
         return self.read(pydantic_core.to_jsonable_python(value, fallback=_own_text))
 
     def _spend(self, size: int) -> None:
         self._room -= size
         if self._room < 0:
-            raise UnusableResult(f"it is over the limit of {MAX_VALUE_BYTES:,} bytes")
+            raise _Unreadable(f"it is over the limit of {MAX_VALUE_BYTES:,} bytes")
         if time.monotonic() > self._deadline:
-            raise UnusableResult("reading it timed out")
+            raise _Unreadable("reading it timed out")
 
 
 def _own_text(value: Any) -> str:
     """A `repr` only describes its object, and a container's text may leave items out."""
     has_text = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])
     if not has_text or isinstance(value, Sized | Iterable):
-        raise UnusableResult(f"a {_type_of(value)} is not text, a number, a list or a dict")
+        raise _Unreadable(f"a {_type_of(value)} is not text, a number, a list or a dict")
     return str(value)
 
 
-def _decoded(data: bytes | bytearray) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        raise UnusableResult("it holds bytes that are not UTF-8 text") from None
+def _with_exact_parts(written: Any, exact: Any) -> Any:
+    """JSON in which each text that only spells a number or bytes is that value again."""
+    match written, exact:
+        case dict(), dict() if len(written) == len(exact):
+            pairs = zip(written.items(), exact.items(), strict=True)
+            return {
+                key
+                if isinstance(key, int | float) and as_text(key) == name
+                else _with_exact_parts(name, key): _with_exact_parts(inner, value)
+                for (name, inner), (key, value) in pairs
+            }
+        case list(), list() | tuple() | set() | frozenset() if len(written) == len(exact):
+            return list(map(_with_exact_parts, written, exact))
+        case str(), Decimal() | bytes() if written == as_text(exact):
+            return exact
+        case _, Missing():
+            return exact
+    return written
 
 
 def _type_of(value: Any) -> str:

@@ -1,4 +1,4 @@
-# agentgraphs recipe 1
+# agentgraphs recipe 2
 def refund_damaged(customer: str) -> str:
     """Refund those of a customer's orders that arrived damaged, and no others.
 
