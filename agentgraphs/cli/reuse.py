@@ -5,9 +5,11 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+from agentgraphs.core.old_programs import marked_as_old
 from agentgraphs.errors import InputError, PlanError
 from agentgraphs.plan.files import save_plan
 from agentgraphs.plan.references import known_start, references_in
+from agentgraphs.program.recipes.recording import had_old_values
 
 Plan = list[Any] | str
 """Steps, or source."""
@@ -23,8 +25,8 @@ def plan_to_reuse(pattern: str, output: dict[str, Any]) -> Plan:
     if pattern != "program":
         return steps_to_reuse(output)
     match output["rounds"]:
-        case [{"answered": True, "source": str(source)}]:
-            return source
+        case [{"answered": True, "source": str(source)} as only]:
+            return marked_as_old(source) if had_old_values(only) else source
         case []:
             raise PlanError("no program ran to its end")
         case [{"error": str(error)}]:

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from agentgraphs.core.old_programs import marked_as_old
 from agentgraphs.core.state import Step
 from agentgraphs.errors import PlanError
 from agentgraphs.files import read_text, write_text
@@ -15,25 +16,21 @@ from agentgraphs.plan.error_text import brief, in_step, listed
 from agentgraphs.plan.references import ESCAPE, map_text
 from agentgraphs.plan.validate import JsonCopier, as_step
 
-STEPS_VERSION, PROGRAM_VERSION, ESCAPES_VERSION = 1, 2, 3
-"""Steps are written as version 1, so that every release can open them, unless they hold `#!E1`."""
+VERSION = 4
+
 _KEYS = ("version", "task", "steps")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
 def save_plan(task: str, steps: Sequence[Mapping[str, Any]] | str, path: str | Path) -> None:
     """Write a task as JSON, with `steps` from a run or `parse_plan`, or a program's source."""
-    content: dict[str, Any] = {"version": STEPS_VERSION, "task": _check_task(task)}
+    content: dict[str, Any] = {"version": VERSION, "task": _check_task(task)}
     if isinstance(steps, str):
-        lines = _LINE_END.split(steps)
-        _check_source(lines)
-        content |= {"version": PROGRAM_VERSION, "source": lines}
+        content["source"] = _LINE_END.split(steps)
+        _check_source(content["source"])
     else:
-        checked = _check_steps(steps)
-        if _from_version_1(checked) != checked:
-            content["version"] = ESCAPES_VERSION
         # What is empty is left out, so that there is less to review.
-        content["steps"] = [{k: v for k, v in step.items() if v} for step in checked]
+        content["steps"] = [{k: v for k, v in step.items() if v} for step in _check_steps(steps)]
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
 
 
@@ -55,22 +52,21 @@ def load_plan(path: str | Path) -> dict[str, Any]:
 def _read(content: Any) -> dict[str, Any]:
     if not isinstance(content, dict) or "version" not in content:
         raise PlanError(f"This is not a plan file, which is an object with: {listed(_KEYS)}.")
-    version = content["version"]
-    if version in (STEPS_VERSION, str(STEPS_VERSION)):
-        task = _check_task(content.get("task"))
-        return {"task": task, "saved_plan": _from_version_1(_check_steps(content.get("steps")))}
-    if version in (ESCAPES_VERSION, str(ESCAPES_VERSION)):
-        task = _check_task(content.get("task"))
-        return {"task": task, "saved_plan": _check_steps(content.get("steps"))}
-    if version not in (PROGRAM_VERSION, str(PROGRAM_VERSION)):
+    version = str(content["version"])
+    if version not in map(str, range(1, VERSION + 1)):
         raise PlanError(
-            f"Its version is {brief(repr(version))}, and this release of agentgraphs "
-            f"reads versions {STEPS_VERSION} to {ESCAPES_VERSION}."
+            f"Its version is {brief(repr(content['version']))}, and this release of agentgraphs "
+            f"reads versions 1 to {VERSION}."
         )
-    if "steps" in content:
-        raise PlanError(f'Version {PROGRAM_VERSION} holds a program\'s "source", and no "steps".')
     task = _check_task(content.get("task"))
-    return {"task": task, "saved_plan": _check_source(content.get("source"))}
+    # Versions 1 and 3 hold steps, version 2 holds a program, and later versions hold either.
+    if version in ("1", "3") or (version != "2" and "source" not in content):
+        steps = _check_steps(content.get("steps"))
+        return {"task": task, "saved_plan": _from_version_1(steps) if version == "1" else steps}
+    if "steps" in content:
+        raise PlanError('A program\'s file holds its "source", and no "steps".')
+    source = _check_source(content.get("source"))
+    return {"task": task, "saved_plan": marked_as_old(source) if version == "2" else source}
 
 
 def _from_version_1(steps: list[Step]) -> list[Step]:

@@ -21,9 +21,9 @@ from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.screen import screened
 from agentgraphs.program.check import MODULES, check_program
 from agentgraphs.program.recipes.file import (
-    HEADER,
     Example,
     Recipe,
+    header,
     parse,
     parse_recipe,
     read_recipe,
@@ -37,6 +37,7 @@ from agentgraphs.program.source import Programs
 
 _RESULT_CHARACTERS = 1_500
 _BLOCK = re.compile(r"^```(?:py\w*)?[ \t]*\n(.*)^```", re.MULTILINE | re.DOTALL)
+_OWN_HEADER = re.compile(r"^[ \t]*#[ \t]*agentgraphs\b.*\n", re.MULTILINE)
 
 LEARNER = Prompt(
     "learner",
@@ -146,7 +147,7 @@ def _show(recording: Recording) -> Evidence:
 
 def _proven(recording: Recording, name: str | None, reply: str) -> Recipe:
     """The reply's recipe, or an error that tells the model what to mend."""
-    recipe, args = _read(reply)
+    recipe, args = _read(reply, header(old_values=recording.functions.old_values))
     if recipe.name != (name or recipe.name.lstrip("_")):
         raise ValueError(f"Name the function {name or recipe.name.lstrip('_')}.")
     check_program(Programs([recipe.program(args)], recording.functions))
@@ -164,10 +165,11 @@ def _proven(recording: Recording, name: str | None, reply: str) -> Recipe:
     return recipe
 
 
-def _read(reply: str) -> tuple[Recipe, dict[str, Any]]:
+def _read(reply: str, first_line: str) -> tuple[Recipe, dict[str, Any]]:
+    """The `first_line` gives the recipe the kind of values with which its replay is checked."""
     block = _BLOCK.search(reply.replace("\r\n", "\n"))
-    code = (block[1] if block else reply).strip().removeprefix(HEADER).lstrip()
-    lines = [HEADER, *code.split("\n")]
+    code = _OWN_HEADER.sub("", block[1] if block else reply).strip()
+    lines = [first_line, *code.split("\n")]
     match parse("\n".join(lines)).body:
         case [*_, ast.Expr(ast.Call() as call) as last]:
             recipe = parse_recipe("\n".join(lines[: last.lineno - 1]).rstrip() + "\n")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
+from agentgraphs.core.tool.arguments import ArgumentError, exact_arguments, fit_arguments
 from agentgraphs.core.toolbox import Tool
 from agentgraphs.errors import InputError
 from agentgraphs.files import read_text
@@ -14,8 +14,8 @@ from agentgraphs.program.check import MAX_CHARACTERS
 from agentgraphs.program.functions import Function
 from agentgraphs.program.recipes.parameters import constant, schema_of
 
-VERSION = 1
-HEADER = f"# agentgraphs recipe {VERSION}"
+VERSION = 2
+"""Version 1 is written alike, but it gets every value as plain JSON."""
 NO_RECIPE = "none"
 """What a model replies in place of a name."""
 
@@ -43,7 +43,7 @@ class Recipe:
     def fit(self, args: dict[str, Any]) -> dict[str, Any]:
         """The arguments in the parameters' types, so that "4" from a table is 4."""
         try:
-            fitted = fit_arguments(self.tool, args)
+            fitted = exact_arguments(self.tool, fit_arguments(self.tool, args))
         except ArgumentError as error:
             raise InputError(str(error)) from None
         return {name: _whole(value, self.tool.parameters[name]) for name, value in fitted.items()}
@@ -68,6 +68,11 @@ class Recipe:
             raise ValueError(f"The call {call.strip()} cannot be used. {error}") from None
 
 
+def header(*, old_values: bool = False) -> str:
+    """A recipe's first line."""
+    return f"# agentgraphs recipe {1 if old_values else VERSION}"
+
+
 def read_recipe(path: Path) -> Recipe:
     try:
         if path.is_file() and path.stat().st_size > 4 * MAX_CHARACTERS:
@@ -79,11 +84,11 @@ def read_recipe(path: Path) -> Recipe:
 
 def parse_recipe(source: str) -> Recipe:
     """Raises ValueError. Whether its code can run depends on the tools, and is checked apart."""
-    if not (header := _HEADER.match(source)):
-        raise ValueError(f"Its first line must be: {HEADER}")
-    if header[1] != str(VERSION):
+    if not (found_header := _HEADER.match(source)):
+        raise ValueError(f"Its first line must be: {header()}")
+    if (version := found_header[1]) not in map(str, range(1, VERSION + 1)):
         raise ValueError(
-            f"It has format version {header[1]}, and this agentgraphs reads version {VERSION}. "
+            f"It has format version {version}, and this agentgraphs reads versions 1 to {VERSION}. "
             "Upgrade agentgraphs."
         )
     function = function_in(source)

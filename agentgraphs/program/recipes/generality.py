@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
+from agentgraphs.core.exact import encode
 from agentgraphs.core.text import as_text
 from agentgraphs.program.recipes.file import Recipe, function_in
 from agentgraphs.program.recipes.recording import Recording
@@ -61,7 +62,7 @@ def _looked_up(recording: Recording, constants: set[Any]) -> Iterator[Any]:
     for step in recording.steps:
         for argument in leaves(step["args"]):
             passed_on.update(found.keys() & _parts_of(argument))
-        found.update(leaves(recording.results[step["id"]]["value"]))
+        found.update(leaves(encode(recording.value_of(step))[0]))
     copied = set().union(*later)
     texts = " ".join(text for text in constants if isinstance(text, str))
     for value in found:

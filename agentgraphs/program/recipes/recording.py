@@ -9,6 +9,7 @@ from typing import Any
 
 from langchain_core.messages import convert_to_messages
 
+from agentgraphs.core.exact import encode
 from agentgraphs.core.state import Result, Step
 from agentgraphs.core.text import as_json, describe, shorten
 from agentgraphs.core.tool.arguments import call_identity
@@ -29,8 +30,18 @@ def setting_of(world: World, functions: Functions, only_for: str | None) -> Sett
     named = loaded(ast.parse(only_for)) if only_for else functions
     tools = [function.tool for function in functions.given if function.name in named]
     recorded = [{key: getattr(tool, key) for key in _RECORDED} for tool in tools]
-    setting = Setting(now=world.now.isoformat(), inputs=world.inputs, tools=as_json(recorded))
+    setting = Setting(
+        now=world.now.isoformat(),
+        inputs=encode(world.inputs)[0],
+        tools=as_json(recorded),
+        old_values=functions.old_values,
+    )
     return setting | {"untrusted": functions.trust["untrusted"]} if functions.trust else setting
+
+
+def had_old_values(first_round: Mapping[str, Any]) -> bool:
+    """Whether a run's programs got the old values, as they did in every run that does not say."""
+    return bool(first_round.get("setting", {}).get("old_values", True))
 
 
 @dataclass
@@ -60,7 +71,8 @@ class Recording:
             self.read_untrusted = any(step["tool"] in self.untrusted for step in self.steps)
             tools = {tool["name"]: Tool(**tool) for tool in setting["tools"]}
             reads = [name for name, tool in tools.items() if tool.read_only]
-            self.functions = Functions(tools, reads, can_ask=True)
+            old_values = had_old_values(self.rounds[0])
+            self.functions = Functions(tools, reads, can_ask=True, old_values=old_values)
             self.writes = [step for step in self.steps if self._wrote(step)]
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"This is not the whole output of a run: {describe(error)}") from None
@@ -73,6 +85,10 @@ class Recording:
 
     def identity(self, call: Mapping[str, Any]) -> str:
         return call_identity(self.functions.toolbox, call["tool"], call["args"])
+
+    def value_of(self, step: Step) -> Any:
+        """A step's result as the program got it."""
+        return self.functions.value_of(step["tool"], self.results[step["id"]])
 
     def replay(self, source: str) -> Replay:
         """Run a checked program on the recorded results. Blocks."""
@@ -92,8 +108,7 @@ class Recording:
                     return Replay(replay.calls, fault=self._unrecorded(event, writes))
                 if writes and step is writes[0]:
                     writes.popleft()
-                result = self.results[step["id"]]
-                resumed = sandbox.resume(result["value"], raised_by(result))
+                resumed = sandbox.resume(self.value_of(step), raised_by(self.results[step["id"]]))
                 event = next_request(sandbox, self.functions, resumed)
         if isinstance(event, End):
             cause = "." if self.read_untrusted else f": {event.error}"
