@@ -30,10 +30,11 @@ def test_a_version_2_file_runs_with_no_model_and_only_as_a_program():
 
 
 @pytest.mark.parametrize("path", [VERSION_1, VERSION_2])
-def test_saving_what_was_loaded_gives_the_same_file(tmp_path, path):
+def test_what_was_loaded_is_saved_in_the_newest_version_and_means_the_same(tmp_path, path):
     loaded = load_plan(path)
     save_plan(loaded["task"], loaded["saved_plan"], tmp_path / "plan.json")
-    assert (tmp_path / "plan.json").read_text("utf-8") == path.read_text("utf-8")
+    assert json.loads((tmp_path / "plan.json").read_text("utf-8"))["version"] == 4
+    assert load_plan(tmp_path / "plan.json") == loaded
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -48,11 +49,12 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         (TEXT[:60], "line 3 is not valid JSON"),
         ("[]", "not a plan file"),
         ("[" * 100_000, "nested too deeply"),
-        (TEXT.replace('"version": 1', '"version": 4'), "reads versions 1 to 3"),
+        (TEXT.replace('"version": 1', '"version": 5'), "reads versions 1 to 4"),
         (TEXT.replace('"version": 1', '"version": 2'), 'no "steps"'),
         (json.dumps({"version": 2, "task": "x", "source": "answer(1)"}), "must be a list"),
         (json.dumps({"version": 2, "task": "x", "source": [" "]}), "is empty"),
         (json.dumps({"version": 2, "task": "x", "source": ["# So.\rmail()"]}), "line break"),
+        (json.dumps({"version": 4, "task": "x", "source": ["1"], "steps": []}), 'no "steps"'),
         (TEXT.replace('"each"', '"eech"'), "Unknown key: eech"),
         (TEXT.replace('"purpose"', '"tool"'), "'tool' is given twice"),
         (json.dumps({"version": 1, "steps": []}), '"task" must be'),
@@ -73,6 +75,8 @@ def test_an_escape_is_saved_and_version_1_has_none(tmp_path):
     def text_run():
         return substitute(load_plan(path)["saved_plan"][0]["args"], {}, {})["text"]
 
+    assert text_run() == "gate #E12"
+    path.write_text(path.read_text().replace('"version": 4', '"version": 3'))
     assert text_run() == "gate #E12"
     path.write_text(path.read_text().replace('"version": 3', '"version": 1'))
     assert text_run() == "gate #!E12"

@@ -62,6 +62,7 @@ def unwrap(tool: str, returned: Any) -> Returned:
                 _one_or_all([item.value for item in items]),
                 _one_or_all(artifacts) if artifacts else None,
                 [update for item in items for update in item.updates],
+                items[0].types if len(items) == 1 else None,
             )
     return Returned(returned)
 

@@ -75,7 +75,8 @@ def plainly(graph, given):
             ["1.10", "2024-05-31", "1/3"],
         ),
         ([Reading(np.int8(3)), Order(total=np.int8(4))], [{"level": 3}, {"total": 4}]),
-        ([float("nan"), "é".encode(), {1: "a"}], ["NaN", "é", {"1": "a"}]),
+        ([float("nan"), "é".encode(), {1: "a"}], [None, "é", {"1": "a"}]),
+        (b"\x89PNG", "data:application/octet-stream;base64,iVBORw=="),
         ({"half \ud83d": "of \ud83d"}, {"half \\ud83d": "of \\ud83d"}),
     ],
 )
@@ -91,7 +92,6 @@ def test_a_result_keeps_its_values(returned, value):
         ({1: "a", "1": "b"}, "both '1'"),
         (rows("select 1 as id, 2 as id"), "both 'id'"),
         (pd.DataFrame([[1, 2]], columns=["id", "id"]), "both 'id'"),
-        (b"\x89PNG", "bytes"),
         (loop(), "holds itself"),
         (itertools.repeat("x" * 100_000), "over the limit"),
     ],

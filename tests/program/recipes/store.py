@@ -15,7 +15,7 @@ ORDERS = {
 THREAD = {"configurable": {"thread_id": "one"}}
 
 REFUND = '''\
-# agentgraphs recipe 1
+# agentgraphs recipe 2
 def refund_damaged(customer: str) -> str:
     """Refund a customer's damaged orders that the policy still covers.
 
@@ -32,7 +32,7 @@ def refund_damaged(customer: str) -> str:
 
 
 def recipe(signature, docstring="Do a job.", body='return "Done"'):
-    return f'# agentgraphs recipe 1\ndef {signature} -> str:\n    """{docstring}"""\n    {body}\n'
+    return f'# agentgraphs recipe 2\ndef {signature} -> str:\n    """{docstring}"""\n    {body}\n'
 
 
 class Store:

@@ -13,8 +13,8 @@ TYPED = "job(a: int, b: list[Literal['x', 'y']], *, c: float | None = None, d: b
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        (REFUND.replace("recipe 1", "recipe 2"), "format version 2, and this .* reads version 1"),
-        (REFUND.partition("\n")[2], "first line must be: # agentgraphs recipe 1"),
+        (REFUND.replace("recipe 2", "recipe 3"), "version 3, and this .* reads versions 1 to 2"),
+        (REFUND.partition("\n")[2], "first line must be: # agentgraphs recipe 2"),
         (REFUND + "refund('A1')", "one plain function, and nothing else"),
         (REFUND + recipe("other()"), "one plain function"),
         (REFUND.replace("due:", "due"), "Line 11: SyntaxError"),
