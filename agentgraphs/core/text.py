@@ -34,7 +34,6 @@ def nearest(name: str, known: Collection[str]) -> str:
 
 def as_text(value: Any) -> str:
     """Text stays as it is, search results become one line each, and the rest is JSON."""
-    value, _ = encode(value)
     if isinstance(value, str):
         return value
     if is_passage(value):
@@ -42,7 +41,10 @@ def as_text(value: Any) -> str:
         return f"{value['title']}: {value['text']}{source}"
     if are_passages(value):
         return "\n".join(map(as_text, value))
-    return json.dumps(value, ensure_ascii=False, default=str)
+    with suppress(TypeError, ValueError):  # Most values are plain JSON, and need no `encode`.
+        return json.dumps(value, ensure_ascii=False)
+    plain, _ = encode(value)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False, default=str)
 
 
 def parse_json(value: Any) -> Any:

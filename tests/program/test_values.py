@@ -37,6 +37,7 @@ class Order(BaseModel):
     price: Decimal = Field(serialization_alias="unitPrice")
     sales: dict[int, list[Decimal]]
     file: bytes
+    fees: set[Decimal]
     cost: Annotated[Decimal, PlainSerializer(lambda _: "hidden", when_used="json")]
 
 
@@ -70,8 +71,14 @@ CASES = [
     (EXACT, EXACT),
     (Line(PRICE, {1: 2}), {"price": PRICE, "sales": {1: 2}}),
     (
-        Order(price=PRICE, sales={1: [PRICE]}, file=b"a", cost=1),
-        {"unitPrice": PRICE, "sales": {1: [PRICE]}, "file": b"a", "cost": "hidden"},
+        Order(price=PRICE, sales={1: [PRICE]}, file=b"a", fees={PRICE}, cost=1),
+        {
+            "unitPrice": PRICE,
+            "sales": {1: [PRICE]},
+            "file": b"a",
+            "fees": [PRICE],
+            "cost": "hidden",
+        },
     ),
     (Scan(file=PNG), {"file": PNG}),
     (
@@ -193,9 +200,8 @@ def putting(value, **more):
 )
 def test_a_plan_of_steps_passes_values_as_they_are(returned, steps, expected):
     desk = Desk(returned)
-    graph = create_rewoo(
-        ScriptedModel(["Done."]), [desk.get, desk.put, echo], checkpointer=InMemorySaver()
-    )
+    options = {"read_only": ["get", "echo"], "checkpointer": InMemorySaver()}
+    graph = create_rewoo(ScriptedModel(["Done."]), [desk.get, desk.put, echo], **options)
     steps = plan({"tool": "get", "args": {}}, *steps)
     graph.invoke({"task": "Go.", "saved_plan": steps, "inputs": {"x": PRICE}}, THREAD)
     assert desk.got == list(map(repr, expected))

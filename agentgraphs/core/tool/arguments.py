@@ -1,4 +1,4 @@
-"""Checking a call's arguments against its tool's schema, and giving them the types that it asks."""
+"""Checking a call's arguments against its tool's schema, and converting them to its types."""
 
 import json
 import math
@@ -126,19 +126,18 @@ class _Fitter:
         for key, inner in value.items():
             name = as_text(key)
             kinds = [one for option in options for one in _options(_field(option, name), root)]
-            types = _types_of(kinds)
             # A top-level parameter that takes only text is given any other value as JSON.
-            if not path and types == {"string"} and not isinstance(inner, bytes | None):
+            if not path and _types_of(kinds) == {"string"} and not isinstance(inner, bytes | None):
                 inner = as_text(inner)
             inner = self._value(f"{path}.{name}" if path else name, inner, kinds, root)
-            is_optional = all(name not in option.get("required", ()) for option in options)
-            is_listed = all(name in option.get("properties", ()) for option in options)
-            if inner is None and is_listed and is_optional and not any(map(_admits_null, kinds)):
+            if inner is None and _is_optional(name, options) and not any(map(_admits_null, kinds)):
                 continue  # Models write null for "not given".
             fields[key if self.keeps_keys else name] = inner
         return fields
 
     def _value(self, path: str, value: Any, options: list[Schema], root: Schema) -> Any:
+        if options == [{}] and isinstance(value, str | int | None):
+            return value  # There is nothing to check, and a large table has many such values.
         types = _types_of(options)
         if isinstance(value, str) and types and not types & {"string", None}:
             value = _parsed(path, value, types)
@@ -168,12 +167,14 @@ class _Fitter:
 
 def _options(schema: Any, root: Schema) -> list[Schema]:
     """The alternatives that a schema allows. An empty schema allows anything."""
+    if not isinstance(schema, dict):
+        return [{}]
     match schema:
         case {"$ref": str(reference)}:
             return _options(root.get("$defs", {}).get(reference.removeprefix("#/$defs/")), root)
         case {"anyOf": list(parts)} | {"oneOf": list(parts)} if "type" not in schema:
             return [option for part in parts for option in _options(part, root)]
-    return [schema if isinstance(schema, dict) else {}]
+    return [schema]
 
 
 def _field(schema: Schema, name: str) -> Any:
@@ -237,6 +238,13 @@ def _text(path: str, data: bytes) -> str:
 def _types_of(options: list[Schema]) -> set[str | None]:
     """The types that the options allow, apart from null."""
     return {name for option in options for name in types_in(option)} - {"null"}
+
+
+def _is_optional(name: str, options: list[Schema]) -> bool:
+    return all(
+        name in option.get("properties", ()) and name not in option.get("required", ())
+        for option in options
+    )
 
 
 def _admits_null(schema: Schema) -> bool:

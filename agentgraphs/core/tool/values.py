@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized, ValuesView
 from decimal import Decimal
 from enum import Enum
+from numbers import Number
 from types import SimpleNamespace
 from typing import Any
 
@@ -179,15 +180,17 @@ def _with_exact_parts(written: Any, exact: Any) -> Any:
     """JSON in which each text that only spells a number or bytes is that value again."""
     match written, exact:
         case dict(), dict() if len(written) == len(exact):
-            pairs = zip(written.items(), exact.items(), strict=True)
-            return {
-                key
-                if isinstance(key, int | float) and as_text(key) == name
-                else _with_exact_parts(name, key): _with_exact_parts(inner, value)
-                for (name, inner), (key, value) in pairs
-            }
-        case list(), list() | tuple() | set() | frozenset() if len(written) == len(exact):
+            keys = [
+                key if isinstance(key, Number | bytes) and as_text(key) == name else name
+                for name, key in zip(written, exact, strict=True)
+            ]
+            values = map(_with_exact_parts, written.values(), exact.values())
+            return dict(zip(keys, values, strict=True))
+        case list(), list() | tuple() if len(written) == len(exact):
             return list(map(_with_exact_parts, written, exact))
+        case list(), set() | frozenset():  # The two dumps of a set may differ in order.
+            by_text = {as_text(item): item for item in exact}
+            return [_with_exact_parts(item, by_text.get(as_text(item))) for item in written]
         case str(), Decimal() | bytes() if written == as_text(exact):
             return exact
         case _, Missing():
