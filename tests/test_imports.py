@@ -14,6 +14,7 @@ LAYERS = [
     ["errors"],
     ["files"],
     ["models"],
+    ["core.exact", "core.old_programs"],
     ["core.state", "core.text"],
     ["core.toolbox", "core.usage", "core.custom_state"],
     ["core.prompt"],
