@@ -15,7 +15,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from pydantic import BaseModel, Field, PlainSerializer
 
-from agentgraphs import create_program, create_rewoo, learn, load_plan, save_plan
+from agentgraphs import create_adaptive, create_program, create_rewoo, learn, load_plan, save_plan
 from agentgraphs.cli.reuse import plan_to_reuse
 from agentgraphs.testing import ScriptedModel
 from tests.core.tool.test_messages import answering
@@ -205,6 +205,25 @@ def test_a_plan_of_steps_passes_values_as_they_are(returned, steps, expected):
     steps = plan({"tool": "get", "args": {}}, *steps)
     graph.invoke({"task": "Go.", "saved_plan": steps, "inputs": {"x": PRICE}}, THREAD)
     assert desk.got == list(map(repr, expected))
+
+
+def test_an_item_that_worked_before_a_repair_keeps_its_type_and_is_not_made_again():
+    desk, charged = Desk([PRICE, Decimal(0)]), []
+
+    def charge(value: Any):
+        charged.append(value)
+        if charged == [PRICE, 0]:
+            raise ValueError("Try again.")
+        return value
+
+    model = ScriptedModel(
+        {"replan": ["#E4 = charge[#item] for each #E1"], "checker": ["Answer: Done."]}
+    )
+    each = putting("#item", each="#E1", tool="charge")
+    steps = plan({"tool": "get", "args": {}}, each, putting("#E2"))
+    graph = create_adaptive(model, [desk.get, desk.put, charge], read_only=["get"])
+    graph.invoke({"task": "Go.", "saved_plan": steps})
+    assert (charged, desk.got) == ([PRICE, 0, 0], [repr(desk.value)])
 
 
 RETURNED = [PRICE, BIG, {1: 2}, float("nan"), b"a"]
