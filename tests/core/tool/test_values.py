@@ -118,7 +118,7 @@ def test_a_generator_is_read_within_the_steps_time(invoke, awaited):
 
 def test_a_lone_surrogate_in_an_error_can_be_stored(thread):
     def broken():
-        raise OSError("No file \udc80")
+        raise ValueError("No file \udc80")
 
     result = result_of(lambda g, x: g.invoke(x, thread), broken, checkpointer=InMemorySaver())
-    assert result["error"] == "OSError: No file \\udc80"
+    assert result["error"] == "ValueError: No file \\udc80"

@@ -105,7 +105,7 @@ def test_the_caller_may_choose_the_name(output, tmp_path):
 
 def test_only_a_run_that_went_well_is_learned_from(output, tmp_path):
     store = Store(None)
-    graph = store.graph(approve_tools=["refund"], checkpointer=store.saver)
+    graph = store.graph({"solver": ["Done."]}, approve_tools=["refund"], checkpointer=store.saver)
 
     def run(source, decision=None):
         paused = graph.invoke(TASK | {"saved_plan": source}, THREAD)
