@@ -66,6 +66,8 @@ class Outcome(TypedDict):
     status: Status
     value: Any
     error: str | None
+    types: NotRequired[Any]
+    """Where `value` stands for something that JSON cannot hold. See `core/exact.py`."""
     raised: NotRequired[Raised]
     args: NotRequired[dict[str, Any]]
     """In a chat: the arguments as they were sent, if the step's own hold references."""
@@ -147,6 +149,8 @@ class Turn(TypedDict):
     task: str
     message_id: str
     given: dict[str, Any]
+    input_types: NotRequired[Any]
+    """Where the given `inputs` stand for something that JSON cannot hold."""
     review_plan: bool
     approve_tools: list[str]
     writes: NotRequired[list[str]]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from agentgraphs.core.exact import encode
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
 from agentgraphs.core.state import ItemResult, Outcome, Result, Status, Step
@@ -48,8 +49,8 @@ async def fan_out(
     outcome = _combined(results)
     if outcome["status"] != "ok":
         outcome["items"] = [
-            ItemResult(item=item, status=result["status"], error=result["error"])
-            | ({"args": args_for(item=item)} if result["status"] == "ok" else {})
+            ItemResult(item=encode(item)[0], status=result["status"], error=result["error"])
+            | ({"args": encode(args_for(item=item))[0]} if result["status"] == "ok" else {})
             for item, result in zip(items, results, strict=True)
         ]
         troubles = [f"{as_text(i['item'])}: {i['error']}" for i in outcome["items"] if i["error"]]
@@ -64,6 +65,8 @@ def _combined(results: list[Result]) -> Outcome:
     values = [result["value"] if result["status"] == "ok" else None for result in results]
     status = next(status for status in _WORST_FIRST if status in statuses)
     outcome = Outcome(status=status, value=as_json(values), error=None)
+    if any(types := [result.get("types") for result in results]):
+        outcome["types"] = types
     if changes := [change for result in results for change in result.get("changes", ())]:
         outcome["changes"] = changes
     if held := [token for result in results for token in result.get("held", ())]:

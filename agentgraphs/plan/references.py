@@ -1,12 +1,11 @@
 """References such as `#E1.field`, `#input.city` and `#item`, and the values they stand for."""
 
-import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from agentgraphs.core.state import Step
-from agentgraphs.core.text import as_text
+from agentgraphs.core.text import as_text, parse_json
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.error_text import brief, listed
 from agentgraphs.plan.lists import split_list
@@ -215,8 +214,5 @@ def _structured(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     fenced = _FENCE.fullmatch(value.strip())
-    try:
-        held = json.loads(fenced[1] if fenced else value)
-    except (ValueError, RecursionError):
-        return value
+    held = parse_json(fenced[1] if fenced else value)
     return held if isinstance(held, dict | list) else value

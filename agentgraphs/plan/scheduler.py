@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from agentgraphs.core.exact import decode
 from agentgraphs.core.model.profiles import room_for_evidence
 from agentgraphs.core.prompt.evidence import noting_cuts
 from agentgraphs.core.runtime.place import Place
@@ -101,7 +102,7 @@ class Schedule:
             result = result or (await outcome_of(run, self._order.records[need]))["result"]
             if result["status"] != "ok":
                 return ended(step, not_made(f"It needs #{need}, which {FATES[result['status']]}."))
-            values[need] = result["value"]
+            values[need] = decode(result["value"], result.get("types"))
         if halted:
             return ended(step, not_made(halted))
         run = replace(run, place=(self._plan or self._place_of([step])).at(step["id"]))
@@ -111,7 +112,8 @@ class Schedule:
         if self._fit:
             values = await self._fit(run, step, values)
         room = await room_for_evidence(run, WORKER.role) if _asks_worker(run, step) else 0
-        args_for = partial(_fill_arguments, run, step, values, room)
+        inputs = decode(run.given.get("inputs", {}), run.turn.get("input_types"))
+        args_for = partial(_fill_arguments, run, step, values, inputs, room)
 
         async def call(run: Run, **item: Any) -> Outcome:
             with noting_cuts(run.seen_cut):
@@ -123,7 +125,7 @@ class Schedule:
 
         if "each" not in step:
             return await call(run)
-        items = items_of(step, values, run.given.get("inputs", {}))
+        items = items_of(step, values, inputs)
         return await fan_out(run, step, items, call_item, args_for)
 
 
@@ -132,12 +134,12 @@ def _asks_worker(run: Run, step: Step) -> bool:
 
 
 def _fill_arguments(
-    run: Run, step: Step, values: dict[str, Any], room: int, **item: Any
+    run: Run, step: Step, values: dict[str, Any], inputs: dict[str, Any], room: int, **item: Any
 ) -> dict[str, Any]:
     is_question = step["tool"] == LLM.name
 
     def fill(args: dict[str, Any]) -> dict[str, Any]:
-        return substitute(args, values, run.given.get("inputs", {}), allow_null=is_question, **item)
+        return substitute(args, values, inputs, allow_null=is_question, **item)
 
     if _asks_worker(run, step) and isinstance(prompt := step["args"].get("prompt"), str):
         return {"prompt": quote_results(prompt, fill, room, step.get("each", ""))}

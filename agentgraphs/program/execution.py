@@ -181,7 +181,8 @@ class _Execution:
             if "held" in result:
                 self._held, self._event = (request, result), unwind(self._sandbox)
                 return
-            event = self._sandbox.resume(result["value"], raised_by(result))
+            value = self._programs.functions.value_of(request.tool, result)
+            event = self._sandbox.resume(value, raised_by(result))
             self._event = next_request(self._sandbox, self._programs.functions, event)
 
     async def _read_batch(self, run: Run) -> Record:
@@ -240,7 +241,7 @@ class _Execution:
                 own.turn = run.turn | {"approve_tools": [*run.turn["approve_tools"], request.tool]}
             tools = self._programs.functions.toolbox
             return await call_tool(
-                own, request.tool, request.args, tools, approval=approval, about=about
+                own, request.tool, request.exact_args, tools, approval=approval, about=about
             )
 
         await wait_for_checkpoints(run)

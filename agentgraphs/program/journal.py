@@ -20,6 +20,8 @@ class Setting(TypedDict):
     tools: list[dict[str, Any]]
     """Each with its `name`, `description`, `schema` and `read_only`."""
     untrusted: NotRequired[list[str]]
+    old_values: NotRequired[bool]
+    """Whether its programs got every value as plain JSON. If this is absent, they did."""
 
 
 class Round(TypedDict):

@@ -14,6 +14,7 @@ from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.runtime.saving import is_resumable
 from agentgraphs.core.state import Turn, Update
 from agentgraphs.core.text import as_json
+from agentgraphs.core.tool.values import plain_inputs
 from agentgraphs.core.usage import Tally, to_usage
 from agentgraphs.errors import ConfigError, InputError
 
@@ -27,8 +28,10 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
         raise InputError(f"The task is over the limit of {MAX_TASK_CHARACTERS:,} characters.")
     if not message.text.strip() and not media_in(message):
         raise InputError("The task is empty.")
+    given = {key: state[key] for key in given_keys if state.get(key) is not None}
     try:
-        given = as_json({key: state[key] for key in given_keys if state.get(key) is not None})
+        inputs, input_types = plain_inputs(given.get("inputs"))
+        given = as_json(given | ({"inputs": inputs} if "inputs" in given else {}))
     except ValueError as error:
         raise InputError(f"The input cannot be used: {error}") from None
     outer = enclosing_run()
@@ -42,6 +45,7 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
         task=task_in(message),
         message_id=str(message.id),
         given=given,
+        input_types=input_types,
         review_plan=bool(setup.options.get("review_plan")),
         approve_tools=sorted(gated),
         writes=[name for name, tool in setup.tools.items() if not tool.read_only],

@@ -78,8 +78,7 @@ async def call_through_hooks(
         hooks = run.setup.hooks.stack.wrap_tool_call
         said = await Chain(run, _is_final).call(hooks, "wrap_tool_call", request, make_call)
         returned = unwrap(tool.name, _without_private_text(said, raised))
-        value = await _value(run, returned.value, [one for one in made if one])
-        return replace(returned, value=value)
+        return await _with_value(run, returned, [one for one in made if one])
 
     def hooks_left_it(error: Exception) -> bool:
         return made == [None] and may_pass(error)
@@ -123,16 +122,17 @@ def _chosen(request: ToolCallRequest, asked: Tool, shown: Any, toolbox: Toolbox)
     return chosen
 
 
-async def _value(run: Run, said: Any, made: list[Returned]) -> Any:
+async def _with_value(run: Run, reply: Returned, made: list[Returned]) -> Returned:
     """The value that a message stands for. JSON that a hook changed is still a list or a dict."""
+    said = reply.value
     for returned in made:
         # The value is redacted already, so what is found in its JSON is only an escape, misread.
         if said == (text := as_text(returned.value)) or said == await redacted_result(run, text):
-            return returned.value
+            return replace(reply, value=returned.value, types=returned.types)
     if isinstance(said, str) and made and isinstance(made[-1].value, list | dict):
         with suppress(ValueError):
-            return json.loads(said)
-    return said
+            return replace(reply, value=json.loads(said), types=made[-1].types)
+    return reply
 
 
 def _is_final(error: Exception) -> bool:

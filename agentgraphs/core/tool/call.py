@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from langchain_core.tools import BaseTool
 
+from agentgraphs.core.exact import Types, encode
 from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.evidence import show_call
 from agentgraphs.core.prompt.template import Prompt, Small
@@ -21,7 +22,7 @@ from agentgraphs.core.text import as_json
 from agentgraphs.core.tool.adapters import TimedOut, invoke_foreign, invoke_tool
 from agentgraphs.core.tool.agents import AgentFailed, call_agent
 from agentgraphs.core.tool.approval import Approval, Rejected, ask_approval, kind_of, task_id
-from agentgraphs.core.tool.arguments import fit_arguments
+from agentgraphs.core.tool.arguments import exact_arguments, fit_arguments
 from agentgraphs.core.tool.failures import ends_the_run, failure, log_if_unexpected, raise_if_error
 from agentgraphs.core.tool.messages import FailedWithUpdate, Returned
 from agentgraphs.core.tool.question import is_ask_user
@@ -73,6 +74,7 @@ async def call_tool(
         about: Further keys for a request for approval, such as `sources`.
     """
     toolbox = run.tools if toolbox is None else toolbox
+    args, types = encode(args)  # People, middleware and the ledger all deal in plain JSON.
     try:
         if name not in toolbox:
             known = ", ".join(toolbox) or "none"
@@ -80,7 +82,7 @@ async def call_tool(
         args = fit_arguments(toolbox[name], args)
     except ToolError as error:
         return failure(error)
-    call = _Call(run, toolbox, toolbox[name], args, about or {})
+    call = _Call(run, toolbox, toolbox[name], args, types, about or {})
     return await call.make(approval, call_id, retry_any_error)
 
 
@@ -88,10 +90,16 @@ class _Call:
     """A call in progress. Middleware may change or retry it, but only by way of `_send`."""
 
     def __init__(
-        self, run: Run, toolbox: Toolbox, tool: Tool, args: dict[str, Any], about: dict[str, Any]
+        self,
+        run: Run,
+        toolbox: Toolbox,
+        tool: Tool,
+        args: dict[str, Any],
+        types: Types,
+        about: dict[str, Any],
     ) -> None:
         self._run, self._toolbox, self._about = run, toolbox, about
-        self._tool, self._args, self._id = tool, args, ""
+        self._tool, self._args, self._types, self._id = tool, args, types, ""
         self._write = Write(run, tool, args)
         self._approval: Approval | None = None
         self._last_write: tuple[tuple[str, Any], Returned | Exception] | None = None
@@ -217,12 +225,13 @@ class _Call:
             outcome = await call_agent(self._run, tool.runnable, args["task"])
             self._notes |= {key: outcome[key] for key in ("changes", "overruled") if key in outcome}
             return Returned(outcome["value"])
+        exact = exact_arguments(tool, args, self._types)
         async with _within_limit(self._run, tool), self._run.in_flight() as run:
             run.meter.take("tool_calls")
             decision = self._approval and self._approval.get("decision")
             run = await self._write.begin(run, tool, args, self._id, decision)
             try:
-                return await self._invoke(run, tool, args)
+                return await self._invoke(run, tool, exact)
             except BaseException as error:
                 if isinstance(error, FailedWithUpdate):
                     self._updates.append(error.update)
@@ -249,6 +258,8 @@ class _Call:
         self._updates += returned.updates
         try:
             outcome = Outcome(status="ok", value=as_json(returned.value), error=None)
+            if returned.types:
+                outcome["types"] = returned.types
             if returned.artifact is not None:
                 outcome["artifact"] = as_json(returned.artifact)
         except ValueError as error:

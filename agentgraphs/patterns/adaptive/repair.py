@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from agentgraphs.core.exact import encode
 from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.evidence import Evidence, show_call
 from agentgraphs.core.runtime.run import Run
@@ -113,6 +114,7 @@ def finished_item(state: AdaptiveState, step: Step, index: int, item: Any) -> Ou
     while step_id := originals.pop(step_id, ""):
         result = state["results"][step_id]
         done = [n for n, one in enumerate(result.get("items", ())) if one["status"] == "ok"]
-        if index in done and result["items"][index]["item"] == item:
-            return Outcome(status="ok", value=result["value"][index], error=None)
+        if index in done and result["items"][index]["item"] == encode(item)[0]:
+            types = result["types"][index] if "types" in result else None
+            return Outcome(status="ok", value=result["value"][index], error=None, types=types)
     return None

@@ -176,7 +176,8 @@ async def _run_program(state: ProgramState, run: Run) -> Update:
     # All that a prompt has room for is kept. A saved program may have no model to ask.
     room = 0 if is_saved(state) else await room_for_evidence(run, PLANNER.role)
     now, printed = datetime.fromisoformat(state["_now"]), max(MAX_PRINTED, room)
-    world = World(now, run.turn["id"], inputs_of(run), seconds, printed)
+    inputs = functions_of(state, run).inputs_from(inputs_of(run), run.turn.get("input_types"))
+    world = World(now, run.turn["id"], inputs, seconds, printed)
     run = screened_run(state, run)  # The worker's prompt, or a tool, may read the conversation.
     ran = await execute(run, state["rounds"], state["plan"], functions_of(state, run), world)
     if recipe := recipe_in(state["plan"]):

@@ -38,14 +38,15 @@ async def write_program(
     results = screened_record(state, run)["results"]
     for step in state["steps"]:
         if (result := results[step["id"]])["status"] == "ok" and not is_hidden(result):
-            seen[step["tool"]].append(result["value"])
+            seen[step["tool"]].append(functions.value_of(step["tool"], result))
     tools = shapes.once_each({f.name: f.describe(seen[f.tool.name]) for f in functions.given})
     schema = run.setup.response_format
     wanted = (
         f"- Give answer a value that fits: {json.dumps(json_schema(schema))}\n" if schema else ""
     )
     wanted += f"- If you reply in words: {MARK_ANSWER}\n" if run.speaker else ""
-    inputs = "".join(_show_input(name, value) for name, value in inputs_of(run).items())
+    given = functions.inputs_from(inputs_of(run), run.turn.get("input_types"))
+    inputs = "".join(_show_input(name, value) for name, value in given.items())
     if run.cites:
         wanted += "- Print or quote a search result only together with its source.\n"
     wanted += untrusted_rules(functions)

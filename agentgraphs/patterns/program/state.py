@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from langgraph.channels import EphemeralValue
 
+from agentgraphs.core.old_programs import is_old_program
 from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.run import Run
@@ -67,7 +68,10 @@ def trust_of(state: ProgramState, run: Run) -> Trust | None:
 
 def functions_of(state: ProgramState, run: Run) -> Functions:
     tools, can_ask = own_tools(run.tools), can_wait_for_reply(run)
-    return Functions(tools, state["_reads"], can_ask=can_ask, trust=trust_of(state, run))
+    first = state["rounds"][0]["source"] if state["rounds"] else state["plan"]
+    old_values = "format" not in run.turn or is_old_program(first)
+    trust = trust_of(state, run)
+    return Functions(tools, state["_reads"], can_ask=can_ask, trust=trust, old_values=old_values)
 
 
 def progress_of(state: ProgramState, run: Run) -> Evidence:

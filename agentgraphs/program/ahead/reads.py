@@ -96,7 +96,7 @@ class Reads:
         own = replace(run, meter=Meter(parent=run.meter), slots=Slots(0, run.slots))
         own.custom = run.custom.branch()  # A wasted read must leave no mark on the state.
         step = Step(id="", purpose="", tool=request.tool, args=request.args, after=[])
-        call = partial(call_tool, own, request.tool, request.args, self._toolbox)
+        call = partial(call_tool, own, request.tool, request.exact_args, self._toolbox)
 
         async def read() -> Record:
             var_child_runnable_config.set(self._config)

@@ -121,7 +121,8 @@ class Scout:
         if not (result := self._known.get(cursor.key(request))):
             return request
         cursor.advance(request)
-        return sandbox.resume(None if call.name == SLEEP else [result["value"]], raised_by(result))
+        value = self._programs.functions.value_of(request.tool, result)
+        return sandbox.resume(None if call.name == SLEEP else [value], raised_by(result))
 
 
 def _scout_codes(programs: Programs) -> Iterator[str]:
