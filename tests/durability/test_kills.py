@@ -14,20 +14,11 @@ import pytest
 from tests.durability import victim
 from tests.durability.processes import exit_code_of
 from tests.durability.workloads import PAYING, PAYMENTS, WIDE, WORKLOADS
-from tests.servers import postgresql
 
 pytestmark = pytest.mark.slow
 
 KILLS = int(os.environ.get("AGENTGRAPHS_TEST_KILLS", "50"))
 CLEAN_RUNS = {}
-
-
-@pytest.fixture(scope="module")
-def postgresql_url():
-    with postgresql() as url:
-        with victim.PostgresSaver.from_conn_string(url) as saver:
-            saver.setup()
-        yield url
 
 
 @pytest.mark.parametrize(

@@ -84,8 +84,10 @@ def build(workload, checkpointer, note=lambda call: None, **options):
     tools = [search] if case.calls_search else []
     if workload in WIDE:
         script |= {"planner": lambda _: PLAN, "worker": lambda call: call.question}
-        tools += [echo, tasks, create_react(model, [search], name="finder")]
-    return factory(name)(model, tools, checkpointer=checkpointer, **case.settings | options)
+        tools += [echo, tasks, create_react(model, [search], read_only=True, name="finder")]
+    return factory(name)(
+        model, tools, checkpointer=checkpointer, **{"read_only": True} | case.settings | options
+    )
 
 
 def outcome(output):

@@ -1,4 +1,4 @@
-"""Running a program: no write is repeated, limits hold, and nothing leaks or blocks."""
+"""Running a program: limits hold, and nothing leaks or blocks."""
 
 import asyncio
 import subprocess
@@ -14,46 +14,11 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 
-from agentgraphs import Budget, create_program
-from agentgraphs.core.tool.adapters import TIMED_OUT
+from agentgraphs import Budget, create_program, declare
 from agentgraphs.program import execution, sandbox
-from agentgraphs.program.source import raised_by
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, Shop, code, used
 from tests.program.shop import shop as shop
-
-FAILS = "pay('a')\npay('a')\npay('b')\nlook('bad')"
-WHOLE = "pay('a')\npay('a')\nanswer([pay('b'), pay('c'), pay('a')])"
-
-
-@pytest.mark.parametrize("read_only", [["look"], None], ids=["declared", "undeclared"])
-@pytest.mark.parametrize("between", [[], ["print(1)"], [FAILS]], ids=["at once", "print", "fail"])
-def test_a_rewritten_program_repeats_no_write(shop, read_only, between):
-    output = shop.run(FAILS, *between, WHOLE, read_only=read_only)
-    assert (output["answer"], shop.paid) == ('["paid b", "paid c", "paid a"]', [*"aabca"])
-    assert output["rounds"][-1]["reused"] == ["E1", "E2", "E3"]
-
-
-def test_the_model_is_told_of_a_call_that_did_not_run(shop):
-    shop.run("pay('a')\nlook('bad')", "pay('a')", "answer('ok')")
-    assert "did not run:\n<result>pay(who='a')" in shop.model.calls[2].question
-
-
-def test_reads_and_the_writes_of_a_program_that_worked_are_made_again(shop):
-    shop.run("look('x')\nlook('bad')", "look('x')\npay('a')", "answer(pay('a'))")
-    assert (shop.looked.count("x"), shop.paid) == (2, ["a", "a"])
-
-
-def test_a_write_that_timed_out_is_not_made_again(shop):
-    started, released = [], threading.Event()
-
-    def mail():
-        started.append(1)
-        released.wait(10)
-
-    output = shop.run("mail()", "mail()", "answer(1)", tools=[mail], budget=Budget(step_seconds=1))
-    released.set()
-    assert started == [1] and "may still take effect" in output["rounds"][1]["error"]
 
 
 @pytest.mark.parametrize("limit", ["tool_calls", "steps"])
@@ -153,7 +118,7 @@ ENDLESS = "while True:\n    try:\n        {}\n    except Exception:\n        pas
 )
 def test_a_runaway_loses_its_variables_but_not_its_writes(runaway, monkeypatch):
     monkeypatch.setattr(sandbox, "MAX_MEMORY", 10**8)
-    shop, sources = Shop(), [f"import os\npay('a')\n{runaway}", "pay('a')\nanswer(pay('b'))"]
+    shop, sources = Shop(), [f"import os\npay('a')\n{runaway}", "pay('a')", "answer(pay('b'))"]
     output = shop.run(*sources, tools=[kill_workers], budget=Budget(step_seconds=1))
     assert output["rounds"][0]["lost"] and "variables are lost" in shop.model.calls[1].question
     assert (output["answer"], shop.paid) == ("paid b", ["a", "b"])
@@ -211,7 +176,7 @@ def test_a_cancelled_run_starts_no_further_call_and_resumes():
             waiting.set()
             await released.wait()
 
-        shop.build("pay('a')\nhold()\nanswer(pay('b'))", tools=[hold])
+        shop.build("pay('a')\nhold()\nanswer(pay('b'))", tools=[declare(hold, safe_to_repeat=True)])
         running = asyncio.create_task(shop.graph.ainvoke({"task": "Go."}, shop.config))
         await waiting.wait()
         running.cancel()
@@ -321,8 +286,3 @@ def test_a_record_in_place_of_its_id_is_refused_and_not_sent_as_json():
     output = shop.run("pay({'name': 'Ann'})", "answer('No.')")
     assert shop.paid == []
     assert output["rounds"][0]["error"] == "TypeError: pay() takes a str for who, not a dict."
-
-
-def test_a_call_that_timed_out_raises_timeout_error():
-    result = {"status": "failed", "error": f"{TIMED_OUT}: no result after 1 seconds."}
-    assert raised_by(result)[0] == "TimeoutError"

@@ -56,16 +56,20 @@ def test_a_decision_with_no_id_is_refused_for_several_and_serves_the_last(shop):
     assert shop.paid == ["A", "B", "C"]
 
 
-def test_identical_calls_each_need_a_decision(shop):
+def test_identical_calls_each_need_a_decision_until_one_is_rejected(shop):
     source = (
         "for n in range(3):\n    try:\n        pay('a')\n    except PermissionError:\n        pass"
     )
     output = shop.run(source, **GATED)
-    decisions = [APPROVE, REJECT, APPROVE]
+    decisions = [APPROVE, REJECT]
     while "__interrupt__" in output:
         output = shop.resume({output["__interrupt__"][0].id: decisions.pop(0)})
-    assert [result["status"] for result in output["results"].values()] == ["ok", "rejected", "ok"]
-    assert shop.paid == ["a", "a"]
+    assert [result["status"] for result in output["results"].values()] == [
+        "ok",
+        "rejected",
+        "rejected",
+    ]
+    assert shop.paid == ["a"]
 
 
 def test_an_uncaught_rejection_stops_later_calls_that_were_approved(shop):
@@ -91,10 +95,10 @@ def test_an_edit_and_a_reply_reach_the_program_and_its_replay(shop):
 
 @pytest.mark.parametrize("again", ["a", "z"])
 def test_a_rewritten_program_does_not_ask_again_for_a_call_that_was_edited(shop, again):
-    shop.run("pay('a')\nlook('bad')", f"pay('b')\nanswer(pay({again!r}))", **GATED)
+    shop.run("pay('a')\nlook('bad')", f"pay('b')\npay({again!r})", "answer('Done.')", **GATED)
     output = shop.resume(edit("z"))
     assert list(waiting(output)) == ["b"]
-    assert (shop.decide_all(output)["answer"], shop.paid) == ("paid z", ["z", "b"])
+    assert (shop.decide_all(output)["answer"], shop.paid) == ("Done.", ["z", "b"])
 
 
 @pytest.mark.parametrize("budget", [Budget(tool_calls=3), Budget(steps=3)])

@@ -194,7 +194,8 @@ async def _run_program(state: ProgramState, run: Run) -> Update:
     if "answered" not in ran.round:
         return update
     if _is_overruled(ran.steps, ran.results):
-        ran.round["printed"] += f"\n{_STALE_ANSWER}\n{as_text(ran.answer)}"
+        if not is_saved(state):
+            ran.round["printed"] += f"\n{_STALE_ANSWER}\n{as_text(ran.answer)}"
         return update
     return update | _as_answer(run, ran.answer)
 
@@ -224,8 +225,8 @@ async def _answer(state: ProgramState, run: Run) -> Update:
     if state["answer"] or (_has_answer(state) and not _is_overruled(last, state["results"])):
         output = {} if state["output"] is None else {"output": state["output"]}
         return {"answer": state["answer"]} | output
-    if "recipe" in run.given:
-        return _unfinished_recipe(state, run)
+    if "recipe" in run.given or (is_saved(state) and _has_answer(state)):
+        return _answer_without_model(state, run)
     try:
         update = await answer(run, SOLVER, progress=progress_of(state, run))
     except BudgetExceeded:
@@ -239,13 +240,14 @@ async def _answer(state: ProgramState, run: Run) -> Update:
     return update | ({"stop_reason": "failed"} if state["rounds"][-1]["error"] else {})
 
 
-def _unfinished_recipe(state: ProgramState, run: Run) -> Update:
-    """One that is run by name has no model to explain what happened."""
+def _answer_without_model(state: ProgramState, run: Run) -> Update:
+    """Say what was done, for a recipe or a saved program whose own answer is missing or stale."""
+    name = run.given.get("recipe", "The program")
     error = state["rounds"][-1]["error"] if state["rounds"] else None
     found = so_far(state["rounds"], state["steps"], state["results"], functions_of(state, run))
     if _has_answer(state):
-        return {"answer": f"{run.given['recipe']} ran, and a person changed a call.{found}"}
-    text = f"{run.given['recipe']} did not finish. {error or ''}".rstrip() + found
+        return {"answer": f"{name} ran, and a person changed a call.{found}"}
+    text = f"{name} did not finish. {error or ''}".rstrip() + found
     return {"answer": text, "stop_reason": state["stop_reason"] or "failed"}
 
 

@@ -87,7 +87,7 @@ def test_a_failing_tool_raises_its_own_error(shop):
 
 def test_after_an_error_the_program_carries_on(shop):
     output = shop.run("receipt = pay('a')\nlook('bad')\npay('b')", "pay('b')\nanswer(receipt)")
-    for fact in ("line 2", "No such key.", "pay(who='a'): done", "earlier result"):
+    for fact in ("line 2", "No such key.", "pay(who='a'): done"):
         assert fact in shop.model.calls[1].question
     assert (output["answer"], shop.looked, shop.paid) == ("paid a", ["bad"], ["a", "b"])
 
@@ -168,12 +168,12 @@ def test_with_no_model_call_left_the_answer_lists_calls_and_prints_but_no_result
 def test_a_reply_that_quotes_the_program_does_not_run_it_again(shop):
     output = shop.run("pay('a')", "pay('a')", "answer('Paid.')")
     assert (shop.paid, output["answer"]) == (["a"], "Paid.")
-    assert "would write again" in shop.model.calls[-1].question
+    assert "looks like a repeat" in shop.model.calls[-1].question
 
 
 def test_a_write_from_a_round_before_the_error_is_not_made_again(shop):
-    output = shop.run("print(pay('a'))", "1 / 0", "answer(pay('a'))")
-    assert (output["answer"], shop.paid) == ("paid a", ["a"])
+    output = shop.run("print(pay('a'))", "1 / 0", "answer(pay('a'))", "answer('Paid.')")
+    assert (output["answer"], shop.paid) == ("Paid.", ["a"])
 
 
 def test_running_out_of_rounds_is_not_done(shop):

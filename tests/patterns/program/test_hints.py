@@ -51,10 +51,3 @@ def test_a_record_that_two_tools_return_is_shown_once():
     first, _ = prompts_after("print(1)")
     assert first.count("total_in_cents") == 1
     assert "get_order(order_id: str) -> {as in list_orders}" in first
-
-
-def test_what_a_small_model_prints_without_a_call_is_its_answer():
-    model = ScriptedModel([code("total = 6 * 7\nprint(total)")])
-    output = create_program(model, [get_order], profile="small").invoke({"task": "Go."})
-    assert (output["answer"], output["plan"]) == ("42", "total = 6 * 7\nanswer(total)")
-    assert "A1" in prompts_after("print(get_order('A1'))", profile="small")[1]

@@ -83,9 +83,11 @@ def test_a_read_of_the_open_web_pauses_and_never_starts_ahead(shop):
         (None, False),
         ({"open_world": True}, True),
         ({"readOnlyHint": True}, True),
-        ({"readOnlyHint": True, "openWorldHint": False}, False),
+        ({"readOnlyHint": True, "openWorldHint": False}, True),
+        ({"readOnlyHint": True, "open_world": False}, True),
+        ({"readOnlyHint": True, "open_world": False, "read_only": True}, False),
         ({"mcp": {"tool": {"annotations": {"open_world_hint": None}}}}, True),
-        ({"mcp": {"tool": {"annotations": {"open_world_hint": False}}}}, False),
+        ({"mcp": {"tool": {"annotations": {"open_world_hint": False}}}}, True),
     ],
 )
 def test_a_tool_says_whether_it_reaches_the_open_web_and_so_does_an_agent_with_it(

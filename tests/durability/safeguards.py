@@ -1,0 +1,56 @@
+"""Each safeguard of writes, and how to take it out, to show that the safety test would notice."""
+
+import uuid
+
+from agentgraphs.core.graph import nodes, record
+from agentgraphs.core.runtime.ledger import Ledger
+from agentgraphs.core.tool import call, writes
+from agentgraphs.core.tool.order import WriteOrder
+from agentgraphs.program.holds import Holds
+
+
+def returning(value, *, after=None):
+    """A coroutine function that gives `value`, whatever the one that it runs first gave."""
+
+    async def stand_in(*args):
+        if after:
+            await after(*args)
+        return value
+
+    return stand_in
+
+
+def only_finished(read):
+    async def stand_in(*args):
+        entries = await read(*args)
+        for entry in entries:
+            is_unfinished = entry.get("outcome", {}).get("status", "unknown") == "unknown"
+            if is_unfinished and "raised" not in entry.get("outcome", {}):
+                entry["turn"] = "forgotten"
+        return entries
+
+    return stand_in
+
+
+async def follow_any_decision(self, approval, *_):
+    self._approval = {key: approval[key] for key in ("call_id", "tool", "args")}
+
+
+SAFEGUARDS = {
+    "one caller wins": (Ledger, "_claim", returning(None, after=Ledger._claim)),
+    "record before the call": (Ledger, "read", only_finished(Ledger.read)),
+    "replay": (writes.Write, "earlier_outcome", returning(None)),
+    "same turn after a rewind": (record, "_replayable_id", lambda *_: str(uuid.uuid4())),
+    "hold a repeat": (writes.Write, "hold_if_repeat", lambda _: None),
+    "unknown outcome": (writes, "leaves_doubt", lambda *_: False),
+    "error results": (call, "raise_if_error", lambda *_: None),
+    "stop a plan": (WriteOrder, "wait_for_turn", returning(None, after=WriteOrder.wait_for_turn)),
+    "stop a program after an edit": (Holds, "hold", lambda *_: None),
+    "rejection": (call._Call, "_follow", follow_any_decision),
+    "tell the next turn": (nodes, "untold_changes", lambda _: ""),
+}
+
+
+def remove(name):
+    if name:
+        setattr(*SAFEGUARDS[name])
