@@ -19,12 +19,15 @@ from agentgraphs.core.tool.order import WriteOrder
 Work = Callable[[], Awaitable[Outcome]]
 
 
-async def call_all(run: Run, steps: Sequence[Step]) -> Update:
-    """Make calls with their arguments as they stand: reads at once, and writes in order."""
-    # An agent that acts in turns has watched its calls succeed, so it repeats one on purpose.
-    results = reversed(run.state["results"].values())
-    since_error = takewhile(lambda result: result["status"] == "ok" or "held" in result, results)
-    seen = frozenset(change for result in since_error for change in result.get("changes", ()))
+async def call_all(run: Run, steps: Sequence[Step], *, saw_results: bool = False) -> Update:
+    """Make calls with their arguments as they stand: reads at once, and writes in order.
+
+    With `saw_results`, the model that asks for them has read every earlier result, as in ReAct.
+    If it repeats a write that it saw succeed, and nothing has gone wrong since, it means to.
+    """
+    results = reversed(run.state["results"].values()) if saw_results else ()
+    untroubled = takewhile(lambda one: one["status"] == "ok" and "overruled" not in one, results)
+    seen = frozenset(change for result in untroubled for change in result.get("changes", ()))
     plan = replace(run.plan_place([(step["tool"], step["args"]) for step in steps]), seen=seen)
 
     async def call(step: Step, run: Run) -> Record:
