@@ -160,7 +160,7 @@ def create_react(
         return await (_act_natively if native else _act_in_text)(state, run, repeats, act_only)
 
     async def tool(state: ReActState, run: Run) -> Update:
-        return await call_all(run, pending(state), saw_results=True)
+        return await call_all(run, pending(state), after=state["steps"])
 
     async def solver(state: ReActState, run: Run) -> Update:
         said = (

@@ -105,7 +105,8 @@ class Schedule:
             values[need] = decode(result["value"], result.get("types"))
         if halted:
             return ended(step, not_made(halted))
-        run = replace(run, place=(self._plan or self._place_of([step])).at(step["id"]))
+        # A read of a plan that is still streaming has no place, and needs none.
+        run = replace(run, place=self._plan and self._plan.at(step["id"]))
         return await run_step(run, step, partial(self._carry_out, run, step, values))
 
     async def _carry_out(self, run: Run, step: Step, values: dict[str, Any]) -> Outcome:

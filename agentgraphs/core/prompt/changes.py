@@ -70,5 +70,5 @@ def _counted(changes: Sequence[EarlierChange]) -> list[EarlierChange]:
 
 def _line(change: EarlierChange) -> str:
     times = f" ({change['count']} calls)" if change["count"] > 1 else ""
-    said = f": {change['said']}" if change["said"] else ""
+    said = f" ({change['said']})" if change["said"] else ""
     return f"{change['call'] or change['tool']} {_FATES[change['status']]}{times}{said}"

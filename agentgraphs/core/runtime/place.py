@@ -2,13 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
+
+from agentgraphs.core.state import Result
 
 
 def digest(*content: Any, length: int = 24) -> str:
     """A short text that changes with the content."""
     return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:length]
+
+
+def tokens_in(results: Iterable[Result]) -> frozenset[str]:
+    return frozenset(token for result in results for token in result.get("held", ()))
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,8 @@ class Place:
 
     plan: str
     step: str = ""
+    told: frozenset[str] = frozenset()
+    """The tokens of the held writes that the model has been told of. It may ask for them again."""
     seen: frozenset[str] = frozenset()
     """The ids of changes that the model saw succeed, with no error since. It may repeat them."""
     same_line: str | None = None

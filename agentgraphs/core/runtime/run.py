@@ -18,7 +18,7 @@ from agentgraphs.core.runtime.cancel import CANCELLED
 from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.ledger import Ledger
 from agentgraphs.core.runtime.options import Setup
-from agentgraphs.core.runtime.place import Place, digest
+from agentgraphs.core.runtime.place import Place, digest, tokens_in
 from agentgraphs.core.runtime.slots import Slots, max_in_flight
 from agentgraphs.core.runtime.speaker import Speaker
 from agentgraphs.core.state import Passage, State, Turn, scope_of_turn
@@ -89,7 +89,8 @@ class Run:
 
     def plan_place(self, plan: Any) -> Place:
         """The place of the plan that this node runs. The count of steps parts two equal plans."""
-        return Place(f"{scope_of_turn(self.turn)}/{digest(self.state['usage']['steps'], plan)}")
+        name = f"{scope_of_turn(self.turn)}/{digest(self.state['usage']['steps'], plan)}"
+        return Place(name, told=tokens_in(self.state["results"].values()))
 
     def stop_if_drained(self) -> None:
         """Start nothing new once the run is cancelled or its worker is shutting down."""

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from langgraph.runtime import get_runtime
 
+from agentgraphs.core.runtime.place import tokens_in
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
 from agentgraphs.core.state import Outcome, Step, Update
@@ -19,16 +20,19 @@ from agentgraphs.core.tool.order import WriteOrder
 Work = Callable[[], Awaitable[Outcome]]
 
 
-async def call_all(run: Run, steps: Sequence[Step], *, saw_results: bool = False) -> Update:
+async def call_all(run: Run, steps: Sequence[Step], after: Sequence[Step] | None = None) -> Update:
     """Make calls with their arguments as they stand: reads at once, and writes in order.
 
-    With `saw_results`, the model that asks for them has read every earlier result, as in ReAct.
+    `after` is for an agent that acts in turns, as ReAct does: the steps whose results it has read.
     If it repeats a write that it saw succeed, and nothing has gone wrong since, it means to.
     """
-    results = reversed(run.state["results"].values()) if saw_results else ()
-    untroubled = takewhile(lambda one: one["status"] == "ok" and "overruled" not in one, results)
-    seen = frozenset(change for result in untroubled for change in result.get("changes", ()))
-    plan = replace(run.plan_place([(step["tool"], step["args"]) for step in steps]), seen=seen)
+    plan = run.plan_place([(step["tool"], step["args"]) for step in steps])
+    if after is not None:
+        results = run.state["results"]
+        read = [results[step["id"]] for step in reversed(after) if step["id"] in results]
+        untroubled = takewhile(lambda one: one["status"] == "ok" and "overruled" not in one, read)
+        seen = frozenset(change for result in untroubled for change in result.get("changes", ()))
+        plan = replace(plan, seen=seen, told=tokens_in(read))
 
     async def call(step: Step, run: Run) -> Record:
         if reason := await order.wait_for_turn(run, step):

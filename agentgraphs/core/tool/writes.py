@@ -91,8 +91,7 @@ class Write:
             return None
         # The token names the earlier write, so the model's word is good for one repeat of it.
         token = digest(self._asked, earlier["id"])
-        told = (result.get("held", ()) for result in self._run.state["results"].values())
-        if any(token in tokens for tokens in told) or self._is_repeating(earlier):
+        if token in self._place.told or self._is_repeating(earlier):
             self._is_repeat = True
             return None
         made = describe_change(earlier, hide_data=self._run.hides_data)

@@ -167,7 +167,8 @@ def create_lats(
         return {} if run.meter.exhausted else _grow(state, leaf, actions)
 
     async def tool(state: LATSState, run: Run) -> Update:
-        return await call_all(run, pending(state))
+        path = _steps_to(state, node_at(state["tree"], state["_leaf"]))
+        return await call_all(run, pending(state), after=path)
 
     async def evaluate(state: LATSState, run: Run) -> Update:
         async def assess(run: Run, node: TreeNode) -> TreeNode:
