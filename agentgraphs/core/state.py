@@ -58,6 +58,8 @@ class Raised(TypedDict):
 
     type: str
     message: str
+    returned: NotRequired[bool]
+    """Set if the tool returned its error, which is then the outcome's `value`."""
 
 
 class Outcome(TypedDict):

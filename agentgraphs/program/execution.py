@@ -33,7 +33,7 @@ from agentgraphs.program.guard import Guard
 from agentgraphs.program.holds import Holds
 from agentgraphs.program.journal import Journal, Round, first_kept
 from agentgraphs.program.sandbox import End, Sandbox, World
-from agentgraphs.program.source import Programs, next_request, raised_by, unwind
+from agentgraphs.program.source import Programs, next_request, reply_to, unwind
 from agentgraphs.program.stored import StoredJournal
 
 MAX_CALLS = 10_000
@@ -181,8 +181,7 @@ class _Execution:
             if "held" in result:
                 self._held, self._event = (request, result), unwind(self._sandbox)
                 return
-            value = self._programs.functions.value_of(request.tool, result)
-            event = self._sandbox.resume(value, raised_by(result))
+            event = self._sandbox.resume(*reply_to(request.tool, result, self._programs.functions))
             self._event = next_request(self._sandbox, self._programs.functions, event)
 
     async def _read_batch(self, run: Run) -> Record:

@@ -4,6 +4,7 @@ import ast
 import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from agentgraphs.core.state import Result
 from agentgraphs.core.stored import stored_exception
@@ -57,6 +58,13 @@ def next_request(sandbox: Sandbox, functions: Functions, event: Call | End) -> R
         except TypeError as error:
             event = sandbox.refuse(error)
     return End() if event.error == "SystemExit" else event
+
+
+def reply_to(tool: str, result: Result, functions: Functions) -> tuple[Any, tuple[str, str] | None]:
+    """What a call gives the program: its value, and the exception to raise in its place, if any."""
+    # A program that was stored by release 0.2 looks for errors in a tool's result itself.
+    is_data = functions.old_values and "returned" in result.get("raised", ())
+    return functions.value_of(tool, result), None if is_data else raised_by(result)
 
 
 def raised_by(result: Result) -> tuple[str, str] | None:

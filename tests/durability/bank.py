@@ -118,10 +118,9 @@ def _reply(visit, call):
             return "" if is_told else "\n".join(lines)
         case "joiner", _ if not is_told and call.question.count("Paid.<") < CALLS:
             return "Replan: try again."
-        case "sampler", _ if len(said) < CALLS and all(
-            text.count("<result>Paid.") for text in said
-        ):
-            return tool_calls((calls[len(said)][0], {"key": calls[len(said)][1]}))
+        case "sampler", _ if not is_told and (done := call.question.count("<result>Paid.<")) < CALLS:
+            is_fine = not re.search("FAILED|UNKNOWN|REJECTED|A person", call.question)
+            return tool_calls((calls[done][0], {"key": calls[done][1]})) if is_fine else "I give up."
         case "agent", _ if (
             not is_told and len(said) <= CALLS and "".join(said).count("Paid.") < CALLS
         ):

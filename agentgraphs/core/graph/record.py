@@ -6,7 +6,7 @@ from typing import Any
 
 from langgraph.config import get_config
 
-from agentgraphs.core.prompt.changes import in_brief, notice, within_limits
+from agentgraphs.core.tool.notice import in_brief, notice, within_limits
 from agentgraphs.core.runtime.compiled import INVOCATION
 from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.ledger import Ledger

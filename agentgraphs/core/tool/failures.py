@@ -11,7 +11,7 @@ from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.retry import causes_of, is_network_error, is_time_out, status_of
 from agentgraphs.core.state import Outcome, Raised, Status
-from agentgraphs.core.text import as_text, describe
+from agentgraphs.core.text import as_text, describe, parse_json
 from agentgraphs.core.tool.adapters import TimedOut
 from agentgraphs.core.tool.approval import Rejected
 from agentgraphs.core.tool.values import UnusableResult
@@ -42,11 +42,11 @@ class ErrorResult(ToolError):
 
 def raise_if_error(tool: Tool, value: Any) -> None:
     """Raise `ErrorResult` if a tool's return value reports a failure."""
-    match value:
-        case str():
-            is_error = value.lstrip()[:6].lower() == "error:"
-        case _:
-            is_error = isinstance(value, dict) and bool(value.get("error"))
+    match parse_json(value) if isinstance(value, str) and '"error"' in value else value:
+        case str(text):
+            is_error = text.lstrip()[:6].lower() == "error:"
+        case found:
+            is_error = isinstance(found, dict) and bool(found.get("error"))
     if is_error and not tool.declared.get("errors_are_data"):
         raise ErrorResult(value)
 
@@ -118,6 +118,8 @@ def _raised(error: BaseException, text: str) -> Raised:
         return Raised(type="PermissionError", message=text)
     if isinstance(error, TimedOut) or is_time_out(error):
         return Raised(type="TimeoutError", message=text)
+    if isinstance(error, ErrorResult):
+        return Raised(type="RuntimeError", message=text, returned=True)
     built_in = next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins")
     message = text.removeprefix(f"{type(error).__name__}: ")
     if isinstance(error, KeyError):  # Its text is the key in quotes.

@@ -121,7 +121,7 @@ class _Reader:
         try:
             written = model.model_dump(mode="json", **options)
         except UnicodeDecodeError:  # Pydantic cannot write binary data as JSON.
-            return model.model_dump(**options)
+            raise _Unreadable("a Pydantic model holds binary data. Use Base64Bytes") from None
         try:
             return _with_exact_parts(written, model.model_dump(**options))
         except TypeError:  # A set of models can be dumped only as JSON.

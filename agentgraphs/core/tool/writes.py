@@ -10,7 +10,7 @@ from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphDrained
 
-from agentgraphs.core.prompt.changes import describe_change
+from agentgraphs.core.tool.notice import describe_change
 from agentgraphs.core.runtime.cancel import CANCELLED
 from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.ledger import Entry, may_have_been_made

@@ -19,7 +19,7 @@ from agentgraphs.program.ahead.statements import Statements, unset
 from agentgraphs.program.analysis import Facts, assigned, loaded
 from agentgraphs.program.functions import Request
 from agentgraphs.program.sandbox import SLEEP, Call, End, Sandbox, World, prelude
-from agentgraphs.program.source import Programs, raised_by
+from agentgraphs.program.source import Programs, reply_to
 from agentgraphs.program.templates import parse
 
 MAX_SECONDS = 0.25
@@ -121,8 +121,8 @@ class Scout:
         if not (result := self._known.get(cursor.key(request))):
             return request
         cursor.advance(request)
-        value = self._programs.functions.value_of(request.tool, result)
-        return sandbox.resume(None if call.name == SLEEP else [value], raised_by(result))
+        value, error = reply_to(request.tool, result, self._programs.functions)
+        return sandbox.resume(None if call.name == SLEEP else [value], error)
 
 
 def _scout_codes(programs: Programs) -> Iterator[str]:
