@@ -14,8 +14,7 @@ from agentgraphs.core.state import Result, Step, Usage
 from agentgraphs.errors import ConfigError, InputError
 
 VERSION = 2
-"""Of a line with `repeat` or `case`. A reader of version 1 would take such lines for one run."""
-PLAIN_VERSION = 1
+"""The format of a line. Version 1 is still read: it is the same, without `repeat` and `case`."""
 CHECK = "check"
 """The name under which an environment's verdict is a score."""
 
@@ -59,7 +58,7 @@ class Record(TypedDict):
     results: dict[str, Result]
     settings: dict[str, Any]
     pattern_settings: dict[str, Any]
-    repeat: NotRequired[int]
+    repeat: NotRequired[int]  # Lines of version 1 lack it.
     # Only a run in an environment has the rest.
     case: NotRequired[str]
     passed: NotRequired[bool | None]
@@ -118,7 +117,7 @@ def _checked(value: Any, place: str) -> Record:
     version = value.get("version") if isinstance(value, dict) else None
     if isinstance(version, int) and version > VERSION:
         raise InputError(f"{place} has format version {version}. Upgrade agentgraphs to read it.")
-    if version not in (PLAIN_VERSION, VERSION) or Record.__required_keys__ - value.keys():
+    if version not in (1, VERSION) or Record.__required_keys__ - value.keys():
         raise InputError(f"{place} is not a result of agentgraphs eval.")
     return cast(Record, value)
 

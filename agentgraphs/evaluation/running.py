@@ -35,7 +35,6 @@ from agentgraphs.evaluation.extra import require
 from agentgraphs.evaluation.questions import Question, Questions, read_questions, select
 from agentgraphs.evaluation.records import (
     CHECK,
-    PLAIN_VERSION,
     VERSION,
     Journal,
     Key,
@@ -180,11 +179,10 @@ def _default_concurrency(runnables: Iterable[Runnable[Any, Any]]) -> int:
 
 
 def _blank(job: _Job) -> dict[str, Any]:
-    is_plain = job.repeat == 1 and not isinstance(job.question, Case)
     return {
-        "version": PLAIN_VERSION if is_plain else VERSION,
+        "version": VERSION,
         "pattern": job.label,
-        **({} if is_plain else {"repeat": job.repeat}),
+        "repeat": job.repeat,
         **_about(job.question),
         "answer": None,
         "correct": None,

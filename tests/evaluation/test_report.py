@@ -26,7 +26,7 @@ def test_a_version_1_file_is_still_read():
     assert report.scorers == ["number", "is_brief"]
     assert (rewoo.scores["number"].mean, rewoo.model_calls) == (0.5, 2.5)
     assert (rewoo.scores["is_brief"].mean, rewoo.failures) == (0.5, {"plan error": 1})
-    assert report.records[0].keys() == race(1, new=[]).records[0].keys()
+    assert {*report.records[0], "repeat"} == race(1, new=[]).records[0].keys()
 
 
 def test_a_file_can_be_scored_anew_and_in_part():

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, Generic
 
@@ -48,28 +48,33 @@ class Prompt(Generic[T]):
     name: str
     system: str
     user: str
+    _: KW_ONLY
     role: str = ""
     """Whose model is asked. By default, the prompt's name."""
+
+    # What is sent.
+    examples: Worked = ()
+    small: Small = Small()
+    """The wording for a small model, where it differs."""
+    offers: Sequence[str] = ()
+    """Further placeholders, which only a user's own wording of this prompt may need."""
+    needs_media: bool = True
+    """Whether the user must hear of it if this prompt's model cannot take their attachments."""
+    grows: bool = False
+    """Whether each call repeats the last one and adds to it, so that caching it pays."""
+
+    # What comes back.
     output: Callable[[str], T] | type[T] | dict[str, Any] | None = None
     """A Pydantic model, a JSON Schema, or a function that reads the reply or raises ValueError."""
-    examples: Worked = ()
     stop: Sequence[str] = ()
     varied: bool = False
     """Whether repeated calls should give different replies."""
     partial: bool = False
     """Whether `output` should read a reply that was cut off, instead of asking again."""
-    offers: Sequence[str] = ()
-    """Further placeholders, which only a user's own wording of this prompt may need."""
-    grows: bool = False
-    """Whether each call repeats the last one and adds to it, so that caching it pays."""
     salvage: Callable[[str], str] | None = None
     """Gives the part of a cut-off reply that is surely whole, or "", for `output` to read."""
     answers: bool = False
     """Whether a reply may be the final answer, which `cite` asks for sources and `chat` streams."""
-    needs_media: bool = True
-    """Whether the user must hear of it if this prompt's model cannot take their attachments."""
-    small: Small = Small()
-    """The wording for a small model, where it differs."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "role", self.role or self.name)
