@@ -3,6 +3,7 @@
 import asyncio
 import warnings
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, cast
 
@@ -20,6 +21,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
+from agentgraphs.core.graph.blueprint import DEFAULT_MODEL_CALLS
 from agentgraphs.core.middleware.bridge import with_async_hooks
 from agentgraphs.core.model.complete import ATTEMPTS
 from agentgraphs.core.prompt.conversation import date_line
@@ -60,7 +62,7 @@ def create_baseline(
         max_retries=ATTEMPTS - 1, retry_on=cast(Any, is_transient), on_failure="error"
     )
     middleware: list[Any] = [
-        _Limits(options.get("budget") or Budget(), is_free),
+        _Limits(_bounded(options.get("budget") or Budget()), is_free),
         *([] if chat_model is model else [retries]),
         *([HumanInTheLoopMiddleware(dict.fromkeys(gated, True))] if gated else []),
         *map(with_async_hooks, options.get("middleware") or ()),
@@ -73,6 +75,12 @@ def create_baseline(
         **{name: options[name] for name in _PASSED_ON if name in options},
     )
     return agent.with_config(metadata={IS_FREE: is_free})
+
+
+def _bounded(budget: Budget) -> Budget:
+    """`create_agent` has no limit of its own, so it gets a pattern's default one."""
+    room_for_steps = max(budget.steps or 0, budget.tool_calls or 0)
+    return replace(budget, model_calls=budget.model_calls or DEFAULT_MODEL_CALLS + room_for_steps)
 
 
 def _usable(options: dict[str, Any]) -> dict[str, Any]:

@@ -50,6 +50,16 @@ def test_any_runnable_competes_and_has_its_usage_counted(sums, model):
     assert found == [(1, 2, 1), (0, 1, 0), (1, 0, 0), (1, 2, 1)]
 
 
+def test_create_agent_is_stopped_if_it_would_loop_for_ever(sums, monkeypatch):
+    monkeypatch.setattr("agentgraphs.evaluation.baseline.DEFAULT_MODEL_CALLS", 3)
+    calls = [tool_calls(("calculator", {"expression": "1"})) for _ in range(5)]
+    for number, reply in enumerate(calls):
+        reply.tool_calls[0]["id"] = str(number)
+    model = ScriptedModel(calls, tool_calling=True)
+    [record] = evaluate(sums, ["create_agent"], model, [calculator], limit=1).records
+    assert (record["stop_reason"], len(model.calls)) == ("budget", 3)
+
+
 def test_create_agent_competes_by_name(sums):
     model = ScriptedModel([tool_calls(("calculator", {"expression": "1 + 1"})), "2"])
     [record] = evaluate(sums, ["create_agent"], model, [calculator], limit=1).records
@@ -105,7 +115,7 @@ def test_a_released_file_is_extended_with_questions_and_repeats(sums, model, out
     evaluate(sums, BOTH, model, [calculator], out=out, limit=2, repeats=2, scorers="number")
     assert lines(out)[:2] == list(map(json.loads, released))
     marks = sorted((line["version"], line.get("repeat")) for line in lines(out))
-    assert (marks, len(model.calls)) == ([(1, None)] * 4 + [(2, 2)] * 4, 2 * 6)
+    assert (marks, len(model.calls)) == ([(1, None)] * 2 + [(2, 1)] * 2 + [(2, 2)] * 4, 2 * 6)
 
 
 def test_a_judge_is_asked_again_only_if_the_expected_answer_changes(out):
