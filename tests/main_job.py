@@ -13,7 +13,7 @@ from tests.standin import OpenAIStandIn
 
 
 def check(programs):
-    with OpenAIStandIn(case_reply("rewoo")) as server, tempfile.TemporaryDirectory() as folder:
+    with OpenAIStandIn(case_reply("program")) as server, tempfile.TemporaryDirectory() as folder:
 
         def run(program, *arguments):
             environment = clean_environment(**server.environment, PYTHONPATH="")

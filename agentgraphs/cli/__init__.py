@@ -7,10 +7,13 @@ heavy inside `run`, so that `--help` appears at once.
 import argparse
 import importlib
 import io
+import logging
 import os
 import sys
+import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 COMMANDS = {
@@ -32,11 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _load_environment(args.env_file)
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+        with _showing_warnings(args.debug):
             return int(importlib.import_module(f"{__name__}.{args.command}").run(args))
     except KeyboardInterrupt as error:
-        _say(f"stopped. {error}")
+        say(f"stopped. {error}")
         return INTERRUPTED
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -46,13 +48,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         from agentgraphs.core.text import describe
 
-        _say(f"error: {describe(error)}")
+        say(f"error: {describe(error)}")
         return FAILED
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        _say(f"error: {message} (see {self.prog} --help)")
+        say(f"error: {message} (see {self.prog} --help)")
         self.exit(MISUSED)
 
 
@@ -78,10 +80,42 @@ def _load_environment(path: str | None) -> None:
         load_dotenv(stream=io.StringIO(read_text(path or ".env")))
 
 
+@contextmanager
+def _showing_warnings(debug: bool) -> Iterator[None]:
+    """Show Python's warnings and the library's log, even if a tool has set logging up otherwise."""
+    logger, handler = logging.getLogger("agentgraphs"), _LogLines(debug)
+    level = logger.level
+    logger.setLevel(min(logger.getEffectiveLevel(), logging.WARNING))
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+class _LogLines(logging.Handler):
+    """Prints each logged warning as one line, or with `--debug` with its traceback."""
+
+    def __init__(self, debug: bool) -> None:
+        super().__init__(logging.WARNING)
+        self._debug = debug
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        cause = f" ({type(error).__name__}: {error})" if error else ""
+        _show_warning(record.getMessage() + cause)
+        if error and self._debug:
+            traceback.print_exception(error)
+
+
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    _say(f"warning: {message}")
+    say(f"warning: {message}")
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
+    """Print one line on standard error, with no character that could control the terminal."""
     line = "".join(char if char.isprintable() else " " for char in text)
     print("agentgraphs:", *line.split(), file=sys.stderr)

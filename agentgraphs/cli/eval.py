@@ -14,8 +14,6 @@ from agentgraphs.errors import ConfigError
 if TYPE_CHECKING:
     from agentgraphs.evaluation import Question, Report
 
-DEFAULT_PATTERNS = ["react", "rewoo"]
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
@@ -28,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar=options.PATTERN_METAVAR,
         help="a pattern to compare, or create_agent; repeatable "
-        f"(default: {' and '.join(DEFAULT_PATTERNS)})",
+        "(default: react, and the default of `agentgraphs run`)",
     )
 
     add = parser.add_argument_group("questions").add_argument
@@ -124,6 +122,7 @@ def _evaluate(args: argparse.Namespace, chosen: dict[str, Any]) -> Report:
             args.file, question_column=args.question_column, answer_column=args.answer_column
         )
     tools = options.load_tools(args)
+    usual = [*([] if args.untrusted else ["react"]), options.default_pattern(args)]
     given = {"docs": args.docs, "prompt_files": [args.prompts] if args.prompts else []}
     try:
         return evaluate(
@@ -136,7 +135,7 @@ def _evaluate(args: argparse.Namespace, chosen: dict[str, Any]) -> Report:
             fail_tools=args.fail_tools,
             seed=args.seed,
             settings={name: _digest(paths) for name, paths in given.items() if paths},
-            patterns=args.pattern or (["program"] if args.untrusted else DEFAULT_PATTERNS),
+            patterns=args.pattern or usual,
             **chosen,
             **options.load_options(args),
         )

@@ -12,16 +12,17 @@ from uuid import uuid4
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.runtime import RunControl
 
-from agentgraphs.cli import FAILED, options
+from agentgraphs.cli import FAILED, options, say
 from agentgraphs.cli.inputs import read_arguments, read_inputs
 from agentgraphs.cli.once import as_json_line
+from agentgraphs.cli.outcome import program_errors, shortfalls
 from agentgraphs.cli.request import NO_TASK, check_request, pattern_for, read_request
 from agentgraphs.cli.reuse import Plan, inputs_in, keep_plan, misfits, plan_to_reuse, steps_to_reuse
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.runtime.cancel import CANCELLED
 from agentgraphs.core.text import as_text, describe
 from agentgraphs.core.usage import Tally, to_tally, to_usage
-from agentgraphs.display.wording import counted, error_text, one_line, printable, usage_parts
+from agentgraphs.display.wording import counted, one_line, printable, usage_parts
 from agentgraphs.errors import InputError, ModelError, PlanError
 from agentgraphs.program.recipes.folder import Recipes
 from agentgraphs.specs import Pattern
@@ -51,14 +52,17 @@ def run_many(args: argparse.Namespace, results: TextIO) -> int:
         plan = _plan_for_all(graph.get_name(), request["task"], rows[0], planned[0], args)
         rest = [later | {"saved_plan": plan} for later in requests[1:]]
     used, failures = Tally(), 0
-    for row, output in zip(rows, chain(planned, _run_all(graph, rest, args.jobs)), strict=True):
-        troubles = [] if "error" in output else _troubles(pattern.name, output)
+    outputs = chain(planned, _run_all(graph, rest, args.jobs))
+    for number, (row, output) in enumerate(zip(rows, outputs, strict=True), 1):
+        troubles = _troubles(graph, output)
         line = (
             as_json_line({"inputs": row, **output}) if args.json else _line(row, output, troubles)
         )
         print(line, file=results, flush=True)
         used.update(to_tally(output["usage"]) if "usage" in output else {})
-        failures += "error" in output or bool(troubles)
+        if troubles:
+            failures += 1
+            say(f"error: row {number} is not complete: {'; '.join(troubles)}")
     if not args.quiet:
         totals = [counted(len(rows), "row"), f"{failures} failed", *usage_parts(to_usage(used))]
         print(", ".join(totals), file=sys.stderr)
@@ -124,16 +128,18 @@ def _run_all(graph: Graph, requests: list[dict[str, Any]], jobs: int) -> Iterato
 def _line(row: dict[str, Any], output: dict[str, Any], troubles: list[str]) -> str:
     given = ", ".join(f"{name}={one_line(as_text(value), 60)}" for name, value in row.items())
     if "error" in output:
-        return f"{given}: ERROR: {one_line(output['error'], 1000)}"
+        return f"{given}: ERROR: {troubles[0]}"
     answer = " ".join(printable(output["answer"]).split())
     return f"{given}: {answer}" + (f" ({', '.join(troubles)})" if troubles else "")
 
 
-def _troubles(pattern: str, output: dict[str, Any]) -> list[str]:
-    """What did not work, and was not made up for by a repair or by the program itself."""
-    if pattern == "program":
-        errors = [one_line(error_text(one)) for one in output["rounds"] if one["error"]]
-        return errors or (["stopped at a limit"] if output["stop_reason"] == "budget" else [])
-    statuses = {key: result["status"] for key, result in output["results"].items()}
-    ids = [step["id"] for step in steps_to_reuse(output)]
-    return [f"{key} {statuses.get(key, 'not run')}" for key in ids if statuses.get(key) != "ok"]
+def _troubles(graph: Graph, output: dict[str, Any]) -> list[str]:
+    """Why a row failed. No model repairs a saved plan, so a read that failed counts as well."""
+    if "error" in output:
+        return [one_line(output["error"], 1000)]
+    troubles = program_errors(graph, output)
+    if graph.get_name() != "program":
+        statuses = {key: result["status"] for key, result in output["results"].items()}
+        ids = [step["id"] for step in steps_to_reuse(output) if statuses.get(step["id"]) != "ok"]
+        troubles = [f"{key} {statuses.get(key, 'not run')}" for key in ids]
+    return list(dict.fromkeys([*troubles, *shortfalls(graph, output)]))

@@ -10,8 +10,9 @@ from typing import Any, TextIO
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
-from agentgraphs.cli import FAILED, options
+from agentgraphs.cli import FAILED, options, say
 from agentgraphs.cli.deciding import decide
+from agentgraphs.cli.outcome import shortfalls
 from agentgraphs.cli.request import NO_TASK, check_request, pattern_for, read_request
 from agentgraphs.cli.reuse import keep_plan
 from agentgraphs.cli.threads import Job, Thread, open_thread
@@ -31,7 +32,7 @@ def run_once(args: argparse.Namespace, results: TextIO) -> int:
         trace = Trace(graph.get_name())
         options.start_local_models(args)
         try:
-            _see_through(trace, graph, start, config, args)
+            is_answered = _see_through(trace, graph, start, config, args)
         finally:
             if args.report and trace.state:  # A run that failed is the one to look into.
                 write_report(Watched(trace), args.report)
@@ -46,7 +47,10 @@ def run_once(args: argparse.Namespace, results: TextIO) -> int:
                 keep_plan(trace.name, trace.task, trace.output, given, args.save_plan)
         finally:
             thread.mark_answered()
-    return FAILED if trace.state.get("stop_reason") == "failed" else 0
+    reasons = shortfalls(graph, trace.output) if is_answered else ["nobody replied to its question"]
+    if reasons:
+        say(f"error: the job is not complete: {'; '.join(reasons)}")
+    return FAILED if reasons else 0
 
 
 def as_json_line(output: dict[str, Any]) -> str:
@@ -94,7 +98,8 @@ def _job_to_resume(thread: Thread, request: dict[str, Any]) -> Job | None:
 
 def _see_through(
     trace: Trace, graph: Graph, start: Any, config: RunnableConfig, args: argparse.Namespace
-) -> None:
+) -> bool:
+    """Run to the end, asking at each pause. False if it ended at a question that got no reply."""
     later = " Run the same command again to resume." if args.thread else ""
     last = None
     try:
@@ -102,7 +107,7 @@ def _see_through(
             view = nullcontext(lambda: None) if args.quiet else view_for(trace, sys.stdout)
             follow(trace, view, graph, start, config, durability="sync")
             if not trace.pauses:
-                return
+                return True
             replies = {key: decide(ask.value, last) for key, ask in trace.pauses.items()}
             last = next(iter(replies.values()))  # A review is the only pause of its node.
             start = Command(resume=replies)
@@ -115,5 +120,5 @@ def _see_through(
                 trace.end_with(question)
                 if not (args.json or args.quiet):
                     print(f"Answer: {printable(question)}")
-                return
+                return False
         raise InputError(f"The run needs a decision, and there is nobody to ask.{later}") from None

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from agentgraphs.core.graph.blueprint import Graph
     from agentgraphs.core.runtime.budget import Budget
 
-DEFAULT_PATTERN = "rewoo"
+DEFAULT_PATTERN = "program"
+STEPS_PATTERN = "rewoo"
+"""Runs a plan file that holds steps, and is the default for a small model."""
 PATTERN_METAVAR = "NAME[:KEY=VALUE,...]"
 
 _LIMITS = {
@@ -78,7 +80,7 @@ def add_tool_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--read-only",
         metavar="TOOL,...",
-        help="tools that change nothing; calls of the others then run in the plan's order",
+        help="tools that change nothing, and so may run at once; the others count as writes",
         **repeated,
     )
     group.add_argument(
@@ -112,6 +114,20 @@ def name_and_value(text: str) -> tuple[str, str]:
 def names_in(flags: Sequence[str]) -> list[str]:
     """The names of a flag that repeats, and takes commas."""
     return [name.strip() for given in flags for name in given.split(",")]
+
+
+def default_pattern(args: argparse.Namespace) -> str:
+    """`program`, unless a small model must plan: its programs make up answers, and call no tool."""
+    from agentgraphs.models import model_name
+
+    if args.untrusted or args.allow_untrusted or getattr(args, "recipes", None):
+        return DEFAULT_PATTERN  # No other pattern takes these flags.
+    is_small = args.profile == "small"
+    if not args.profile:
+        with suppress(ConfigError):  # If there is no model, its first call will say so.
+            planner = model_name(dict(args.role).get("planner", args.model))
+            is_small = planner.partition(":")[0] == "local"
+    return STEPS_PATTERN if is_small else DEFAULT_PATTERN
 
 
 def load_read_only(args: argparse.Namespace) -> list[str] | None:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agentgraphs.cli.options import DEFAULT_PATTERN
+from agentgraphs.cli.options import STEPS_PATTERN, default_pattern
 from agentgraphs.cli.reuse import inputs_in
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.trust import ONLY_PROGRAM
@@ -62,23 +62,25 @@ def as_input(value: Any) -> Any:
 
 def pattern_for(request: dict[str, Any], args: argparse.Namespace, last: str | None = None) -> str:
     """The flag's pattern, or else the thread's `last` one. A saved plan must be of its kind."""
-    is_guarded = args.untrusted or args.allow_untrusted
-    default = "program" if args.recipes or is_guarded else DEFAULT_PATTERN
-    pattern: str = args.pattern or last or default
-    if is_guarded and Pattern.parse(pattern).name != "program":
-        raise ConfigError(f"The pattern {pattern} takes no --untrusted. {ONLY_PROGRAM}")
-    if args.recipes and Pattern.parse(pattern).name != "program":
-        raise ConfigError(f"The pattern {pattern} takes no recipes. Try --pattern program.")
+    pattern: str = args.pattern or last or default_pattern(args)
     is_source = isinstance(request.get("saved_plan"), str)
-    if not args.plan or is_source == (Pattern.parse(pattern).name == "program"):
-        return pattern
-    if is_source and not args.pattern:
-        return "program"
-    kind, fitting = ("a program", "program") if is_source else ("steps", "rewoo")
-    raise ConfigError(
-        f"{args.plan} holds {kind}, which the pattern {pattern} cannot run. "
-        f"Try --pattern {fitting}."
-    )
+    if args.plan and is_source != _is_program(pattern):
+        kind, fitting = ("a program", "program") if is_source else ("steps", STEPS_PATTERN)
+        if args.pattern:
+            raise ConfigError(
+                f"{args.plan} holds {kind}, which the pattern {pattern} cannot run. "
+                f"Try --pattern {fitting}."
+            )
+        pattern = fitting
+    if (args.untrusted or args.allow_untrusted) and not _is_program(pattern):
+        raise ConfigError(f"The pattern {pattern} takes no --untrusted. {ONLY_PROGRAM}")
+    if args.recipes and not _is_program(pattern):
+        raise ConfigError(f"The pattern {pattern} takes no recipes. Try --pattern program.")
+    return pattern
+
+
+def _is_program(pattern: str) -> bool:
+    return Pattern.parse(pattern).name == "program"
 
 
 def check_request(request: dict[str, Any], graph: Graph, args: argparse.Namespace) -> None:
@@ -91,7 +93,7 @@ def check_request(request: dict[str, Any], graph: Graph, args: argparse.Namespac
         if is_wanted and key not in graph.builder.input_schema.__annotations__:
             raise ConfigError(
                 f"{graph.name} makes no plan that can be saved or given inputs. "
-                "Try --pattern rewoo."
+                "Try --pattern program or rewoo."
             )
     if args.file and "files" not in graph.builder.input_schema.__annotations__:
         raise ConfigError(f"{graph.name} takes no --file. Try --pattern hugginggpt, or --docs.")

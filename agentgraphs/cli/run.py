@@ -17,7 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--pattern",
         metavar=options.PATTERN_METAVAR,
-        help=f"one that `agentgraphs patterns` lists (default: {options.DEFAULT_PATTERN})",
+        help=f"one that `agentgraphs patterns` lists (default: {options.DEFAULT_PATTERN}, "
+        f"or {options.STEPS_PATTERN} for a small model)",
     )
     parser.add_argument(
         "--file",

@@ -6,6 +6,7 @@ import pytest
 
 from agentgraphs import save_plan
 
+REWOO = ("run", "--pattern", "rewoo")
 TASK = "Double #input.n"
 DOUBLE = [{"id": "E1", "tool": "calculator", "args": {"expression": "#input.n * 2"}}]
 
@@ -22,7 +23,7 @@ def planner_calls(model):
 
 
 def test_a_saved_plan_runs_with_no_planner_and_the_solver_sees_the_input(cli, model):
-    assert cli("run", TASK, "--input", "n=4", "--save-plan", "p.json", "-q").out == "8\n"
+    assert cli(*REWOO, TASK, "--input", "n=4", "--save-plan", "p.json", "-q").out == "8\n"
     assert cli("run", "--plan", "p.json", "--input", "n=21", "-q").out == "42\n"
     assert planner_calls(model) == 1
     assert "#input.n = 21" in model.requests[-1]["messages"][-1]["content"]
@@ -30,7 +31,7 @@ def test_a_saved_plan_runs_with_no_planner_and_the_solver_sees_the_input(cli, mo
 
 @pytest.mark.parametrize(("source", "plans"), [([TASK], 1), (["--plan", "double.json"], 0)])
 def test_rows_share_one_plan_and_keep_their_order(cli, model, source, plans):
-    ran = cli("run", *source, "--inputs", "rows.csv")
+    ran = cli(*REWOO, *source, "--inputs", "rows.csv")
     assert (ran.status, ran.out) == (0, "n=1: 2\nn=2: 4\nn=3: 6\n")
     assert planner_calls(model) == plans
     assert ran.err.startswith(f"3 rows, 0 failed, {3 + plans} model calls")
@@ -68,14 +69,14 @@ def test_a_row_that_fails_does_not_stop_the_others(cli, model):
 
 def test_a_plan_that_holds_the_first_rows_value_is_not_reused(cli, model):
     model.plan = "#E1 = calculator[1 * 2]"
-    ran = cli("run", TASK, "--inputs", "rows.csv")
+    ran = cli(*REWOO, TASK, "--inputs", "rows.csv")
     assert (ran.status, ran.out) == (1, "")
     assert "fits only the first row" in ran.err
-    assert "uses #input.n" in cli("run", TASK, "--input", "n=1", "--save-plan", "p.json").err
+    assert "uses #input.n" in cli(*REWOO, TASK, "--input", "n=1", "--save-plan", "p.json").err
 
 
 def test_a_rejected_plan_is_not_saved(cli):
-    ran = cli("run", TASK, "--input", "n=1", "--review", "--save-plan", "p.json", stdin="n\n")
+    ran = cli(*REWOO, TASK, "--input", "n=1", "--review", "--save-plan", "p.json", stdin="n\n")
     assert ran.status == 1
     assert not Path("p.json").exists()
 
@@ -114,7 +115,8 @@ def test_a_row_whose_step_fails_is_counted(cli, flags):
     Path("rows.csv").write_text("n\n1\n1/0\n")
     ran = cli("run", "--plan", "double.json", "--inputs", "rows.csv", *flags)
     assert (ran.status, len(ran.out.splitlines())) == (1, 2)
-    assert ran.err.startswith("2 rows, 1 failed")
+    assert ran.err.startswith("agentgraphs: error: row 2 is not complete: E1 failed")
+    assert "2 rows, 1 failed" in ran.err
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 import json
 import shlex
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-NOTE = ("run", "Note it", "--tools", "own_tools:note", "-q")
+NOTE = ("run", "Note it", "--pattern", "rewoo", "--tools", "own_tools:note", "-q")
 
 
 @pytest.fixture(autouse=True)
@@ -79,7 +81,16 @@ def test_a_thread_continues_its_conversation_and_keeps_its_pattern(cli, model):
     assert "rounds" in output
     assert second.err.count("E1 ok") == 1
     assert "User: First task" in model.requests[2]["messages"][-1]["content"]
-    assert len(json.loads(cli("run", "Third", "--thread", "u", "--json").out)["messages"]) == 2
+    assert len(json.loads(cli(*NOTE, "--thread", "u", "--json").out)["messages"]) == 2
+
+
+def test_a_thread_from_when_rewoo_was_the_default_resumes_and_goes_on_with_it(cli, model):
+    with closing(sqlite3.connect("old.db")) as database:
+        database.executescript((Path(__file__).parents[1] / "released/command_0_2.sql").read_text())
+    flags = ("--tools", "own_tools:both", "--thread", "t", "--db", "old.db", "-q")
+    resumed = cli("run", "Note both", "--approve", "kind", *flags, stdin="y\n")
+    assert (resumed.status, notes(), len(model.requests)) == (0, ["'noted", "one'"], 1)
+    assert cli("run", "Note it", *flags).out == "noted one\n"
 
 
 def test_a_new_task_gives_up_an_unfinished_one(cli, model):

@@ -61,7 +61,8 @@ def test_a_reply_is_text_as_typed(cli, writes, typed):
 def test_with_nobody_to_ask_the_question_is_the_output(cli, writes):
     writes(ASKING, ASKING)
     ran = cli(*RUN)
-    assert (ran.status, ran.out) == (0, "Which [one]?\n")
+    assert (ran.status, ran.out) == (1, "Which [one]?\n")
+    assert "not complete: nobody replied" in ran.err
     output = json.loads(cli(*RUN, "--json").out)
     assert (output["answer"], output["results"]["E1"]["value"]) == ("Which [one]?", "noted before")
     assert output["usage"]["tool_calls"] == 1

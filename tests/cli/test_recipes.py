@@ -41,7 +41,7 @@ def test_a_run_is_learned_and_then_chosen(cli, writes, model, source):
     ],
 )
 def test_learn_says_why_it_cannot(cli, source, cause):
-    cli("run", "Sum", "--thread", "steps")
+    cli("run", "Sum", "--pattern", "rewoo", "--thread", "steps")
     ran = cli("learn", *source, "--into", "book")
     assert (ran.status, cause in ran.err, Path("book").exists()) == (1, True, False)
 

@@ -5,11 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from agentgraphs.cli import _parser
+from agentgraphs.cli.request import pattern_for
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.patterns import PATTERNS
 from agentgraphs.specs import Pattern
 from agentgraphs.tools.choice import choose_tools
 
+REWOO = ("run", "--pattern", "rewoo")
 DOCUMENTS = str(Path(__file__).parents[2] / "examples" / "documents")
 
 MCP_SERVER = '''
@@ -30,7 +33,7 @@ server.run(show_banner=False)
 
 
 def test_a_pipe_gets_the_plan_the_steps_the_answer_and_the_usage_in_order(cli):
-    ran = cli("run", "What is six sevens?")
+    ran = cli(*REWOO, "What is six sevens?")
     starts = [
         "Plan:",
         "  #E1 = calculator[6 * 7]",
@@ -46,7 +49,7 @@ def test_a_pipe_gets_the_plan_the_steps_the_answer_and_the_usage_in_order(cli):
 
 
 def test_json_is_alone_on_standard_output(cli):
-    ran = cli("run", "Six sevens?", "--json")
+    ran = cli(*REWOO, "Six sevens?", "--json")
     output = json.loads(ran.out)
     assert output["results"]["E1"]["value"] == 42
     assert output["messages"][-1] == {"type": "ai", "content": "42"}
@@ -56,19 +59,19 @@ def test_json_is_alone_on_standard_output(cli):
 
 @pytest.mark.parametrize("dash", [[], ["-"]])
 def test_the_task_can_come_on_standard_input(cli, model, dash):
-    assert cli("run", *dash, "-q", stdin="\ufeffSix\r\nsevens, né?\r\n").out == "42\n"
+    assert cli(*REWOO, *dash, "-q", stdin="\ufeffSix\r\nsevens, né?\r\n").out == "42\n"
     assert model.requests[0]["messages"][-1]["content"].endswith("\nTask: Six\nsevens, né?")
 
 
 def test_documents_are_searched(cli, model):
     model.plan = "#E1 = search[Kestrel Cup]"
-    assert "Ilka Varnamo" in cli("run", "Who won?", "--docs", DOCUMENTS, "-q").out
+    assert "Ilka Varnamo" in cli(*REWOO, "Who won?", "--docs", DOCUMENTS, "-q").out
 
 
 @pytest.mark.parametrize("reference", ["own_tools:note", "own_tools.py:both"])
 def test_own_tools_are_loaded(cli, model, reference):
     model.plan = "#E1 = note[hello]"
-    assert cli("run", "Note it", "--tools", reference, "-q").out == "noted hello\n"
+    assert cli(*REWOO, "Note it", "--tools", reference, "-q").out == "noted hello\n"
 
 
 @pytest.mark.parametrize(
@@ -96,7 +99,7 @@ def test_an_mcp_server_keeps_its_session_between_calls(model, monkeypatch):
     }
     Path("mcp.json").write_text(json.dumps({"mcpServers": servers}))
     model.plan = "#E1 = counter_count[a]\n#E2 = counter_count[#E1]\n#E3 = other_count[#E2]"
-    command = [sys.executable, "-m", "agentgraphs.cli", "run", "Count", "--mcp", "mcp.json", "-q"]
+    command = [sys.executable, "-m", "agentgraphs.cli", *REWOO, "Count", "--mcp", "mcp.json", "-q"]
     ran = subprocess.run(command, capture_output=True, text=True)
     assert (ran.returncode, ran.stdout) == (0, "1 | 2 | 1\n")
     assert "Traceback" not in ran.stderr
@@ -112,36 +115,61 @@ def test_an_mcp_server_keeps_its_session_between_calls(model, monkeypatch):
 )
 def test_an_mcp_server_that_cannot_start_is_named(cli, server, cause):
     Path("mcp.json").write_text(json.dumps({"mcpServers": {"broken": server}}))
-    ran = cli("run", "Count", "--mcp", "mcp.json")
+    ran = cli(*REWOO, "Count", "--mcp", "mcp.json")
     assert (ran.status, ran.err.count("\n")) == (1, 1)
     assert "'broken'" in ran.err
     assert cause in ran.err
 
 
 def test_each_role_gets_its_model(cli, model):
-    cli("run", "Six sevens?", "--model", "openai:small", "--role", "planner=openai:big")
+    cli(*REWOO, "Six sevens?", "--model", "openai:small", "--role", "planner=openai:big")
     assert [request["model"] for request in model.requests] == ["big", "small"]
 
 
 def test_a_budget_stops_the_run_and_says_so(cli, model):
     model.plan = "#E1 = calculator[1 + 1]\n#E2 = calculator[#E1 + 1]"
-    ran = cli("run", "Count", "--max-tool-calls", "1")
+    ran = cli(*REWOO, "Count", "--max-tool-calls", "1")
     assert "E2 skipped" in ran.out
     assert "Stopped early" in ran.out
+    assert ran.status == 1
+    assert "not complete: stopped at a limit" in ran.err
 
 
 def test_a_dot_env_file_sets_what_is_not_set(cli, model, monkeypatch):
     monkeypatch.delenv("AGENTGRAPHS_MODEL")
     settings = "AGENTGRAPHS_MODEL=openai:from-file\r\nOPENAI_API_KEY=ignored\r\n"
     Path(".env").write_text(settings, encoding="utf-16")
-    assert cli("run", "Six sevens?", "-q").out == "42\n"
+    assert cli(*REWOO, "Six sevens?", "-q").out == "42\n"
     assert model.requests[0]["model"] == "from-file"
 
 
 def test_a_run_that_fails_still_leaves_its_report(cli, model):
     model.plan = "#E1 = nothing[x]"
-    assert cli("run", "Six sevens?", "--report", "run.html").status == 1
+    assert cli(*REWOO, "Six sevens?", "--report", "run.html").status == 1
     assert "Unknown tool" in Path("run.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("flags", "pattern"),
+    [
+        ([], "program"),
+        (["--model", "local", "--profile", "large"], "program"),
+        (["--model", "local", "--role", "planner=openai:big"], "program"),
+        (["--model", "local", "--recipes", "book"], "program"),
+        (["--model", "local", "--untrusted", "mail"], "program"),
+        (["--model", "local"], "rewoo"),
+        (["--role", "planner=local:smollm3"], "rewoo"),
+        (["--profile", "small"], "rewoo"),
+    ],
+)
+def test_the_default_pattern_is_program_unless_a_small_model_must_plan(model, flags, pattern):
+    assert pattern_for({}, _parser().parse_args(["run", *flags])) == pattern
+
+
+def test_with_no_pattern_a_program_is_written(cli, model):
+    model.reply = lambda _: "```python\nanswer(calculator('6 * 7'))\n```"
+    output = json.loads(cli("run", "Six sevens?", "--json").out)
+    assert (output["answer"], len(output["rounds"])) == ("42", 1)
 
 
 def test_settings_are_read_as_json_or_text():

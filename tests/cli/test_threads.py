@@ -15,7 +15,7 @@ from agentgraphs.cli import options
 
 pytestmark = pytest.mark.slow
 
-PAY = ("run", "Pay", "--thread", "t", "--tools", "paying.py:pay")
+PAY = ("run", "Pay", "--pattern", "rewoo", "--thread", "t", "--tools", "paying.py:pay")
 TOOL = """
 from typing import Annotated
 from langchain_core.tools import InjectedToolCallId, tool

@@ -1,0 +1,52 @@
+"""Whether a run did its whole job. The command's exit status tells that to a scheduler."""
+
+from typing import Any
+
+from agentgraphs.cli.reuse import steps_to_reuse
+from agentgraphs.core.graph.blueprint import Graph
+from agentgraphs.display.wording import error_text, one_line
+
+_ERROR_CHARACTERS = 200
+
+
+def shortfalls(graph: Graph, output: dict[str, Any]) -> list[str]:
+    """Why the job is not known to be done. A person's rejection is a decision, and no shortfall."""
+    found = _failed_writes(output.get("changes", []))
+    if output["stop_reason"] == "budget":
+        return [*found, "stopped at a limit"]
+    if output["stop_reason"] == "failed":
+        return [*found, *(program_errors(graph, output)[-1:] or ["the run failed"])]
+    return found or _skipped_writes(graph, output)
+
+
+def program_errors(graph: Graph, output: dict[str, Any]) -> list[str]:
+    rounds = output["rounds"] if graph.get_name() == "program" else []
+    return [one_line(error_text(one)) for one in rounds if one["error"]]
+
+
+def _failed_writes(changes: list[dict[str, Any]]) -> list[str]:
+    """A refused write does not count if the same call was made later on."""
+    found = []
+    for place, change in enumerate(changes):
+        call = change["tool"], change["args"]
+        made_later = ((c["tool"], c["args"]) for c in changes[place:] if c["status"] == "ok")
+        error = one_line(change["error"] or "", _ERROR_CHARACTERS)
+        if change["status"] == "unknown":
+            found.append(f"{change['tool']} may or may not have been made: {error}")
+        elif change["status"] == "failed" and call not in made_later:
+            found.append(f"{change['tool']} failed: {error}")
+    return found
+
+
+def _skipped_writes(graph: Graph, output: dict[str, Any]) -> list[str]:
+    """Writes that never started because a step before them failed, and that no later plan made."""
+    statuses = {step_id: result["status"] for step_id, result in output["results"].items()}
+    if "rejected" in statuses.values():
+        return []
+    latest = {step["tool"]: statuses.get(step["id"]) for step in steps_to_reuse(output)}
+    tools = graph.builder.setup.tools  # type: ignore[attr-defined]
+    return [
+        f"{name} was skipped"
+        for name, status in latest.items()
+        if status == "skipped" and name in tools and not tools[name].read_only
+    ]
