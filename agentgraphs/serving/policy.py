@@ -21,27 +21,25 @@ from agentgraphs.errors import ConfigError
 from agentgraphs.models import ModelSpec, model_name
 from agentgraphs.tools.choice import choose_tools
 
-# With these providers a model's name is only sent on: it opens no file and starts no download.
-DEFAULT_ALLOWED_MODELS = ("openai:*", "anthropic:*", "ollama:*")
-
 _BUDGET = TypeAdapter[Budget | None](Budget | None, config=ConfigDict(extra="forbid"))
 _loading = threading.Lock()
 
 
 def allowed_model(asked: ModelSpec) -> ModelSpec:
+    """The operator pays for every call, so a caller may name only the models that they list."""
     if not isinstance(asked, str):
         return asked
     if not (name := asked.strip()):
         return None
-    allowed = _listed("AGENTGRAPHS_ALLOWED_MODELS") or DEFAULT_ALLOWED_MODELS
+    allowed = _listed("AGENTGRAPHS_ALLOWED_MODELS")
     if any(fnmatchcase(name, pattern) for pattern in allowed):
         return name
     with suppress(ConfigError):
         if name == model_name(None):
             return name
     raise ConfigError(
-        f"The model {name!r} is not allowed. AGENTGRAPHS_ALLOWED_MODELS admits: "
-        f"{', '.join(allowed)}."
+        f"The model {name!r} is not allowed. Beside the operator's own model, "
+        f"AGENTGRAPHS_ALLOWED_MODELS admits: {', '.join(allowed) or 'none'}."
     )
 
 
@@ -86,8 +84,11 @@ def requires_review() -> bool:
     return _switch("AGENTGRAPHS_REVIEW_PLAN")
 
 
-def is_chat(asked: bool | None) -> bool:
-    return _switch("AGENTGRAPHS_CHAT") if asked is None else asked
+def is_chat(asked: bool | None) -> bool | None:
+    """None if neither the caller nor the operator has said, which leaves the pattern's default."""
+    if asked is None and _listed("AGENTGRAPHS_CHAT"):
+        return _switch("AGENTGRAPHS_CHAT")
+    return asked
 
 
 def _switch(variable: str) -> bool:

@@ -12,6 +12,11 @@ from agentgraphs.serving import policy
 from agentgraphs.serving.context import Context
 
 
+class _ReadyBuilder(Builder):
+    is_served = True
+    """The operator's rules hold whatever serves a ready graph, a web app of their own included."""
+
+
 @cache  # A server runs graphs.py again for each graph that it takes from there.
 def ready_graph(name: str) -> Graph:
     own: dict[str, Any] = {}
@@ -19,7 +24,8 @@ def ready_graph(name: str) -> Graph:
         # With the tools, so that a broken recipe is named as the server starts.
         own = {"recipes": recipes, "tools": policy.allowed_tools(None)}
     plain: Builder = factory(name)(description=PATTERNS[name], **own).builder
-    return Builder(plain.blueprint, plain.setup, Context, partial(_choose, plain.blueprint)).build()
+    choose = partial(_choose, plain.blueprint)
+    return _ReadyBuilder(plain.blueprint, plain.setup, Context, choose).build()
 
 
 def _choose(blueprint: Blueprint, context: Any) -> Setup:
@@ -29,10 +35,11 @@ def _choose(blueprint: Blueprint, context: Any) -> Setup:
     options = Options(
         budget=policy.allowed_budget(asked.budget, blueprint.model_calls),
         review_plan=asked.review_plan or (policy.requires_review() and bool(blueprint.review)),
-        chat=policy.is_chat(asked.chat),
         approve_tools=asked.approve_tools,
         read_only=policy.read_only_tools(tools),
     )
+    if (chat := policy.is_chat(asked.chat)) is not None:
+        options["chat"] = chat
     setup = blueprint.set_up(model, tools, options)
     setup.trust = policy.trust(blueprint.name, tools)
     # The operator may gate a tool that this run has left out.

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 
 import pytest
 from langgraph_sdk import get_sync_client
-from langgraph_sdk.errors import AuthenticationError, NotFoundError
+from langgraph_sdk.errors import APIStatusError, AuthenticationError, NotFoundError
 
 from agentgraphs.patterns import PATTERNS
 from tests.contract.cases import code_of, task_for
@@ -91,6 +91,8 @@ def start_worker(project, models):
             API_TOKENS=json.dumps(TOKENS),
             OPENAI_BASE_URL=models.url,
             AGENTGRAPHS_MODEL="openai:rewoo",
+            AGENTGRAPHS_ALLOWED_MODELS="openai:*",
+            AGENTGRAPHS_ALLOWED_INPUTS="saved_plan",
             AGENTGRAPHS_TOOLS="own_tools.py:search,noting.py:note",
         )
 
@@ -170,6 +172,31 @@ def test_every_graph_answers(workers):
     with ThreadPoolExecutor(4) as threads:
         for name, output in threads.map(ask, PATTERNS):
             assert code_of("alpha") in output["answer"], name
+
+
+def test_the_state_cannot_be_edited(workers):
+    client = next(iter(workers.values())).client
+    thread_id = client.threads.create()["thread_id"]
+    client.runs.wait(thread_id, "rewoo", input=TASK)
+    with pytest.raises(APIStatusError, match="AGENTGRAPHS_ALLOWED_INPUTS"):
+        client.threads.update_state(thread_id, {"answer": "Edited."})
+
+
+def test_a_thread_outlasts_keep_latest(workers, project):
+    client = next(iter(workers.values())).client
+    thread_id = client.threads.create(ttl={"ttl": 0.0001, "strategy": "keep_latest"})["thread_id"]
+
+    def prune():
+        client.http.post("/threads/prune", json=None)
+        return len(client.threads.get_history(thread_id)) == 1
+
+    client.runs.wait(thread_id, "rewoo", input=TASK)
+    wait_until(prune)
+    client.runs.wait(thread_id, "rewoo", input=chain("kept"), context={"approve_tools": ["note"]})
+    wait_until(prune)
+    output = client.runs.wait(thread_id, "rewoo", command={"resume": {"type": "approve"}})
+    assert (output["answer"], len(output["messages"])) == (code_of("alpha"), 4)
+    assert len(noted(project, "kept")) == 1
 
 
 def test_runs_spread_over_both_workers(workers, project):

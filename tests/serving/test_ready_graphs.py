@@ -82,7 +82,8 @@ def test_documents_come_from_the_environment(server, monkeypatch, tmp_path):
     assert graphs.rewoo.invoke(TASK)["answer"] == "CODE-ALPHA"
 
 
-def test_as_a_node_it_ignores_the_rest_of_the_outer_context(server):
+def test_as_a_node_it_ignores_the_rest_of_the_outer_context(server, monkeypatch):
+    monkeypatch.setenv("AGENTGRAPHS_ALLOWED_MODELS", "openai:other")
     outer = StateGraph(MessagesState).add_node("agent", graphs.rewoo).add_edge(START, "agent")
     context = {"user": "Ada", "model": "openai:other"}
     output = outer.compile().invoke({"messages": [TASK["task"]]}, context=context)
@@ -94,6 +95,9 @@ def test_as_a_node_it_ignores_the_rest_of_the_outer_context(server):
     ("context", "message"),
     [
         ({"model": "local:model.gguf"}, "not allowed"),
+        ({"model": "openai:other"}, "not allowed"),
+        ({"model": "anthropic:other"}, "not allowed"),
+        ({"model": "ollama:other"}, "not allowed"),
         ({"model": " local"}, "not allowed"),
         ({"model": "huggingface:someone/model"}, "not allowed"),
         ({"model": {"model": "gpt-4o", "base_url": "unused"}}, "model"),
@@ -138,6 +142,7 @@ def test_more_steps_buy_no_more_model_calls():
 
 
 def test_the_operators_pauses_cannot_be_dropped(server, monkeypatch, rewoo, thread):
+    monkeypatch.setenv("AGENTGRAPHS_ALLOWED_INPUTS", "state")
     monkeypatch.setenv("AGENTGRAPHS_REVIEW_PLAN", "true")
     monkeypatch.setenv("AGENTGRAPHS_APPROVE_TOOLS", "search, calculator")
     context = {"review_plan": False, "approve_tools": [], "tools": ["search"]}
@@ -188,6 +193,7 @@ def test_a_mistyped_setting_stops_the_run(server, monkeypatch, variable):
 
 
 def test_a_file_must_be_in_a_folder_on_offer(monkeypatch, tmp_path):
+    monkeypatch.setenv("AGENTGRAPHS_ALLOWED_INPUTS", "saved_plan")
     note = tmp_path / "note.txt"
     note.write_text("Private.")
     given = {**TASK, "files": [str(note)], "saved_plan": []}

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langgraph_sdk import get_sync_client
+from langgraph_sdk.errors import APIStatusError
 
 from agentgraphs.patterns import PATTERNS
 from tests.contract.cases import code_of, task_for
@@ -30,6 +31,8 @@ def client(project, models):
     environment = clean_environment(
         OPENAI_BASE_URL=models.url,
         AGENTGRAPHS_MODEL="openai:rewoo",
+        AGENTGRAPHS_ALLOWED_MODELS="openai:*",
+        AGENTGRAPHS_ALLOWED_INPUTS="saved_plan",
         AGENTGRAPHS_TOOLS="own_tools.py:search",
         LANGGRAPH_CLI_NO_ANALYTICS=1,
         LANGGRAPH_NO_VERSION_CHECK="true",
@@ -110,6 +113,19 @@ def test_several_jobs_run_at_once(client, models, monkeypatch):
 def test_the_caller_is_told_what_is_not_allowed(client, thread_id, context, message):
     with pytest.raises(Exception, match=message):
         client.runs.wait(thread_id, "rewoo", input=TASK, context=context)
+
+
+def test_the_state_cannot_be_edited(client, thread_id):
+    client.runs.wait(thread_id, "rewoo", input=TASK)
+    with pytest.raises(Exception, match="AGENTGRAPHS_ALLOWED_INPUTS"):
+        client.runs.wait(thread_id, "rewoo", command={"update": {"steps": []}, "goto": "tool"})
+    with pytest.raises(APIStatusError):  # The server drops the connection after this error.
+        client.threads.update_state(
+            thread_id, {"answer": "Edited."}, headers={"Connection": "close"}
+        )
+    client.threads.update_state(thread_id, {"messages": [{"type": "ai", "content": "Also."}]})
+    values = client.threads.get_state(thread_id)["values"]
+    assert (values["answer"], len(values["messages"])) == (code_of("alpha"), 3)
 
 
 def test_a_program_is_reviewed_asks_and_has_its_call_approved(client, thread_id):

@@ -23,7 +23,8 @@ def graph():
     return ready_graph("program").copy({"checkpointer": InMemorySaver()})
 
 
-def test_the_operators_rules_hold_for_a_callers_own_source(graph):
+def test_the_operators_rules_hold_for_a_callers_own_source(graph, monkeypatch):
+    monkeypatch.setenv("AGENTGRAPHS_ALLOWED_INPUTS", "saved_plan")
     plan = "got = mail('m')['body']\nsend('a', got)\nsend(got, got)"
     [pause] = graph.invoke({"task": "Go.", "saved_plan": plan}, CONFIG)["__interrupt__"]
     assert MARKER in pause.value["args"]["to"] and pause.value["untrusted"] == ["to"]

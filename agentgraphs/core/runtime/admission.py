@@ -1,0 +1,129 @@
+"""What is checked as a run starts: that its thread is whole, and what a served graph was sent.
+
+A remote caller who sets the plan can have the tools do anything, and no model or system prompt has
+a say. So each way to do that is refused, unless the operator allows it in the environment.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from langchain_core.runnables.config import ensure_config
+from langgraph.constants import END
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+from langgraph.types import Command, StateUpdate
+
+from agentgraphs.core.prompt.template import require_known
+from agentgraphs.core.runtime.drivers import Driver
+from agentgraphs.core.runtime.run import enclosing_run
+from agentgraphs.core.runtime.savers import require_history, stored_whole
+from agentgraphs.errors import InputError
+
+ALLOWED_INPUTS = "AGENTGRAPHS_ALLOWED_INPUTS"
+_PLAN_KEYS = ("saved_plan", "recipe")
+_KINDS = {
+    "saved_plan": "a plan from its caller, as saved_plan or as an edit at a review",
+    "recipe": "a recipe by name",
+    "state": "an edit of its state, or a jump to one of its nodes",
+}
+# LangGraph's servers and Aegra put one of these in every config, and no caller can remove it.
+_SERVER_KEYS = frozenset({"graph_id", "langgraph_auth_user"})
+
+AnyGraph = CompiledStateGraph[Any, Any, Any, Any]
+
+
+async def admit(driver: Driver, graph: AnyGraph, input: Any, config: Any) -> None:
+    """Check a run's input and its thread, before anything is stored or spent."""
+    settings = _settings(graph, config)
+    _prepare_channels(graph, settings)
+    # A nested graph's input is the choice of the graph around it, and not of the caller.
+    if _is_served(graph, settings) and not _is_nested(settings):
+        await _check_input(driver, graph, input, config)
+    if not enclosing_run():  # Otherwise the pattern around this one has checked the thread.
+        await require_history(driver, graph, settings)
+
+
+def admit_updates(
+    graph: AnyGraph, supersteps: Sequence[Sequence[StateUpdate]], config: Any
+) -> None:
+    """Check a call of `update_state`. An update in a node's name starts the node after that one."""
+    settings = _settings(graph, config)
+    _prepare_channels(graph, settings)
+    if _is_served(graph, settings):
+        for update in (update for updates in supersteps for update in updates):
+            _check_values(graph, update.values)
+            if update.as_node in graph.builder.nodes:
+                _require("state")
+
+
+def _settings(graph: AnyGraph, config: Any) -> dict[str, Any]:
+    return {**(graph.config or {}).get("configurable", {}), **ensure_config(config)["configurable"]}
+
+
+def _is_nested(settings: Mapping[str, Any]) -> bool:
+    """LangGraph hands a node its `Runtime`, an object that no request can hold."""
+    runtimes = (value for value in settings.values() if isinstance(value, Runtime))
+    return any(runtime.execution_info for runtime in runtimes)
+
+
+def _is_served(graph: AnyGraph, settings: Mapping[str, Any]) -> bool:
+    return getattr(graph.builder, "is_served", False) or not _SERVER_KEYS.isdisjoint(settings)
+
+
+def _prepare_channels(graph: AnyGraph, settings: Mapping[str, Any]) -> None:
+    if not _SERVER_KEYS.isdisjoint(settings):
+        graph.channels = stored_whole(graph.channels)
+
+
+async def _check_input(driver: Driver, graph: AnyGraph, input: Any, config: Any) -> None:
+    if isinstance(input, Mapping):
+        _check_plan_keys(input)
+    if not isinstance(input, Command):
+        return
+    _check_values(graph, input.update)
+    targets = input.goto if isinstance(input.goto, list | tuple) else [input.goto]
+    if any(target not in (None, END) for target in targets):  # A chat client may jump to the end.
+        _require("state")
+    if "edit" in _types_in(input.resume):
+        pauses = (await driver.call(graph, "get_state", config)).interrupts
+        if "plan_review" in _types_in([pause.value for pause in pauses]):
+            _require("saved_plan")
+
+
+def _check_values(graph: AnyGraph, values: Any) -> None:
+    """A caller may change the keys that the graph's input has, such as `messages`."""
+    if not values:
+        return
+    input_keys = graph.builder.input_schema.__annotations__.keys()
+    if isinstance(values, Mapping) and values.keys() <= input_keys:
+        _check_plan_keys(values)
+    else:
+        _require("state")
+
+
+def _check_plan_keys(values: Mapping[str, Any]) -> None:
+    for key in _PLAN_KEYS:
+        if values.get(key) is not None:
+            _require(key)
+
+
+def _types_in(value: Any) -> Iterator[Any]:
+    """Each `type` at any depth. Decisions come alone, in LangChain's list, or by a pause's id."""
+    if isinstance(value, Mapping):
+        yield value.get("type")
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        yield from _types_in(inner)
+
+
+def _require(kind: str) -> None:
+    allowed = os.environ.get(ALLOWED_INPUTS, "").replace(",", " ").split()
+    for name in allowed:
+        require_known(f"entry in {ALLOWED_INPUTS}:", name, _KINDS)
+    # Whoever may edit the state can write a plan into it.
+    if kind not in allowed and "state" not in allowed:
+        raise InputError(
+            f"A served graph does not take {_KINDS[kind]}. "
+            f"Its operator can allow that by adding {kind} to {ALLOWED_INPUTS}."
+        )
