@@ -53,7 +53,7 @@ async def require_history(
         raise ConfigError(
             f"The thread {thread!r} cannot go on: its earlier "
             f"checkpoints were deleted, and with them part of its {', '.join(lost)}. Start a new "
-            "thread. PostgresSaver.prune deletes only what a thread no longer needs."
+            "thread, and keep the checkpoints of threads that are in use."
         )
 
 
