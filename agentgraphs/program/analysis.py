@@ -42,8 +42,8 @@ class Facts:
         self._loaded, self._used_by = cache(loaded), cache(self._callees_in)
 
     @cached_property
-    def attributes(self) -> set[str]:
-        """Those that the program gives its own objects, or asks about before it uses them."""
+    def members(self) -> set[str]:
+        """The attributes and methods that the program gives its own objects."""
         names = set(self.methods)
         for node in self._nodes:
             match node:
@@ -51,10 +51,34 @@ class Facts:
                     names.add(name)
                 case ast.ClassDef(body=body):
                     names |= assigned(ast.Module(body, []))
+        return names
+
+    @cached_property
+    def attributes(self) -> set[str]:
+        """The program's `members`, and the attributes that it names in text, as for `hasattr`."""
+        names = set(self.members)
+        for node in self._nodes:
+            match node:
                 case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in _NAMING:
                     names.update(re.findall(r"\w+", ast.unparse(node)))
                     names.update(self._words if name in ("namedtuple", "setattr") else ())
         return names
+
+    @cached_property
+    def imports(self) -> dict[str, str]:
+        """The full name of what each imported name stands for, such as `datetime.timedelta`."""
+        names = {}
+        for node in self._nodes:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                names |= {a.asname or a.name.partition(".")[0]: module + a.name for a in node.names}
+        return names
+
+    @cached_property
+    def has_named_tuples(self) -> bool:
+        attributes = (node.attr for node in self._nodes if isinstance(node, ast.Attribute))
+        makers = {"collections.namedtuple", "namedtuple", "isocalendar"}
+        return not makers.isdisjoint([*self.imports.values(), *attributes])
 
     @cached_property
     def _words(self) -> list[str]:

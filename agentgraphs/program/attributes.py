@@ -13,7 +13,8 @@ _MODULES = {
 }
 _TYPES = {"dict", "str", "int", "float", "bytes"}
 _SAMPLES = """
-import collections as c, csv, datetime as d, decimal, io, json, re, statistics
+import collections as c, csv, datetime as d, decimal, io, json, shims.re as re, statistics
+from shims.datetime import isocalendar
 try:
     json.loads("")
 except ValueError as error:
@@ -23,7 +24,7 @@ samples = [
     d.datetime.now(), d.timedelta(), d.timezone.utc, c.Counter(), c.deque(), c.defaultdict(),
     decimal.Decimal(1), decimal.Decimal(1).as_tuple(), io.StringIO(), csv.reader([]),
     csv.DictReader([]), csv.writer(io.StringIO()), csv.DictWriter(io.StringIO(), []),
-    _isocalendar_(d.date.today()),
+    isocalendar(d.date.today()),
 ]
 """
 # Monty finds a method only when it is called.
@@ -53,9 +54,9 @@ def missing_attributes(
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
     }
-    modules = {getattr(node, "module", name) for name, node in imports.items()}
-    has_samples = modules <= _MODULES | {"sys", "dataclasses"} and not (
-        imports and any(_OTHER_KINDS.search(ast.unparse(tree)) for tree in trees)
+    modules = {name.partition(".")[0] for name in facts.imports.values()}
+    has_samples = modules <= _MODULES | {"sys", "dataclasses", "__future__"} and not (
+        modules and any(_OTHER_KINDS.search(ast.unparse(tree)) for tree in trees)
     )
     for node in ast.walk(trees[-1]):
         if not isinstance(node, ast.Attribute) or node.attr.startswith("_"):

@@ -13,6 +13,8 @@ from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.errors import PlanError
 from agentgraphs.program.analysis import Definition, Facts, assigned, loaded
 from agentgraphs.program.attributes import missing_attributes
+from agentgraphs.program.corrections import SHIMS
+from agentgraphs.program.differences import differences
 from agentgraphs.program.functions import Function, Functions
 from agentgraphs.program.sandbox import End, Sandbox, World, prelude
 from agentgraphs.program.source import Programs
@@ -115,11 +117,10 @@ def writers_in(programs: Programs) -> list[str]:
 def _problems(
     trees: list[ast.Module], lowered: ast.Module, facts: Facts, functions: Functions
 ) -> Iterator[tuple[int, str]]:
-    aliases = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.alias))
-    imported = {(alias.asname or alias.name).partition(".")[0] for alias in aliases}
-    known = {"inputs", *functions, *facts.variables, *facts.functions, *imported}
+    known = {"inputs", *functions, *facts.variables, *facts.functions, *facts.imports}
     bases = {*facts.functions, "object", "TypedDict"}
     unknown = loaded(_without_annotations(trees[-1])) - known - {"quit"}
+    yield from differences(trees[-1], facts)
     for node in ast.walk(lowered):
         if isinstance(node, ast.Import | ast.ImportFrom):
             yield from ((node.lineno, error) for error in _import_errors(node, functions))
@@ -165,7 +166,7 @@ def _import_errors(node: ast.Import | ast.ImportFrom, functions: Functions) -> I
     elif tools := [a.name for a in node.names if (a.asname or a.name) in functions]:
         yield f"{tools[0]} exists already. Do not import it."
     elif error := _error_of(ast.unparse(node)):
-        yield f"{error}. You can import: {MODULES}."
+        yield f"{error.replace(SHIMS, '')}. You can import: {MODULES}."
 
 
 def _bad_arguments(function: Function, call: ast.Call) -> Iterator[str]:
@@ -198,7 +199,7 @@ def _typing_slips(source: str, new_variables: set[str]) -> Iterator[tuple[int, s
 def _error_of(code: str) -> str | None:
     """Try a name, an attribute or an import in the sandbox, which knows best what it has."""
     with Sandbox(_EMPTY) as sandbox:
-        sandbox.start("\n".join(map(prelude, ["text", "lowered"])))
+        sandbox.start(prelude("lowered"))
         end = sandbox.start(code)
     return end.error if isinstance(end, End) else None
 

@@ -8,7 +8,15 @@ import ast
 from collections.abc import Collection
 from typing import Any
 
-from agentgraphs.program.analysis import Facts, assigned, changed, loaded, own_variables, root_of
+from agentgraphs.program.analysis import (
+    Facts,
+    assigned,
+    assigned_in,
+    changed,
+    loaded,
+    own_variables,
+    root_of,
+)
 from agentgraphs.program.templates import Rewriter, expression, refusal, statements
 
 _CONSUME_AT_ONCE = {
@@ -22,6 +30,14 @@ _SEARCHES = {
     "all": ("[] if element else [True]", "not hits"),
 }
 _SORTED = expression("_py_sorted_")
+_GATHER = """
+_yielded_, _used_ = [], [readers]
+try:
+    body
+except Exception as _error_:
+    return _generators_gathered_(_yielded_, _used_, _error_)
+return _generators_gathered_(_yielded_, _used_)
+"""
 _NOT_LAZY = "This generator cannot be lazy here. Make it a list, or write a plain for loop."
 
 
@@ -34,13 +50,22 @@ class Generators(Rewriter):
         """What is run to its end as soon as it is made, and so may as well be a list."""
         self._users: dict[ast.AST, ast.AST] = {}
         """The loop that goes through each generator, where there is one."""
+        self._in_try = False
+
+    def visit_Try(self, node: ast.Try) -> ast.AST:
+        before, self._in_try = self._in_try, True
+        self.generic_visit(node)
+        self._in_try = before
+        return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         if _yields(node):
             if any(_is_endless(inner) or _reuses_its_item(inner) for inner in ast.walk(node)):
                 raise refusal(node, _NOT_LAZY)
+            used = sorted((loaded(node) - assigned_in(node)) & self._facts.variables)
+            readers = [expression(f"lambda: {name}") for name in used]
             body = [_Gathering().visit(statement) for statement in node.body]
-            node.body = statements("_yielded_ = []\nbody\nreturn _py_iter_(_yielded_)", body=body)
+            node.body = statements(_GATHER, readers=readers, body=body)
         return self.generic_visit(node)
 
     def visit_Expr(self, node: ast.Expr) -> Any:
@@ -123,8 +148,10 @@ class Generators(Rewriter):
         """The generator as a call of `helper`, with a function that gives one item's hits."""
         self._require_no_leak(generator)
         hits = expression(hit, element=generator.elt)
+        can_stop = helper == "_generate_" and "next" in loaded(generator)
+        guard = "_generators_without_stop_" if can_stop else ""
         for loop in reversed(generator.generators):
-            template = f"{helper}(items, lambda _made_: hits)"
+            template = f"{helper}(items, {guard}(lambda _made_: hits))"
             hits = expression(template, items=loop.iter, hits=_hits_in(loop, hits))
         return hits
 
@@ -161,13 +188,20 @@ class Generators(Rewriter):
                 raise refusal(found, "Write this generator with := as a for loop.")
 
     def _require_eager_is_safe(self, lazy: ast.expr) -> None:
-        if lazy in self._consumed or not self._writes:
+        if lazy in self._consumed:
+            return
+        # A generator function holds its error back, but an expression would raise it too soon.
+        fails_early = self._in_try and isinstance(lazy, ast.GeneratorExp)
+        if (self._writes or fails_early) and self._tools_called_lazily(lazy):
+            raise refusal(lazy, _NOT_LAZY)
+        if not (self._writes or lazy in self._users):
             return
         reads, changes = self._touched_by(lazy)
         user = self._users.get(lazy, self._tree)
         its_reads, its_changes = self._touched_by(user)
         its_changes |= assigned(user) if lazy in self._users else set()
-        if self._tools_called_lazily(lazy) or reads & its_changes or changes & its_reads:
+        both_print = lazy in self._users and "print" in reads & its_reads
+        if both_print or reads & its_changes or changes & its_reads:
             raise refusal(lazy, _NOT_LAZY)
 
     def _tools_called_lazily(self, lazy: ast.expr) -> set[str]:
@@ -199,7 +233,7 @@ class _Gathering(ast.NodeTransformer):
             case ast.Expr(ast.YieldFrom(values)):
                 [new] = statements("_yielded_.extend(values)", values=values)
             case ast.Return():
-                [new] = statements("return _py_iter_(_yielded_)")
+                [new] = statements("return _generators_gathered_(_yielded_, _used_)")
             case _:
                 return self.generic_visit(node)
         return ast.copy_location(new, node)

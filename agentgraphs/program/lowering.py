@@ -5,17 +5,17 @@ from collections.abc import Collection
 from typing import Any
 
 from agentgraphs.program.analysis import Facts
+from agentgraphs.program.corrections import corrected
 from agentgraphs.program.generators import Generators
 from agentgraphs.program.templates import Rewriter, expression, parse, refusal, statements
 
 _TYPES = {"str": str, "list": list, "dict": dict, "set": set}
 _METHODS = {name for kind in _TYPES.values() for name in dir(kind) if not name.startswith("_")}
-_METHODS |= {"match", "search", "fullmatch", "isoformat", "strftime", "fromisoformat"}
+_METHODS |= {"isoformat", "strftime", "fromisoformat"}
 _STAND_INS: dict[tuple[str | None, str], str] = {
     ("collections", "OrderedDict"): "_py_dict_",
     ("typing", "TypedDict"): "_py_dict_",
-    ("re", "sub"): "_re_sub_",
-    ("datetime", "UTC"): "_utc_()",
+    ("datetime", "UTC"): "_datetime_UTC_",
 }
 
 
@@ -23,7 +23,7 @@ def lower(tree: ast.Module, facts: Facts, writers: Collection[str]) -> ast.Modul
     """Rewrites `tree` in place. `facts` are of the program as it was written."""
     for rewriter in (_Missing(facts), Generators(facts, tree, writers)):
         ast.fix_missing_locations(rewriter.visit(tree))
-    return tree
+    return corrected(tree, facts)
 
 
 def with_lines(tree: ast.Module, tools: Collection[str]) -> tuple[str, dict[int, int]]:
@@ -53,8 +53,9 @@ class _Missing(Rewriter):
                     return statements("holder[part] = []", holder=holder, part=part)
                 case ast.Subscript(holder, key) if not isinstance(key, ast.Slice):
                     return statements("holder.pop(key)", holder=holder, key=key)
-                case ast.Name(name):
-                    return statements(f"{name} = None")
+                case ast.Name(name):  # Monty does unbind the variable of an `except` clause.
+                    unbind = f"try: raise Exception\nexcept Exception as {name}: pass"
+                    return statements(f"{name}\n{unbind}")
             raise refusal(node, "Only a variable, an item or a plain slice can be deleted.")
 
         self.generic_visit(node)
@@ -85,11 +86,13 @@ class _Missing(Rewriter):
         if node.attr == "__class__":
             return expression("_py_type_(value)", value=node.value)
         if node.attr == "UTC" and "UTC" not in self._facts.attributes:
-            return expression("_utc_()")
+            return expression("_datetime_UTC_")
         if node.attr not in _METHODS or node.attr in self._facts.attributes:
             return node
         if node.attr == "fromisoformat":
-            return expression("lambda _x_: _fromisoformat_(holder, _x_)", holder=node.value)
+            return expression(
+                "lambda _x_: _datetime_fromisoformat_(holder, _x_)", holder=node.value
+            )
         if self._is_unbound(node):
             return expression(f"lambda _x_, *_a_, **_k_: _x_.{node.attr}(*_a_, **_k_)")
         bound = f"(lambda _x_: lambda *_a_, **_k_: _x_.{node.attr}(*_a_, **_k_))(holder)"
@@ -111,14 +114,6 @@ class _Missing(Rewriter):
                 return expression("exit(code)", code=code)
             case ast.Attribute(ast.Name("collections"), "OrderedDict"), _:
                 node.func = expression("_py_dict_")
-            case ast.Attribute(day, "isocalendar"), []:
-                return expression("_isocalendar_(day)", day=day)
-            case ast.Attribute(holder, "sub" | "strptime" | "fromisoformat" as name), args:
-                node.func, node.args = expression(f"_{name}_"), [holder, *args]
-            case ast.Name("hasattr" | "getattr"), [_, ast.Constant(str(name)), *_] if (
-                name in _METHODS | {"__iter__", "__len__"} and name not in self._facts.methods
-            ):
-                raise refusal(node, f"{name} cannot be looked up by name here. Use isinstance.")
         return node
 
     def _is_unbound(self, method: ast.Attribute) -> bool:

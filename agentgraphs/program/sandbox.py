@@ -60,6 +60,8 @@ class World:
     seconds: float = MAX_SECONDS
     printed: int = MAX_PRINTED
     """How many printed characters are kept."""
+    zone: str | None = None
+    """The IANA name of the local time zone. Without one, the offset of `now` holds all year."""
 
 
 class Sandbox:
@@ -72,6 +74,8 @@ class Sandbox:
         self._deadline = 0.0
         limits = {"max_turn_duration_secs": world.seconds, "max_memory": MAX_MEMORY}
         policy = {"datetime": world.now, "random_start": {"seed": world.seed}, "sleep": "call_host"}
+        policy |= {"timezone": world.zone} if world.zone else {}
+        options["assert_message_annotations"] = False  # They would alter an assertion's message.
         options |= {"limits": limits | {"max_suspensions": 2**31 - 1}, "os_policy": policy}
         self._session = _workers()[0].checkout(**options).__enter__()
 

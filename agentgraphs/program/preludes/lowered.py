@@ -27,15 +27,9 @@ def _generate_(items: Any, hits_in: Any) -> Any:
     return [hit for item in items for hit in hits_in(item)]
 
 
-def _isocalendar_(day: Any) -> Any:
-    from collections import namedtuple
-
-    IsoCalendarDate = namedtuple("IsoCalendarDate", "year week weekday")
-    return IsoCalendarDate(*[int(number) for number in day.strftime("%G %V %u").split()])
-
-
 def callable(value: Any) -> bool:
-    return type(value).__name__ in ("function", "builtin_function_or_method", "type", "method")
+    kinds = ("function", "builtin_function_or_method", "type", "partial", "_lru_cache_wrapper")
+    return type(value).__name__ in kinds or hasattr(value, "__call__")  # noqa: B004
 
 
 def exit(code: Any = None) -> None:

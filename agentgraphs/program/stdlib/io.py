@@ -4,10 +4,18 @@ from typing import Any
 class StringIO:
     """Enough to write text and read it back, as `csv` needs."""
 
-    def __init__(self, initial_value: str = "", newline: str | None = None) -> None:
-        self._parts, self._size, self._place = [initial_value], len(initial_value), 0
+    def __init__(self, initial_value: str = "", newline: str | None = "\n") -> None:
+        self._parts, self._size, self._place, self._newline = [""], 0, 0, newline
+        self.write(initial_value or "")
+        self._place = 0
 
     def write(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError(f"string argument expected, got {type(text).__name__!r}")
+        length = len(text)
+        if self._newline is None:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = text.replace("\n", self._newline or "\n")
         start, end = self._place, self._place + len(text)
         if start == self._size:
             self._parts.append(text)
@@ -15,7 +23,7 @@ class StringIO:
             old = self.getvalue()
             self._parts = [old[:start].ljust(start, "\0"), text, old[end:]]
         self._size, self._place = max(self._size, end), end
-        return len(text)
+        return length
 
     def getvalue(self) -> str:
         if len(self._parts) > 1:
@@ -30,7 +38,13 @@ class StringIO:
         return self._read_to(self._size)
 
     def readline(self) -> str:
-        return self._read_to(self.getvalue().find("\n", self._place) + 1 or self._size)
+        text, ending = self.getvalue(), self._newline or "\n"
+        found = text.find(ending, self._place)
+        end = self._size if found < 0 else found + len(ending)
+        if self._newline == "":  # A carriage return alone then ends a line too.
+            found = text.find("\r", self._place, end)
+            end = found + 1 if found >= 0 and text[found + 1 : found + 2] != "\n" else end
+        return self._read_to(end)
 
     def close(self) -> None:
         pass

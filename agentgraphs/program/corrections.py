@@ -1,0 +1,180 @@
+"""Python that Monty gets wrong, rewritten to call the shims in `stdlib/shims/`.
+
+The name `_datetime_now_` stands for the function `now` of the shim module `datetime`.
+"""
+
+import ast
+import builtins
+import re
+from collections import Counter, deque
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from agentgraphs.program.analysis import Facts, loaded
+from agentgraphs.program.templates import Rewriter, expression, statements
+
+SHIMS = "shims."
+BUILTIN_METHODS = {
+    name
+    for kind in (str, bytes, list, set, Counter, deque, int, float, Decimal, datetime, timedelta)
+    for name in dir(kind)
+    if callable(getattr(kind, name)) and name != "__class__"
+} | {"__call__", "__next__", "__dict__", "_asdict", "group"}
+"""Monty can call these, but its `hasattr` and `getattr` do not find them."""
+
+_WHOLE_MODULES = {"re", "time", "statistics"}
+_SHIM_NAME = re.compile(r"_(builtins|datetime|generators)_(\w+)_")
+_DATE_METHODS = {"now", "today", "strptime", "fromisoformat", "isocalendar"}
+_SET_METHODS = {"union", "intersection", "difference"}
+_OPERATORS = {ast.Mult: "_datetime_multiply_", ast.Div: "_datetime_divide_"}
+_NUMBERS = {"int": "_builtins_to_int_", "float": "_builtins_to_float_"}
+_TRUTHS = {"bool": "truth", "len": "length", "any": "any_true", "all": "all_true"}
+
+
+def corrected(tree: ast.Module, facts: Facts) -> ast.Module:
+    """Rewrites `tree` in place, and makes it import the shims that it now uses."""
+    if facts.members & {"__bool__", "__len__"}:
+        _Truth(facts).visit(tree)
+    corrections = _Corrections(facts)
+    corrections.visit(tree)
+    # Monty cannot load a file from inside a builtin, such as a sort, so all are loaded first.
+    imports = [f"import {module} as _module_" for module in sorted(corrections.modules)]
+    for found in filter(None, map(_SHIM_NAME.fullmatch, sorted(loaded(tree)))):
+        imports.append(f"from {SHIMS}{found[1]} import {found[2]} as {found[0]}")
+    tree.body[:0] = statements("\n".join(imports))
+    return ast.fix_missing_locations(tree)
+
+
+def makes_exception_of_values(call: ast.Call, facts: Facts) -> bool:
+    """Whether this makes a built-in exception out of anything but one piece of text."""
+    kind = vars(builtins).get(getattr(call.func, "id", ""))
+    if not (isinstance(kind, type) and issubclass(kind, Exception) and facts.is_builtin(call.func)):
+        return False
+    match call.args:
+        case [] | [ast.JoinedStr() | ast.Constant(str())]:
+            return False
+    return True
+
+
+class _Corrections(Rewriter):
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self._has_dates = any(name.startswith("datetime") for name in facts.imports.values())
+        self.modules: set[str] = set()
+        """The shims that the program imports in place of whole modules."""
+
+    def visit_Import(self, node: ast.Import) -> ast.AST:
+        for alias in node.names:
+            if alias.name in _WHOLE_MODULES:
+                alias.name, alias.asname = SHIMS + alias.name, alias.asname or alias.name
+                self.modules.add(alias.name)
+        return node
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
+        if node.module in _WHOLE_MODULES:
+            node.module = SHIMS + node.module
+            self.modules.add(node.module)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        shim, sides = _OPERATORS.get(type(node.op)), [node.left, node.right]
+        if shim and self._has_dates and not any(map(_is_int_or_sequence, sides)):
+            return expression(f"{shim}(sides)", sides=sides)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        match node.target, node.value:
+            case ast.Name(name), ast.Constant(float()) if self._has_dates:
+                value = self.visit_BinOp(ast.BinOp(expression(name), node.op, node.value))
+                return statements(f"{name} = value", value=value)
+        return self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        _replace_functions(node, _NUMBERS, self._facts)
+        if not self._facts.is_builtin(node.func):
+            return node
+        name = getattr(node.func, "attr", None) or self._facts.imports.get(
+            getattr(node.func, "id", "")
+        )
+        name = (name or "").rpartition(".")[2]
+        arguments = [*node.args, *(option.value for option in node.keywords)]
+        match node.func, node.args:
+            case ast.Attribute(holder), args if name in _DATE_METHODS:
+                node.func, node.args = expression(f"_datetime_{name}_"), [holder, *args]
+            case _ if name == "timedelta" and not all(map(_is_int_or_sequence, arguments)):
+                node.func = expression("_datetime_duration_")
+            case ast.Attribute(holder), args if name in _SET_METHODS and not _is_single(args):
+                apply = expression(f"lambda _x_, _y_: _x_.{name}(_y_)")
+                holders = [] if getattr(holder, "id", "") in ("set", "frozenset") else [holder]
+                node.func, node.args = expression("_builtins_fold_"), [apply, *holders, *args]
+            case _, [value, *_] if name in ("dump", "dumps") and self._facts.has_named_tuples:
+                node.args[0] = expression("_builtins_plain_tuples_(value)", value=value)
+            case ast.Name("hasattr" | "getattr"), [_, attribute, *_] if not isinstance(
+                attribute, ast.Constant
+            ):
+                methods = expression(f"{' '.join(sorted(BUILTIN_METHODS))!r}.split()")
+                node.args[:0] = [node.func, methods]
+                node.func = expression("_builtins_look_up_")
+            case _, args if makes_exception_of_values(node, self._facts):
+                node.args = [expression("_builtins_message_(args)", args=args)]
+        return node
+
+
+class _Truth(Rewriter):
+    """Passes every test of truth through a shim that calls `__bool__` or `__len__`."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        super().generic_visit(node)
+        match node:
+            case ast.If() | ast.While() | ast.IfExp() | ast.Assert():
+                node.test = _truth_of(node.test)
+            case ast.comprehension():
+                node.ifs = [*map(_truth_of, node.ifs)]
+            case ast.match_case(guard=ast.expr() as guard):
+                node.guard = _truth_of(guard)
+            case ast.UnaryOp(ast.Not()):
+                node.operand = _truth_of(node.operand)
+            case ast.BoolOp(operator, [*firsts, last]):
+                kept = f"_builtins_kept_if_({isinstance(operator, ast.Or)}, value)"
+                sides = [expression(kept, value=value) for value in firsts]
+                either = ast.BoolOp(ast.Or(), [*sides, ast.List([last], ast.Load())])
+                return expression("either[0]", either=either)
+            case ast.Call():
+                shims = {name: f"_builtins_{shim}_" for name, shim in _TRUTHS.items()}
+                _replace_functions(node, shims | {"_py_bool_": shims["bool"]}, self._facts)
+        return node
+
+
+def _truth_of(value: ast.expr) -> ast.expr:
+    return expression("_builtins_truth_(value)", value=value)
+
+
+def _replace_functions(call: ast.Call, shims: dict[str, str], facts: Facts) -> None:
+    """Replaces builtins where they are called or mapped. Elsewhere `int` may be meant as a type."""
+
+    def replaced(function: ast.expr) -> ast.expr:
+        shim = shims.get(getattr(function, "id", ""))
+        return expression(shim) if shim and facts.is_builtin(function) else function
+
+    if getattr(call.func, "id", "") == "map":
+        call.args[:1] = map(replaced, call.args[:1])
+    for option in call.keywords:
+        if option.arg == "key":
+            option.value = replaced(option.value)
+    call.func = replaced(call.func)
+
+
+def _is_int_or_sequence(node: ast.expr) -> bool:
+    return isinstance(node, ast.List) or (
+        isinstance(node, ast.Constant) and isinstance(node.value, int | str)
+    )
+
+
+def _is_single(args: list[ast.expr]) -> bool:
+    return len(args) == 1 and not isinstance(args[0], ast.Starred)

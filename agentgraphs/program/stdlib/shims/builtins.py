@@ -1,0 +1,78 @@
+"""Built-in functions, operators and methods."""
+
+from decimal import Decimal
+from typing import Any
+
+
+def to_int(value: Any = 0, base: int | None = None) -> int:
+    try:
+        return int(value) if base is None else int(value, base)
+    except ValueError:
+        return int(_in_ascii(value)) if base is None else int(_in_ascii(value), base)
+
+
+def to_float(value: Any = 0) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        return float(_in_ascii(value))
+
+
+def _in_ascii(value: Any) -> Any:
+    """Monty's `int` and `float` read only the ASCII digits."""
+    if not isinstance(value, str) or value.isascii():
+        return value
+    return "".join([str(Decimal(one)) if one.isdecimal() else one for one in value])
+
+
+def message(*args: Any) -> str:
+    """The text of an exception with these arguments. Monty's exceptions take one string."""
+    return str(args[0] if len(args) == 1 else args or "")
+
+
+def fold(apply: Any, holder: Any, *others: Any) -> Any:
+    """Monty's `union`, `intersection` and `difference` take exactly one other set."""
+    result = holder.copy()
+    for other in others:
+        result = apply(result, other)
+    return result
+
+
+def plain_tuples(value: Any) -> Any:
+    """Monty's `json` does not take a named tuple for a tuple."""
+    if isinstance(value, dict):
+        return {key: plain_tuples(inner) for key, inner in value.items()}
+    return [plain_tuples(inner) for inner in value] if isinstance(value, list | tuple) else value
+
+
+def look_up(function: Any, methods: list[str], holder: Any, name: str, *default: Any) -> Any:
+    """Monty's `hasattr` and `getattr` do not see the methods of built-in types."""
+    if name in methods and not hasattr(holder, name) and not hasattr(holder, "__class__"):
+        raise NotImplementedError(f"{name} cannot be looked up by name here. Use isinstance.")
+    return function(holder, name, *default)
+
+
+# Monty never calls `__bool__` or `__len__`. A program that defines either one uses what follows.
+
+
+def length(value: Any) -> Any:
+    return value.__len__() if hasattr(value, "__len__") else len(value)
+
+
+def truth(value: Any = False) -> Any:
+    if hasattr(value, "__bool__"):
+        return value.__bool__()
+    return bool(value.__len__() if hasattr(value, "__len__") else value)
+
+
+def any_true(items: Any) -> bool:
+    return any(map(truth, items))
+
+
+def all_true(items: Any) -> bool:
+    return all(map(truth, items))
+
+
+def kept_if(wanted: bool, value: Any) -> list[Any]:
+    """The left side of an `or` or an `and` in a list, if its truth makes it the result."""
+    return [value] if truth(value) == wanted else []
