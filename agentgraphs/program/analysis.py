@@ -67,7 +67,7 @@ class Facts:
     @cached_property
     def imports(self) -> dict[str, str]:
         """The full name of what each imported name stands for, such as `datetime.timedelta`."""
-        names = {}
+        names: dict[str, str] = {}
         for node in self._nodes:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""

@@ -58,6 +58,10 @@ for text, form in [("1/2/26", "%m/%d/%Y"), (" 1/2/26", "%d/%m/%y"), ("2024131", 
     try: put(str(datetime.strptime(text, form)))
     except ValueError: put("not a date")
 
+from time import strptime
+try: put(strptime("26", "%Y").tm_year)
+except ValueError: put("not a year")
+
 from datetime import UTC, date; put([date(2024, 12, 30).isocalendar().week, str(UTC)])
 
 import statistics; from decimal import Decimal

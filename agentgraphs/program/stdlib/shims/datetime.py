@@ -15,25 +15,9 @@ _ISO_TIME = (
     r"([0-9]{2})(?:(:?)([0-9]{2})(?:\2([0-9]{2})(?:[.,]([0-9]{1,6})[0-9]*)?)?)?"
     r"(?: ?(?:(Z)|([+-][0-9]{2})(?::?([0-9]{2}))?))?"
 )
-_MONTH = "1[0-2]|0?[1-9]"
-_FIELDS = {
-    **dict.fromkeys("YG", "[0-9]{4}"),
-    **dict.fromkeys("UVW", "5[0-3]|[0-4]?[0-9]"),
-    **dict.fromkeys("uw", "[0-7]"),
-    "j": "[0-9]{1,3}",
-    "y": "[0-9]{2}",
-    "m": _MONTH,
-    "d": "3[01]|[12][0-9]|[0 ]?[1-9]",
-    "H": "2[0-3]|[01 ]?[0-9]",
-    "I": f"{_MONTH}| [1-9]",
-    "M": "[0-5]?[0-9]",
-    "S": "6[01]|[0-5]?[0-9]",
-    "f": "[0-9]{1,6}",
-    "z": "Z|[+-][0-9:]+",
-    **dict.fromkeys("aAbBpZ", "[a-zA-Z]+"),
-}
 _compiled = cache(lambda form: re.compile(form))  # Compiling takes far longer than matching.
 
+strptime = clock.parse
 UTC = timezone.utc  # noqa: UP017
 IsoCalendarDate = namedtuple("IsoCalendarDate", "year week weekday")
 
@@ -115,28 +99,3 @@ def _iso_parts(form: str, part: str, text: str) -> Any:
     if not (found := _compiled(form).fullmatch(part)):
         raise ValueError(f"Invalid isoformat string: {text!r}")
     return found.groups()
-
-
-def strptime(holder: Any, text: Any, form: str) -> Any:
-    """Monty finds the fields by looser rules, so that `%Y` takes "26". Here it only reads them."""
-    fields, separated = _fields_of(form)
-    if not (fields and isinstance(text, str)):
-        return holder.strptime(text, form)
-    if not (found := fields.fullmatch(text)):
-        raise ValueError(f"time data {text!r} does not match format {form!r}")
-    return holder.strptime("|".join(found.groups()), separated)
-
-
-@cache
-def _fields_of(form: str) -> Any:
-    """A pattern with a group for each field of `form`, and a form that reads those groups."""
-    pattern, directives = "", []
-    for part in re.findall(r"%.?|\s+|.", form):
-        if part[0] != "%" or part == "%%":
-            pattern += r"\s+" if part.isspace() else re.escape(part[0])
-        elif part[1:] in _FIELDS:
-            pattern += f"({_FIELDS[part[1]]})"
-            directives.append(part)
-        else:
-            return None, None
-    return re.compile(pattern, re.IGNORECASE), "|".join(directives)

@@ -4,6 +4,8 @@ Most text is matched by the pattern as it was written. The rewrite is needed for
 which `$` must match before, and for characters that the engines put in different classes.
 """
 
+# mypy: disable-error-code="no-redef"
+
 import re as _re
 from functools import lru_cache
 from re import *  # noqa: F403
@@ -206,7 +208,7 @@ def _expander(template: str) -> Any:
     return lambda match: "".join([text if key is None else match[key] or "" for key, text in parts])
 
 
-_cached = lru_cache(512)(Pattern)
+_cached: Any = lru_cache(512)(Pattern)  # type: ignore[arg-type]
 
 
 def compile(pattern: Any, flags: int = 0) -> Any:
