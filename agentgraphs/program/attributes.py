@@ -39,7 +39,8 @@ assert any([has(use, x) for x in samples for use in (lambda x: x.{0}, lambda x: 
 """
 # These give objects of other kinds, whose attributes are not known here.
 _OTHER_KINDS = re.compile(
-    r"\w*[cC]ontext|NormalDist|\w+_regression|Sniffer|(gm|local)time|_strptime_\(time|JSON\w+coder"
+    r"\w*[cC]ontext|NormalDist|\w+_regression|Sniffer|(gm|local)time|JSON\w+coder"
+    r"|_strptime_\(time|time import .*strptime"
 )
 
 
