@@ -208,7 +208,7 @@ def _expander(template: str) -> Any:
     return lambda match: "".join([text if key is None else match[key] or "" for key, text in parts])
 
 
-_cached: Any = lru_cache(512)(Pattern)  # type: ignore[arg-type]
+_cached: Any = lru_cache(512)(Pattern)
 
 
 def compile(pattern: Any, flags: int = 0) -> Any:
