@@ -46,21 +46,14 @@ def corrected(tree: ast.Module, facts: Facts) -> ast.Module:
     return ast.fix_missing_locations(tree)
 
 
-def makes_exception_of_values(call: ast.Call, facts: Facts) -> bool:
-    """Whether this makes a built-in exception out of anything but one piece of text."""
-    kind = vars(builtins).get(getattr(call.func, "id", ""))
-    if not (isinstance(kind, type) and issubclass(kind, Exception) and facts.is_builtin(call.func)):
-        return False
-    match call.args:
-        case [] | [ast.JoinedStr() | ast.Constant(str())]:
-            return False
-    return True
-
-
 class _Corrections(Rewriter):
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._has_dates = any(name.startswith("datetime") for name in facts.imports.values())
+        self._errors: set[str | None] = set()
+        """The names that `except` clauses have bound so far."""
+        self._shown: set[ast.AST] = set()
+        """The parts of those clauses that only become text."""
         self.modules: set[str] = set()
         """The shims that the program imports in place of whole modules."""
 
@@ -76,6 +69,17 @@ class _Corrections(Rewriter):
             node.module = SHIMS + node.module
             self.modules.add(node.module)
         return node
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        self._errors.add(node.name)
+        self._shown.update(*map(ast.walk, filter(_makes_text, ast.walk(node))))
+        return self.generic_visit(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        match node:
+            case ast.Attribute(ast.Name(name), "args", ast.Load()) if name in self._errors:
+                return expression(f"_builtins_arguments_({name}, {node in self._shown})")
+        return self.generic_visit(node)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
@@ -118,7 +122,7 @@ class _Corrections(Rewriter):
                 methods = expression(f"{' '.join(sorted(BUILTIN_METHODS))!r}.split()")
                 node.args[:0] = [node.func, methods]
                 node.func = expression("_builtins_look_up_")
-            case _, args if makes_exception_of_values(node, self._facts):
+            case _, args if _makes_exception_of_values(node, self._facts):
                 node.args = [expression("_builtins_message_(args)", args=args)]
         return node
 
@@ -168,6 +172,24 @@ def _replace_functions(call: ast.Call, shims: dict[str, str], facts: Facts) -> N
         if option.arg == "key":
             option.value = replaced(option.value)
     call.func = replaced(call.func)
+
+
+def _makes_exception_of_values(call: ast.Call, facts: Facts) -> bool:
+    """Whether this makes a built-in exception out of anything but one piece of text."""
+    kind = vars(builtins).get(getattr(call.func, "id", ""))
+    if not (isinstance(kind, type) and issubclass(kind, Exception) and facts.is_builtin(call.func)):
+        return False
+    match call.args:
+        case [] | [ast.JoinedStr() | ast.Constant(str())]:
+            return False
+    return True
+
+
+def _makes_text(node: ast.AST) -> bool:
+    match node:
+        case ast.JoinedStr() | ast.Call(ast.Name("str" | "print")):
+            return True
+    return False
 
 
 def _is_int_or_sequence(node: ast.expr) -> bool:

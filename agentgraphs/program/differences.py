@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from agentgraphs.program.analysis import Facts, assigned
-from agentgraphs.program.corrections import BUILTIN_METHODS, makes_exception_of_values
+from agentgraphs.program.corrections import BUILTIN_METHODS
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift divmod"
 _SPECIAL = re.compile(r"__\w+__")
@@ -20,8 +20,6 @@ _SUPPORTED = {
 }
 """The special methods that the sandbox calls when CPython would, and two harmless attributes."""
 
-_CATCHES_KEY_ERROR = re.compile(r"\b(KeyError|LookupError|(Base)?Exception)\b")
-
 
 def differences(tree: ast.Module, facts: Facts) -> Iterator[tuple[int, str]]:
     """Each with its line, and with what to write instead."""
@@ -30,8 +28,6 @@ def differences(tree: ast.Module, facts: Facts) -> Iterator[tuple[int, str]]:
         match node:
             case ast.ClassDef():
                 yield from _in_class(node, facts)
-            case ast.ExceptHandler(name=str()):
-                yield from _arguments_read(node, tree, facts)
             case ast.Call(ast.Name("hasattr" | "getattr"), [_, ast.Constant(str(name)), *_]) if (
                 name in BUILTIN_METHODS - facts.members
             ):
@@ -62,28 +58,6 @@ def _in_class(node: ast.ClassDef, facts: Facts) -> Iterator[tuple[int, str]]:
 
 def _private_names(definition: ast.AST) -> set[str]:
     return set(re.findall(r"(?<=\.)__\w*[^\W_]\b", ast.unparse(definition)))
-
-
-def _arguments_read(
-    handler: ast.ExceptHandler, tree: ast.Module, facts: Facts
-) -> Iterator[tuple[int, str]]:
-    """An exception holds only text, so a missing key of 1 would come out of `args` as "1"."""
-    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-    may_hold_values = _CATCHES_KEY_ERROR.search(ast.unparse(handler.type or handler)) or any(
-        makes_exception_of_values(call, facts) for call in calls
-    )
-    shown = {inner for node in ast.walk(handler) if _makes_text(node) for inner in ast.walk(node)}
-    for node in ast.walk(handler) if may_hold_values else ():
-        match node:
-            case ast.Attribute(ast.Name(handler.name), "args") if node not in shown:
-                yield node.lineno, f"An exception holds only text here. Use str({handler.name})."
-
-
-def _makes_text(node: ast.AST) -> bool:
-    match node:
-        case ast.JoinedStr() | ast.Call(ast.Name("str" | "print")):
-            return True
-    return False
 
 
 def _ordered_dicts(tree: ast.Module) -> set[str]:

@@ -81,7 +81,7 @@ class Basket:
 put(["full" if Basket() else "empty", len(Basket()), list(map(len, [Basket(), "ab"]))])
 
 try: raise ValueError({"id": 1}, 2)
-except ValueError as error: put(str(error))
+except ValueError as error: put([str(error), error.args])
 
 try: assert 1 == 2, "no"
 except AssertionError as error: put(str(error))
@@ -183,8 +183,6 @@ def test_a_shim_does_what_cpython_does_and_monty_alone_does_not(source, monty):
         ("class A:\n __lt__ = lambda self, other: True", "a sort key"),
         ("class A:\n def f(s): s.__x = 1\nclass B(A):\n def g(s): s.__x = 2", "another name"),
         ("@dataclass\nclass A: x: int\n@dataclass\nclass B(A): y: int", "inherits no fields"),
-        ("try: {}[1]\nexcept KeyError as e: put(e.args[0])", r"Use str\(e\)"),
-        ("try: raise OSError(1)\nexcept OSError as e: put(e.args[0])", r"Use str\(e\)"),
         ("hasattr(1.5, 'is_integer')", "Use isinstance"),
         ("isinstance({}, OrderedDict)", "Test for dict"),
         ("a = OrderedDict()\na == OrderedDict()", "Compare list"),
@@ -217,6 +215,7 @@ def test_a_generator_that_must_be_lazy_is_refused_in_a_program_that_only_reads(s
     [
         "import re; re.findall('|a', 'a')",
         "import re; re.findall(r'(?a:\\w)', 'é')",
+        "try: {}[1]\nexcept KeyError as error: put(error.args[0])",
         "name = 'lower'; hasattr('a', name)",
         "def f(items): yield from items\na = b = [1]\nfor x in f(a): b.append(x)",
     ],
@@ -228,7 +227,8 @@ def test_a_difference_that_the_check_cannot_see_raises(source):
 @pytest.mark.parametrize(
     "source",
     [
-        "try: {}['a']\nexcept KeyError as e: put(f'There is no {e.args[0]}.')",
+        "try: {}[1]\nexcept KeyError as e: put(f'There is no {e.args[0]}.')",
+        "try: {}['a']\nexcept KeyError as e: put(e.args)",
         "class A:\n date = 1\nput([hasattr(A(), 'date'), hasattr(1, 'year')])",
         "class A: x = 1\nput([getattr(A(), name, 0) for name in ('x', 'count')])",
         "class A:\n def __radd__(s, x): return 1\n def __getitem__(s, x): return 2\n"

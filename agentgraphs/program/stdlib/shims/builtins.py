@@ -1,7 +1,12 @@
 """Built-in functions, operators and methods."""
 
+import re
 from decimal import Decimal
 from typing import Any
+
+_NOT_ONLY_TEXT = r"None|True|False|-?[0-9][-0-9.:+e ]*|(b'|\(|frozenset\().*"
+_arguments: dict[str, tuple[Any, ...]] = {}
+"""The values that the program has made exceptions of, by the text that stands for them."""
 
 
 def to_int(value: Any = 0, base: int | None = None) -> int:
@@ -27,7 +32,24 @@ def _in_ascii(value: Any) -> Any:
 
 def message(*args: Any) -> str:
     """The text of an exception with these arguments. Monty's exceptions take one string."""
-    return str(args[0] if len(args) == 1 else args or "")
+    text = str(args[0] if len(args) == 1 else args or "")
+    if args == (text,):
+        _arguments.pop(text, None)
+    else:
+        _arguments[text] = args
+    return text
+
+
+def arguments(error: Any, is_only_shown: bool) -> Any:
+    """The `args` of an exception. Monty keeps a missing key as text, so 1 and "1" look alike."""
+    if not (isinstance(error, Exception) and error.args):
+        return error.args
+    text = error.args[0]
+    if text in _arguments:
+        return _arguments[text]
+    if isinstance(error, KeyError) and not is_only_shown and re.fullmatch(_NOT_ONLY_TEXT, text):
+        raise NotImplementedError("A KeyError does not keep its key's type here. Test with `in`.")
+    return error.args
 
 
 def fold(apply: Any, holder: Any, *others: Any) -> Any:
