@@ -2,25 +2,26 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TextIO
-from uuid import uuid4
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.runtime import RunControl
 
 from agentgraphs.cli import FAILED, options, say
 from agentgraphs.cli.inputs import read_arguments, read_inputs
 from agentgraphs.cli.once import as_json_line
-from agentgraphs.cli.outcome import program_errors, shortfalls
+from agentgraphs.cli.outcome import program_errors, shortfalls, writes_made
 from agentgraphs.cli.request import NO_TASK, check_request, pattern_for, read_request
 from agentgraphs.cli.reuse import Plan, inputs_in, keep_plan, misfits, plan_to_reuse, steps_to_reuse
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.runtime.cancel import CANCELLED
 from agentgraphs.core.text import as_text, describe
+from agentgraphs.core.tool.changes import read_changes
 from agentgraphs.core.usage import Tally, to_tally, to_usage
 from agentgraphs.display.wording import counted, one_line, printable, usage_parts
 from agentgraphs.errors import InputError, ModelError, PlanError
@@ -40,33 +41,63 @@ def run_many(args: argparse.Namespace, results: TextIO) -> int:
         rows = _rows_for_plan(args, request)
     requests = [request | {"inputs": fixed | row} for row in rows]
     pattern = Pattern.parse(pattern_for(request, args))
-    # With no checkpointer, a program's question would pass for its answer.
-    saver = InMemorySaver() if pattern.name == "program" else None
+    # A checkpointer keeps each row's writes. Without one, a question would also pass for an answer.
+    saver = InMemorySaver()
     graph = options.build_graph(pattern, args, options.load_tools(args), checkpointer=saver)
     check_request(requests[0], graph, args)
     options.start_local_models(args)
 
-    planned, rest = [], requests
-    if not (args.plan or args.recipe):
-        planned = [_run_row(graph, requests[0])]
-        plan = _plan_for_all(graph.get_name(), request["task"], rows[0], planned[0], args)
-        rest = [later | {"saved_plan": plan} for later in requests[1:]]
-    used, failures = Tally(), 0
-    outputs = chain(planned, _run_all(graph, rest, args.jobs))
-    for number, (row, output) in enumerate(zip(rows, outputs, strict=True), 1):
-        troubles = _troubles(graph, output)
-        line = (
-            as_json_line({"inputs": row, **output}) if args.json else _line(row, output, troubles)
-        )
-        print(line, file=results, flush=True)
-        used.update(to_tally(output["usage"]) if "usage" in output else {})
-        if troubles:
-            failures += 1
-            say(f"error: row {number} is not complete: {'; '.join(troubles)}")
+    used, failures, number = Tally(), 0, 0
+    try:
+        with closing(_outputs(graph, requests, rows[0], args)) as outputs:
+            for row, output in zip(rows, outputs, strict=True):
+                troubles = _troubles(graph, output)
+                line = (
+                    as_json_line({"inputs": row, **output})
+                    if args.json
+                    else _line(row, output, troubles)
+                )
+                print(line, file=results, flush=True)
+                number += 1
+                used.update(to_tally(output["usage"]) if "usage" in output else {})
+                if troubles:
+                    failures += 1
+                    say(f"error: row {number} is not complete: {'; '.join(troubles)}")
+                if "error" in output:
+                    _tell_of_writes(graph, number)
+                saver.delete_thread(str(number))
+    finally:
+        for unreported in range(number + 1, len(rows) + 1):
+            _tell_of_writes(graph, unreported)
     if not args.quiet:
         totals = [counted(len(rows), "row"), f"{failures} failed", *usage_parts(to_usage(used))]
         print(", ".join(totals), file=sys.stderr)
     return FAILED if failures else 0
+
+
+def _outputs(
+    graph: Graph,
+    requests: list[dict[str, Any]],
+    first_row: dict[str, Any],
+    args: argparse.Namespace,
+) -> Generator[dict[str, Any], None, None]:
+    """Each row's output. With no saved plan or recipe, the first row's plan serves the rest."""
+    numbered = dict(enumerate(requests, 1))
+    if not (args.plan or args.recipe):
+        output = _run_row(graph, 1, numbered.pop(1))
+        plan = _plan_for_all(graph.get_name(), requests[0]["task"], first_row, output, args)
+        numbered = {number: later | {"saved_plan": plan} for number, later in numbered.items()}
+        yield output
+    yield from _run_all(graph, numbered, args.jobs)
+
+
+def _thread(number: int) -> RunnableConfig:
+    return {"configurable": {"thread_id": str(number)}}
+
+
+def _tell_of_writes(graph: Graph, number: int) -> None:
+    if made := writes_made(read_changes(graph, _thread(number))):
+        say(f"warning: row {number} had already made these writes: {made}")
 
 
 def _rows_for_plan(args: argparse.Namespace, request: dict[str, Any]) -> list[dict[str, Any]]:
@@ -95,12 +126,8 @@ def _plan_for_all(
     return plan
 
 
-def _run_row(graph: Graph, request: dict[str, Any], **options: Any) -> dict[str, Any]:
-    if not isinstance(graph.checkpointer, InMemorySaver):
-        return dict(graph.invoke(request, **options))
-    thread = str(uuid4())
-    output = dict(graph.invoke(request, {"configurable": {"thread_id": thread}}, **options))
-    graph.checkpointer.delete_thread(thread)
+def _run_row(graph: Graph, number: int, request: dict[str, Any], **options: Any) -> dict[str, Any]:
+    output = dict(graph.invoke(request, _thread(number), **options))
     if pauses := output.pop("__interrupt__", None):
         match pauses[0].value:
             case {"question": asked} | {"type": "tool_approval", "description": asked} | asked:
@@ -108,19 +135,21 @@ def _run_row(graph: Graph, request: dict[str, Any], **options: Any) -> dict[str,
     return output
 
 
-def _run_all(graph: Graph, requests: list[dict[str, Any]], jobs: int) -> Iterator[dict[str, Any]]:
+def _run_all(
+    graph: Graph, requests: dict[int, dict[str, Any]], jobs: int
+) -> Iterator[dict[str, Any]]:
     """Outputs in the order of the rows. A model's failure costs only its own row."""
     control = RunControl()
 
-    def run_row(request: dict[str, Any]) -> dict[str, Any]:
+    def run_row(number: int, request: dict[str, Any]) -> dict[str, Any]:
         try:
-            return _run_row(graph, request, control=control)
+            return _run_row(graph, number, request, control=control)
         except ModelError as error:
             return {"error": describe(error)}
 
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            yield from pool.map(run_row, requests)
+            yield from pool.map(run_row, requests, requests.values())
         finally:
             control.request_drain(CANCELLED)
 

@@ -12,11 +12,12 @@ from langgraph.types import Command
 
 from agentgraphs.cli import FAILED, options, say
 from agentgraphs.cli.deciding import decide
-from agentgraphs.cli.outcome import shortfalls
+from agentgraphs.cli.outcome import shortfalls, writes_made
 from agentgraphs.cli.request import NO_TASK, check_request, pattern_for, read_request
 from agentgraphs.cli.reuse import keep_plan
 from agentgraphs.cli.threads import Job, Thread, open_thread
 from agentgraphs.core.graph.blueprint import Graph
+from agentgraphs.core.tool.changes import read_changes
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.display import write_report
 from agentgraphs.display.trace import Trace, Watched
@@ -33,6 +34,11 @@ def run_once(args: argparse.Namespace, results: TextIO) -> int:
         options.start_local_models(args)
         try:
             is_answered = _see_through(trace, graph, start, config, args)
+        except BaseException:
+            # A named thread keeps its record, and resumes with no write made twice.
+            if not args.thread and (made := writes_made(read_changes(graph, config))):
+                say(f"warning: the run had already made these writes: {made}")
+            raise
         finally:
             if args.report and trace.state:  # A run that failed is the one to look into.
                 write_report(Watched(trace), args.report)

@@ -4,6 +4,7 @@ from typing import Any
 
 from agentgraphs.cli.reuse import steps_to_reuse
 from agentgraphs.core.graph.blueprint import Graph
+from agentgraphs.core.text import as_text
 from agentgraphs.display.wording import error_text, one_line
 
 _ERROR_CHARACTERS = 200
@@ -17,6 +18,17 @@ def shortfalls(graph: Graph, output: dict[str, Any]) -> list[str]:
     if output["stop_reason"] == "failed":
         return [*found, *(program_errors(graph, output)[-1:] or ["the run failed"])]
     return found or _skipped_writes(graph, output)
+
+
+def writes_made(changes: list[Any]) -> str:
+    """For a run that ended with no answer. Whoever runs it again must know what it changed."""
+    endings = {"ok": "", "unknown": " (outcome unknown)"}
+    return ", ".join(
+        f"{change['tool']} {one_line(as_text(change['args']), _ERROR_CHARACTERS)}"
+        + endings[change["status"]]
+        for change in changes
+        if change["status"] in endings
+    )
 
 
 def program_errors(graph: Graph, output: dict[str, Any]) -> list[str]:

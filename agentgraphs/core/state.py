@@ -160,6 +160,8 @@ class Turn(TypedDict):
     chat: NotRequired[bool]
     now: NotRequired[str]
     """When the turn began, in ISO form, on the caller's `today` if there is one."""
+    zone: NotRequired[str | None]
+    """The IANA name of the time zone of `now`, if it has one."""
     has_own_date: NotRequired[bool]
     format: NotRequired[int]
     """The version of the rules that the turn runs by. Releases up to 0.2 stored none."""

@@ -16,6 +16,7 @@ class Setting(TypedDict):
     """What a turn's programs had to work with, so that its output alone can be replayed."""
 
     now: str
+    zone: NotRequired[str | None]
     inputs: dict[str, Any]
     tools: list[dict[str, Any]]
     """Each with its `name`, `description`, `schema` and `read_only`."""

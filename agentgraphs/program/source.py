@@ -42,7 +42,6 @@ class Programs:
     def prelude(self) -> str:
         names = [
             "tools",
-            "text",
             "lowered",
             "lazy",
             *(["watching"] if self.functions.trust else []),

@@ -1,4 +1,5 @@
 import io
+import re
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -46,8 +47,9 @@ def model(_server, tmp_path, monkeypatch):
     def reply(request):
         if request["messages"][0]["content"].startswith("Plan"):
             return _server.plan
-        lines = request["messages"][-1]["content"].splitlines()
-        return "Answer: " + " | ".join(line[8:-9] for line in lines if line.startswith("<result>"))
+        shown = re.findall(r"<result>(.*?)</result>", request["messages"][-1]["content"], re.S)
+        # A prompt also lists the writes of earlier turns, which are not this turn's results.
+        return "Answer: " + " | ".join(text for text in shown if " was made: " not in text)
 
     _server.reply, _server.plan = reply, "#E1 = calculator[6 * 7]"
     _server.requests.clear()

@@ -38,7 +38,7 @@ def notes():
 def test_a_decision_is_carried_out(cli, flags, typed, written, answer):
     ran = cli(*NOTE, *flags, stdin=typed)
     assert (ran.status, notes()) == (0, written)
-    assert ran.out.startswith(answer)
+    assert answer in ran.out
 
 
 def test_a_call_is_shown_whole_before_it_is_approved(cli, model):

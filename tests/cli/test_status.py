@@ -76,6 +76,26 @@ def test_a_failed_write_fails_its_row(cli, plan, flags):
     assert "row 2 is not complete" in error and "The account is closed." in error
 
 
+@pytest.mark.parametrize("flags", [["--input", "name=ada"], ["--inputs", "rows.csv"]])
+def test_a_run_that_ends_in_an_error_names_the_writes_that_it_made(cli, model, flags):
+    def refuse(_):
+        raise ValueError("refused")
+
+    model.reply = refuse
+    Path("rows.csv").write_text("name\nada\n")
+    ran = run_plan(cli, STEPS, *flags)
+    assert ran.status == 1
+    assert 'had already made these writes: pay {"account": "ada"}' in ran.err
+
+
+def test_so_does_a_first_row_whose_plan_fits_no_other(cli, model):
+    model.reply = lambda _: "```python\nanswer(pay('ada'))\n```"
+    Path("rows.csv").write_text("name\nada\nbo\n")
+    ran = cli("run", "Pay #input.name", "--inputs", "rows.csv", *TOOLS)
+    assert (ran.status, ran.err.count("had already made")) == (1, 1)
+    assert 'row 1 had already made these writes: pay {"account": "ada"}' in ran.err
+
+
 def test_a_write_that_a_failed_read_kept_from_starting_fails_the_command(cli):
     ran = run_plan(cli, STEPS, "--input", "name=nobody")
     assert ran.status == 1

@@ -140,7 +140,7 @@ def test_a_resumed_run_keeps_its_read_only_tools(cli, monkeypatch):
     assert cli(*PAY, stdin="y\n").status == 0
     cli(*PAY)
     cli(*PAY, "--read-only", "pay", "--read-only", "calculator")
-    assert declared == [False, False, None, True]
+    assert declared == [False, False, False, True]
 
 
 @pytest.mark.parametrize("command", [("run", "Pay"), ("eval", "q.csv", "--tools", "calculator")])

@@ -118,9 +118,13 @@ def _reply(visit, call):
             return "" if is_told else "\n".join(lines)
         case "joiner", _ if not is_told and call.question.count("Paid.<") < CALLS:
             return "Replan: try again."
-        case "sampler", _ if not is_told and (done := call.question.count("<result>Paid.<")) < CALLS:
+        case "sampler", _ if (
+            not is_told and (done := call.question.count("<result>Paid.<")) < CALLS
+        ):
             is_fine = not re.search("FAILED|UNKNOWN|REJECTED|A person", call.question)
-            return tool_calls((calls[done][0], {"key": calls[done][1]})) if is_fine else "I give up."
+            return (
+                tool_calls((calls[done][0], {"key": calls[done][1]})) if is_fine else "I give up."
+            )
         case "agent", _ if (
             not is_told and len(said) <= CALLS and "".join(said).count("Paid.") < CALLS
         ):

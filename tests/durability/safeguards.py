@@ -20,14 +20,11 @@ def returning(value, *, after=None):
     return stand_in
 
 
-def only_finished(read):
-    async def stand_in(*args):
-        entries = await read(*args)
-        for entry in entries:
-            is_unfinished = entry.get("outcome", {}).get("status", "unknown") == "unknown"
-            if is_unfinished and "raised" not in entry.get("outcome", {}):
-                entry["turn"] = "forgotten"
-        return entries
+def forgetting_unfinished(add):
+    def stand_in(self, entry, *, is_running=False):
+        outcome = entry.get("outcome", {"status": "unknown"})
+        if is_running or outcome["status"] != "unknown" or "raised" in outcome:
+            add(self, entry, is_running=is_running)
 
     return stand_in
 
@@ -38,7 +35,7 @@ async def follow_any_decision(self, approval, *_):
 
 SAFEGUARDS = {
     "one caller wins": (Ledger, "_claim", returning(None, after=Ledger._claim)),
-    "record before the call": (Ledger, "read", only_finished(Ledger.read)),
+    "record before the call": (Ledger, "_add", forgetting_unfinished(Ledger._add)),
     "replay": (writes.Write, "earlier_outcome", returning(None)),
     "same turn after a rewind": (record, "_replayable_id", lambda *_: str(uuid.uuid4())),
     "hold a repeat": (writes.Write, "hold_if_repeat", lambda _: None),

@@ -155,7 +155,7 @@ def test_the_operators_pauses_cannot_be_dropped(server, monkeypatch, rewoo, thre
 
 
 @pytest.mark.parametrize(
-    ("setting", "declared"), [("", None), ("search, calculator", True), ("calculator", False)]
+    ("setting", "declared"), [("", False), ("search, calculator", True), ("calculator", False)]
 )
 def test_only_the_operator_says_which_tools_read(server, monkeypatch, setting, declared):
     monkeypatch.setenv("AGENTGRAPHS_READ_ONLY", setting)

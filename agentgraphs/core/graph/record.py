@@ -6,7 +6,6 @@ from typing import Any
 
 from langgraph.config import get_config
 
-from agentgraphs.core.tool.notice import in_brief, notice, within_limits
 from agentgraphs.core.runtime.compiled import INVOCATION
 from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.ledger import Ledger
@@ -15,6 +14,7 @@ from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.runtime.saving import checkpointer
 from agentgraphs.core.state import State, Turn, Update, scope_of_turn
 from agentgraphs.core.tool.changes import as_change, current
+from agentgraphs.core.tool.notice import in_brief, notice, within_limits
 
 
 async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any]) -> Turn:

@@ -2,10 +2,13 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from langchain_core.messages import HumanMessage
+from tzlocal import get_localzone_name
 
 from agentgraphs.core.prompt.conversation import task_in
 from agentgraphs.core.prompt.media import media_in
@@ -79,9 +82,19 @@ def _task_message(state: Mapping[str, Any]) -> tuple[HumanMessage, bool]:
 
 def _clock(setup: Setup, outer: Run | None) -> Any:
     """The turn's `now`. It is stored, so that a replay agrees with the first run."""
+    today = setup.options.get("today")
+    if today is None and outer and "now" in outer.turn:
+        return {key: outer.turn.get(key) for key in ("now", "zone", "has_own_date")}
+    now = _local_now() if today is None else on_date(today, _local_now())
+    zone = getattr(now.tzinfo, "key", None)
+    return {"now": now.isoformat(), "zone": zone, "has_own_date": today is not None}
+
+
+def _local_now() -> datetime:
+    """The time in this machine's named zone, or with a fixed offset if that has no name."""
     now = datetime.now().astimezone()
-    if (today := setup.options.get("today")) is not None:
-        return {"now": on_date(today, now).isoformat(), "has_own_date": True}
-    if outer and "now" in outer.turn:
-        return {"now": outer.turn["now"], "has_own_date": outer.turn["has_own_date"]}
-    return {"now": now.isoformat(), "has_own_date": False}
+    with suppress(ZoneInfoNotFoundError):
+        name = get_localzone_name()
+        named = now.astimezone(ZoneInfo(name)) if name else now
+        return named if named.utcoffset() == now.utcoffset() else now
+    return now

@@ -9,6 +9,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import RunControl
 from langgraph.types import StateSnapshot
 
+from agentgraphs.core.runtime.admission import admit, admit_updates
 from agentgraphs.core.runtime.cancel import cancellable
 from agentgraphs.core.runtime.drivers import Awaiting, Blocking
 from agentgraphs.core.runtime.resume import address_decision, each_pause_once
@@ -21,6 +22,7 @@ _FILLED_IN = {"tags", "metadata", "callbacks", "configurable"}
 
 class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
     def stream(self, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
+        Blocking().adapt(admit)(Blocking(), self, input, config)
         address = Blocking().adapt(address_decision)
         input, config = address(Blocking(), self, input, self._with_limit(config))
         config = _with_invocation(config)
@@ -32,12 +34,21 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
         yield from cancellable(super().stream(input, config, **kwargs), control)
 
     async def astream(self, input: Any, config: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
+        await admit(Awaiting(), self, input, config)
         input, config = await address_decision(Awaiting(), self, input, self._with_limit(config))
         chunks: Any = super().astream(input, _with_invocation(config), **kwargs)
         with each_pause_once():
             async with aclosing(chunks):
                 async for chunk in chunks:
                     yield chunk
+
+    def bulk_update_state(self, config: Any, supersteps: Any) -> Any:
+        admit_updates(self, supersteps, config)
+        return super().bulk_update_state(config, supersteps)
+
+    async def abulk_update_state(self, config: Any, supersteps: Any) -> Any:
+        admit_updates(self, supersteps, config)
+        return await super().abulk_update_state(config, supersteps)
 
     def get_state(self, *args: Any, **kwargs: Any) -> StateSnapshot:
         return _with_next(super().get_state(*args, **kwargs))

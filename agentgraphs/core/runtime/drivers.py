@@ -51,9 +51,9 @@ class Blocking:
         for chunk in runnable.stream(value):
             take(chunk)
 
-    async def call(self, owner: Any, method: str, *args: Any) -> Any:
+    async def call(self, owner: Any, method: str, *args: Any, **kwargs: Any) -> Any:
         """Call a method that has an async twin, such as `get_state` and `aget_state`."""
-        return getattr(owner, method)(*args)
+        return getattr(owner, method)(*args, **kwargs)
 
     async def collect(self, owner: Any, method: str, *args: Any, **kwargs: Any) -> list[Any]:
         """Like `call`, for a method that yields."""
@@ -101,8 +101,8 @@ class Awaiting:
         async for chunk in runnable.astream(value):
             take(chunk)
 
-    async def call(self, owner: Any, method: str, *args: Any) -> Any:
-        return await getattr(owner, f"a{method}")(*args)
+    async def call(self, owner: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        return await getattr(owner, f"a{method}")(*args, **kwargs)
 
     async def collect(self, owner: Any, method: str, *args: Any, **kwargs: Any) -> list[Any]:
         return [item async for item in getattr(owner, f"a{method}")(*args, **kwargs)]

@@ -1,8 +1,8 @@
 """The ledger: an append-only log of a thread's writes, kept in its checkpointer.
 
 LangGraph's state cannot hold this log. State is stored only when a node ends, and a rewind or a new
-turn drops it. So the ledger has a checkpoint namespace of its own in the thread, with one empty
-checkpoint for each entry. The entry and its outcome are that checkpoint's pending writes.
+turn drops it. So each entry is an empty checkpoint of the thread, whose pending writes hold the call
+and its outcome. It has a namespace to itself, since pruning keeps only the latest of a namespace.
 
 A checkpointer keeps the first value that is written under a task id. So a caller claims the next
 position by writing its entry and reading it back: of two callers, only one reads its own.
@@ -27,7 +27,7 @@ from agentgraphs.core.state import Outcome, Update
 from agentgraphs.errors import ConfigError, ConflictError, mark_fatal
 
 FORMAT = 1
-NAMESPACE = "agentgraphs.changes"
+NAMESPACE = "agentgraphs.change"
 HEARTBEAT_SECONDS = 1.0
 """How often a caller notes that its write is still running."""
 SILENCE_SECONDS = 3.0
@@ -100,22 +100,21 @@ class Ledger:
 
     async def open(self, driver: Driver, turn: str, start: int) -> list[Entry]:
         """Load a turn's entries. Returns those of every turn, from position `start` on."""
-        found = await self.read(driver, start)
-        self.turn, self.next_position = turn, found[-1]["position"] + 1 if found else start
-        for entry in found:
+        found: list[Entry] = []
+        self.turn, self.next_position = turn, start
+        while self._saver and (entry := await self._get(driver, self.next_position)):
+            found.append(entry)
+            self.next_position += 1
             if entry["turn"] == turn:
                 self._add(entry)
         return found
 
-    async def read(self, driver: Driver, start: int = 0) -> list[Entry]:
-        """The stored entries from position `start` on, oldest first."""
-        log = self._config()
-        latest = self._saver and await driver.call(self._saver, "get_tuple", log)
-        if not latest or (end := _position_of(latest) + 1) <= start:
-            return []
-        page = {"before": self._config(end), "limit": end - start}
-        stored = await driver.collect(self._saver, "list", log, **page)
-        return [entry for one in reversed(stored) if (entry := _entry_in(one))]
+    async def read_all(self, driver: Driver) -> list[Entry]:
+        """Every stored entry of the thread, oldest first, in one query."""
+        thread, end = {"configurable": {"thread_id": self._thread_id}}, self._config(2**64)
+        stored = await driver.collect(self._saver, "list", thread, before=end)
+        entries = filter(None, map(_entry_in, stored))
+        return sorted(entries, key=lambda entry: entry["position"])
 
     def at(self, path: str) -> list[Entry]:
         """The attempts at one call of this turn."""
@@ -181,8 +180,9 @@ class Ledger:
         position, token = self.next_position, uuid.uuid4().hex
         checkpoint = empty_checkpoint() | {"id": _checkpoint_id(position)}
         metadata = {"source": "update", "step": position, "parents": {}}
+        namespace = self._config(position, of_namespace=True)
         with _ending_the_run():
-            await driver.call(self._saver, "put", self._config(), checkpoint, metadata, {})
+            await driver.call(self._saver, "put", namespace, checkpoint, metadata, {})
         await self._put(driver, position, "entry", {**entry, "format": FORMAT, "token": token})
         stored = await self._get(driver, position)
         if not stored:
@@ -204,9 +204,10 @@ class Ledger:
                     self._saver, "put_writes", config, [(channel, value)], str(task_id)
                 )
 
-    def _config(self, position: int | None = None) -> RunnableConfig:
-        at = {} if position is None else {"checkpoint_id": _checkpoint_id(position)}
-        return {"configurable": {"thread_id": self._thread_id, "checkpoint_ns": NAMESPACE, **at}}
+    def _config(self, position: int, *, of_namespace: bool = False) -> RunnableConfig:
+        settings = {"thread_id": self._thread_id, "checkpoint_ns": f"{NAMESPACE}.{position}"}
+        at = {} if of_namespace else {"checkpoint_id": _checkpoint_id(position)}
+        return {"configurable": settings | at}
 
 
 @contextmanager

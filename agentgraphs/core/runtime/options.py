@@ -166,7 +166,7 @@ def on_date(today: date | str, now: datetime) -> datetime:
         with suppress(ValueError):
             today = (datetime if ":" in today else date).fromisoformat(today)
     if isinstance(today, datetime):
-        return today if today.tzinfo else today.astimezone()
+        return today if today.tzinfo else today.replace(tzinfo=now.tzinfo)
     if isinstance(today, date):
         return datetime.combine(today, now.timetz())
     raise ConfigError(f"today must be a date, or text such as '2030-01-31', not {today!r}.")

@@ -44,7 +44,7 @@ async def _read(driver: Driver, graph: Any, config: RunnableConfig) -> list[Chan
             "read_changes needs a graph with a checkpointer, and a config with a thread_id. "
             'Without them, use output["changes"].'
         )
-    return list(map(as_change, current(await Ledger(saver, str(thread_id)).read(driver))))
+    return list(map(as_change, current(await Ledger(saver, str(thread_id)).read_all(driver))))
 
 
 def current(entries: Iterable[Entry]) -> list[Entry]:

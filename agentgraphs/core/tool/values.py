@@ -121,7 +121,9 @@ class _Reader:
         try:
             written = model.model_dump(mode="json", **options)
         except UnicodeDecodeError:  # Pydantic cannot write binary data as JSON.
-            raise _Unreadable("a Pydantic model holds binary data. Use Base64Bytes") from None
+            if "'when_used': 'json" in str(model.__pydantic_core_schema__):  # It may mask a field.
+                raise _Unreadable("a model with JSON serialisers holds binary data") from None
+            return model.model_dump(**options)
         try:
             return _with_exact_parts(written, model.model_dump(**options))
         except TypeError:  # A set of models can be dumped only as JSON.

@@ -10,7 +10,6 @@ from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphDrained
 
-from agentgraphs.core.tool.notice import describe_change
 from agentgraphs.core.runtime.cancel import CANCELLED
 from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.ledger import Entry, may_have_been_made
@@ -21,6 +20,7 @@ from agentgraphs.core.state import Outcome, Update
 from agentgraphs.core.tool.adapters import TimedOut
 from agentgraphs.core.tool.arguments import call_identity
 from agentgraphs.core.tool.failures import failure, leaves_doubt, not_made
+from agentgraphs.core.tool.notice import describe_change
 from agentgraphs.core.tool.question import is_ask_user
 from agentgraphs.core.toolbox import Tool
 from agentgraphs.errors import ToolError

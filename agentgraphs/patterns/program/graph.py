@@ -177,7 +177,7 @@ async def _run_program(state: ProgramState, run: Run) -> Update:
     room = 0 if is_saved(state) else await room_for_evidence(run, PLANNER.role)
     now, printed = datetime.fromisoformat(state["_now"]), max(MAX_PRINTED, room)
     inputs = functions_of(state, run).inputs_from(inputs_of(run), run.turn.get("input_types"))
-    world = World(now, run.turn["id"], inputs, seconds, printed)
+    world = World(now, run.turn["id"], inputs, seconds, printed, run.turn.get("zone"))
     run = screened_run(state, run)  # The worker's prompt, or a tool, may read the conversation.
     ran = await execute(run, state["rounds"], state["plan"], functions_of(state, run), world)
     if recipe := recipe_in(state["plan"]):

@@ -132,7 +132,7 @@ def _scout_codes(programs: Programs) -> Iterator[str]:
     used = {name for tree in trees for name in loaded(tree)}
     helpers.body = [node for node in helpers.body if getattr(node, "name", None) in used]
     rewriter = Statements(Facts([helpers, *trees], functions), functions.of_kind("read"))
-    yield "\n".join([*map(prelude, ["tools", "text", "scout"]), functions.definitions()])
+    yield "\n".join([*map(prelude, ["tools", "scout"]), functions.definitions()])
     defined = {"inputs", *functions, *vars(builtins), *rewriter.facts.functions}
     for tree in [helpers, *trees]:
         body = [*unset(assigned(tree) - defined), *rewriter.block(tree.body)]

@@ -20,7 +20,7 @@ from agentgraphs.program.execution import MAX_CALLS
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.journal import Round, Setting, may_have_written
 from agentgraphs.program.sandbox import End, Sandbox, World
-from agentgraphs.program.source import Programs, next_request, raised_by
+from agentgraphs.program.source import Programs, next_request, reply_to
 
 _RECORDED = ("name", "description", "schema", "read_only")
 
@@ -35,6 +35,7 @@ def setting_of(world: World, functions: Functions, only_for: str | None) -> Sett
         inputs=encode(world.inputs)[0],
         tools=as_json(recorded),
         old_values=functions.old_values,
+        zone=world.zone,
     )
     return setting | {"untrusted": functions.trust["untrusted"]} if functions.trust else setting
 
@@ -67,6 +68,7 @@ class Recording:
             self.task = [str(message.text) for message in messages if message.type == "human"][-1]
             setting = self.rounds[0]["setting"]
             self.now, self.inputs = datetime.fromisoformat(setting["now"]), setting["inputs"]
+            self.zone = setting.get("zone")
             self.untrusted = setting.get("untrusted", [])
             self.read_untrusted = any(step["tool"] in self.untrusted for step in self.steps)
             tools = {tool["name"]: Tool(**tool) for tool in setting["tools"]}
@@ -94,7 +96,7 @@ class Recording:
         """Run a checked program on the recorded results. Blocks."""
         programs, replay, tape = Programs([source], self.functions), Replay(), self._tape()
         writes = deque(self.writes)
-        with Sandbox(World(self.now, "", {})) as sandbox:
+        with Sandbox(World(self.now, "", {}, zone=self.zone)) as sandbox:
             sandbox.start(programs.prelude())
             code, lines = programs.code(0)
             event = next_request(sandbox, self.functions, sandbox.start(code))
@@ -108,7 +110,9 @@ class Recording:
                     return Replay(replay.calls, fault=self._unrecorded(event, writes))
                 if writes and step is writes[0]:
                     writes.popleft()
-                resumed = sandbox.resume(self.value_of(step), raised_by(self.results[step["id"]]))
+                resumed = sandbox.resume(
+                    *reply_to(step["tool"], self.results[step["id"]], self.functions)
+                )
                 event = next_request(sandbox, self.functions, resumed)
         if isinstance(event, End):
             cause = "." if self.read_untrusted else f": {event.error}"
