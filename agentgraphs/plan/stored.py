@@ -15,7 +15,7 @@ from agentgraphs.plan.references import items_of, substitute
 
 async def record_stored_writes(state: State, run: Run) -> None:
     """Enter the writes of the turn's earlier plans, so that a later plan does not repeat them."""
-    if "format" in run.turn:
+    if not run.is_old_turn:
         return
     values = {step_id: result["value"] for step_id, result in state["results"].items()}
     for step in state["steps"]:

@@ -78,7 +78,7 @@ class _Execution:
     ) -> None:
         self._run, self._rounds, self._programs = run, rounds, programs
         self._sandbox, self._reads = sandbox, reads
-        journal = Journal if "format" in run.turn else StoredJournal
+        journal = StoredJournal if run.is_old_turn else Journal
         self._journal = journal(run.state["steps"], run.state["results"], first_kept(rounds))
         self._tasks = partial(Tasks, run, save_now)
         self._guard = Guard(rounds, programs)

@@ -34,7 +34,7 @@ class Gates:
         self._gated = run.state["_turn"]["approve_tools"]
         self._journal, self._scout, self._tasks = journal, scout, partial(Tasks, run, save_now)
         self._guard, self._holds = guard, holds
-        self._rejections: dict[str, str] | None = {} if "format" in run.turn else None
+        self._rejections: dict[str, str] | None = None if run.is_old_turn else {}
         """By call, why it was rejected. A retry loop gets that again, and nobody is asked twice."""
         self._asked: dict[str, deque[Record | None]] = defaultdict(deque)
         """By call, each decision, or None while it is awaited."""

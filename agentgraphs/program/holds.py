@@ -54,7 +54,7 @@ class Holds:
     def passed(self, step: Step, result: Result) -> None:
         """Note a call that was not a prefetchable read."""
         self._writes += step["tool"] in self._run.turn.get("writes", ())
-        if "overruled" in result and "format" in self._run.turn:
+        if "overruled" in result and not self._run.is_old_turn:
             self._overruled_lines.add(step["line"])
 
 

@@ -1,8 +1,8 @@
 """The ledger: an append-only log of a thread's writes, kept in its checkpointer.
 
 LangGraph's state cannot hold this log. State is stored only when a node ends, and a rewind or a new
-turn drops it. So each entry is an empty checkpoint of the thread, whose pending writes hold the call
-and its outcome. It has a namespace to itself, since pruning keeps only the latest of a namespace.
+turn drops it. So each entry is an empty checkpoint of the thread, whose pending writes hold the
+call and its outcome. It has a namespace to itself, since pruning keeps only the latest of each.
 
 A checkpointer keeps the first value that is written under a task id. So a caller claims the next
 position by writing its entry and reading it back: of two callers, only one reads its own.

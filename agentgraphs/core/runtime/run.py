@@ -84,6 +84,11 @@ class Run:
         return bool(self.turn.get("chat") or self.setup.hooks.decisions)
 
     @property
+    def is_old_turn(self) -> bool:
+        """Whether release 0.2 or earlier began this turn, which must then resume as it started."""
+        return "format" not in self.turn
+
+    @property
     def cites(self) -> bool:
         return bool(self.setup.options.get("cite"))
 

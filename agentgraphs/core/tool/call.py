@@ -247,7 +247,7 @@ class _Call:
             runnable = runnable.model_copy(update={"handle_tool_error": False})
         returned = await invoke_tool(run, runnable, args, self._id)
         try:
-            if not is_ask_user(tool):
+            if not (is_ask_user(tool) or run.is_old_turn):
                 raise_if_error(tool, returned.value)
         except ToolError:
             self._updates += returned.updates
