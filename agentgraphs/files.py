@@ -8,16 +8,19 @@ import chardet
 from agentgraphs.errors import InputError
 
 
-def read_text(path: str | Path) -> str:
-    """The text of a file, with no byte-order mark and with `\\n` ending its lines."""
+def read_text(path: str | Path, *, feeds_tools: bool = False) -> str:
+    """The text of a file, with no byte-order mark and with `\\n` ending its lines.
+
+    If the text `feeds_tools`, a misread name could end up in a write, so a weak guess is refused.
+    """
     try:
         content = Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    return decode(content, str(path))
+    return decode(content, str(path), feeds_tools=feeds_tools)
 
 
-def decode(content: bytes, source: str) -> str:
+def decode(content: bytes, source: str, *, feeds_tools: bool = False) -> str:
     """Bytes as text, in the encoding that chardet finds. Messages call them `source`."""
     found = chardet.detect(
         content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content) + 1
@@ -27,11 +30,16 @@ def decode(content: bytes, source: str) -> str:
         text = content.decode(found["encoding"] or "utf-8")
     except UnicodeError:
         raise InputError(f"{source} is not text in a known encoding. Save it as UTF-8.") from None
-    if content and found["confidence"] < chardet.MINIMUM_THRESHOLD:
+    # A short list of names fits several code pages. Windows-1252 is by far the commonest of them.
+    is_weak = found["confidence"] < chardet.MINIMUM_THRESHOLD
+    if is_weak and text != content.decode("cp1252", "replace"):
+        doubt = (
+            f"{source} does not say its encoding. It may be {found['encoding']} or Windows-1252."
+        )
+        if feeds_tools:
+            raise InputError(f'{doubt} Save it as UTF-8, which Excel calls "CSV UTF-8".')
         warnings.warn(
-            f"{source} does not say its encoding, and was read as {found['encoding']}. "
-            "If accented letters come out wrong, save it as UTF-8.",
-            stacklevel=2,
+            f"{doubt} It was read as the first. If that is wrong, save it as UTF-8.", stacklevel=2
         )
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -69,3 +69,13 @@ def test_names_a_file_that_is_missing_or_not_text(write, tmp_path):
         read_text(tmp_path / "gone.txt")
     with pytest.raises(InputError, match=r"a\.txt is not text"):
         read_text(write("a.txt", bytes(range(256)) * 3))
+
+
+@pytest.mark.parametrize("names", ["Peña Núñez Muñoz Ibáñez", "Müller Köhler", "Zoë Søren Åsa"])
+@pytest.mark.parametrize("rows", [1, 10])
+def test_names_that_feed_tools_are_read_rightly_or_refused(write, names, rows):
+    text = "name,amount\n" + "".join(f"{name},5\n" for name in names.split()) * rows
+    try:
+        assert read_text(write("names.csv", text.encode("cp1252")), feeds_tools=True) == text
+    except InputError as error:
+        assert "Save it as UTF-8" in str(error) and "Müller" not in names

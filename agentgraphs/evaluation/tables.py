@@ -57,7 +57,7 @@ def read_rows(path: Path, columns: Columns, *, numbers: bool = False) -> Iterato
 
 def _unfenced(path: Path) -> str:
     """A table copied from a chat may keep its code fence. Its lines keep their numbers."""
-    text = read_text(path)
+    text = read_text(path, feeds_tools=True)
     return fenced.expand(r"\1\2") if (fenced := _FENCED.fullmatch(text)) else text
 
 

@@ -40,7 +40,9 @@ def load_plan(path: str | Path) -> dict[str, Any]:
     The graph checks the plan against its own tools before any of it runs.
     """
     try:
-        return _read(json.loads(read_text(path), object_pairs_hook=_without_repeats))
+        return _read(
+            json.loads(read_text(path, feeds_tools=True), object_pairs_hook=_without_repeats)
+        )
     except json.JSONDecodeError as error:
         raise PlanError(f"{path}, line {error.lineno} is not valid JSON: {error.msg}.") from None
     except RecursionError:

@@ -6,7 +6,7 @@ from langgraph.checkpoint.postgres import PostgresSaver, ShallowPostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
-from agentgraphs import ConfigError, create_rewoo
+from agentgraphs import ConfigError, create_rewoo, read_changes
 from agentgraphs.testing import ScriptedModel
 from tests.released.threads import APPROVE, THREAD, database
 from tests.servers import postgresql
@@ -114,6 +114,7 @@ def test_a_thread_outlasts_its_servers_pruning_or_postgresqls_own(url, served):
                 keep_latest(saver.conn.execute, "checkpoint_writes")
             else:
                 saver.prune(["stored"])
+        assert len(read_changes(graph, THREAD)) == 3
     assert calls == ["note", "send noted", "note"]
     assert "Zebedee" in model.calls[-1].text
 

@@ -69,7 +69,7 @@ def trust_of(state: ProgramState, run: Run) -> Trust | None:
 def functions_of(state: ProgramState, run: Run) -> Functions:
     tools, can_ask = own_tools(run.tools), can_wait_for_reply(run)
     first = state["rounds"][0]["source"] if state["rounds"] else state["plan"]
-    old_values = "format" not in run.turn or is_old_program(first)
+    old_values = run.is_old_turn or is_old_program(first)
     trust = trust_of(state, run)
     return Functions(tools, state["_reads"], can_ask=can_ask, trust=trust, old_values=old_values)
 

@@ -77,7 +77,7 @@ def read_recipe(path: Path) -> Recipe:
     try:
         if path.is_file() and path.stat().st_size > 4 * MAX_CHARACTERS:
             raise ValueError(f"It is longer than {MAX_CHARACTERS:,} characters.")
-        return parse_recipe(read_text(path))
+        return parse_recipe(read_text(path, feeds_tools=True))
     except ValueError as error:
         raise InputError(f"The recipe {path} cannot be used. {error}") from None
 
