@@ -56,12 +56,12 @@ def test_other_code_pages_and_colour_codes_are_read(write, text, encoding):
     assert read_text(write("a.txt", text.encode(encoding))) == text
 
 
-def test_only_a_guessed_encoding_is_named_in_a_warning(write, recwarn):
-    for content in (b"", b"Plain", "Café".encode(), "Café".encode("utf-16")):
+def test_only_a_doubtful_encoding_is_named_in_a_warning(write, recwarn):
+    for content in (b"", b"Plain", "Café".encode(), "Café".encode("utf-16"), TEXT.encode("cp1252")):
         read_text(write("a.txt", content))
     assert not recwarn
-    with pytest.warns(UserWarning, match=r"a\.txt .* was read as Windows-1252"):
-        read_text(write("a.txt", TEXT.encode("cp1252")))
+    with pytest.warns(UserWarning, match=r"a\.txt .* may be Windows-1250"):
+        read_text(write("a.txt", "Łukasz Wiśniewski, Małgorzata Żak".encode("cp1250")))
 
 
 def test_names_a_file_that_is_missing_or_not_text(write, tmp_path):

@@ -165,6 +165,8 @@ class Turn(TypedDict):
     has_own_date: NotRequired[bool]
     format: NotRequired[int]
     """The version of the rules that the turn runs by. Releases up to 0.2 stored none."""
+    chosen: NotRequired[dict[str, Any]]
+    """In a ready graph: the model, tools and budget that the caller chose."""
     scope: NotRequired[str]
     """The start of the path of each of its writes in the ledger."""
     ledger_start: NotRequired[int]

@@ -1,12 +1,14 @@
 """A pattern's graph whose setup is chosen for each run."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cache, partial
 from typing import Any
 
 from agentgraphs.core.graph.blueprint import Blueprint, Builder, Graph
 from agentgraphs.core.prompt.template import require_known
 from agentgraphs.core.runtime.options import Options, Setup
+from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.patterns import PATTERNS, factory
 from agentgraphs.serving import policy
 from agentgraphs.serving.context import Context
@@ -28,14 +30,23 @@ def ready_graph(name: str) -> Graph:
     return _ReadyBuilder(plain.blueprint, plain.setup, Context, choose).build()
 
 
-def _choose(blueprint: Blueprint, context: Any) -> Setup:
-    """The caller's choices, within the operator's. Every node asks, so a resumed run does too."""
+def _choose(blueprint: Blueprint, context: Any, earlier: Mapping[str, Any]) -> Setup:
+    """The caller's choices, within the operator's. Every node asks, so a resumed run does too.
+
+    `earlier` is what the turn began with. A resume that leaves its context out keeps those limits.
+    """
     asked = _own_part(context)
+    asked = asked.model_copy(
+        update={
+            key: getattr(Context(**earlier), key) for key in earlier if getattr(asked, key) is None
+        }
+    )
     model, tools = policy.allowed_model(asked.model), policy.allowed_tools(asked.tools)
+    gated = [name for name in policy.gated_tools() if name in make_toolbox(tools)]
     options = Options(
         budget=policy.allowed_budget(asked.budget, blueprint.model_calls),
         review_plan=asked.review_plan or (policy.requires_review() and bool(blueprint.review)),
-        approve_tools=asked.approve_tools,
+        approve_tools=[*asked.approve_tools, *gated],
         read_only=policy.read_only_tools(tools),
     )
     if (chat := policy.is_chat(asked.chat)) is not None:
@@ -47,7 +58,18 @@ def _choose(blueprint: Blueprint, context: Any) -> Setup:
         known = {*blueprint.tool_names(setup), *policy.offered_tools()}
         require_known("tool in AGENTGRAPHS_APPROVE_TOOLS:", name, known)
     setup.options["approve_tools"] = [*asked.approve_tools, *policy.gated_tools()]
+    setup.chosen = _storable(asked)
     return setup
+
+
+def _storable(asked: Context) -> dict[str, Any]:
+    """The choices that JSON can hold. A model or a tool that was given as an object is left out."""
+    chosen: dict[str, Any] = {"budget": asdict(asked.budget)} if asked.budget else {}
+    if isinstance(asked.model, str):
+        chosen["model"] = asked.model
+    if asked.tools is not None and all(isinstance(tool, str) for tool in asked.tools):
+        chosen["tools"] = asked.tools
+    return chosen
 
 
 def _own_part(context: Any) -> Context:

@@ -141,6 +141,13 @@ def test_more_steps_buy_no_more_model_calls():
     assert graphs.react.invoke(TASK, context=context)["usage"]["model_calls"] == 25
 
 
+def test_a_resume_with_no_context_keeps_the_turns_limits(server, rewoo, thread):
+    context = {"review_plan": True, "budget": {"tool_calls": 0}, "tools": ["search"]}
+    rewoo.invoke(TASK, thread, context=context)
+    output = rewoo.invoke(Command(resume={"type": "approve"}), thread)
+    assert (output["stop_reason"], output["usage"]["tool_calls"]) == ("budget", 0)
+
+
 def test_the_operators_pauses_cannot_be_dropped(server, monkeypatch, rewoo, thread):
     monkeypatch.setenv("AGENTGRAPHS_ALLOWED_INPUTS", "state")
     monkeypatch.setenv("AGENTGRAPHS_REVIEW_PLAN", "true")

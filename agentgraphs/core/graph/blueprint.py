@@ -143,7 +143,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         blueprint: Blueprint,
         setup: Setup,
         context: type | None = None,
-        choose: Callable[[Any], Setup] | None = None,
+        choose: Callable[[Any, dict[str, Any]], Setup] | None = None,
     ) -> None:
         self.blueprint, self.setup, self._choose = blueprint, setup, choose
         self.is_chosen_per_run = choose is not None
@@ -225,17 +225,19 @@ class Builder(StateGraph[Any, Any, Any, Any]):
             return
         self.add_conditional_edges(source, DualRunnable("route", choose_path), cast(Any, paths))
 
-    async def _setup_now(self, driver: Driver) -> Setup:
+    async def _setup_now(self, driver: Driver, chosen: dict[str, Any]) -> Setup:
         if not self._choose:
             return self.setup
-        return await driver.offload(partial(self._choose, get_runtime().context))
+        return await driver.offload(partial(self._choose, get_runtime().context, chosen))
 
     async def _start(self, driver: Driver, state: Any) -> Update:
         given = self._input_hints.keys() - Input.__annotations__.keys()
         blank = {key: _blank(hint) for key, hint in self._hints.items()}
-        setup = await self._setup_now(driver)
+        setup = await self._setup_now(driver, {})
         update = blank | start_turn(state, setup, sorted(given))
-        update["_turn"] = await open_record(driver, update["_turn"], state)
+        update["_turn"] = await open_record(driver, update["_turn"], state, setup)
+        if setup.chosen:
+            update["_turn"]["chosen"] = setup.chosen
         if not setup.hooks.open_turn:
             return update
         messages = [*(state.get("messages") or ()), *update["messages"]]
@@ -246,7 +248,8 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         return update | run.custom.as_update() | {"usage": run.meter.usage}
 
     async def _run(self, name: str, node: Node, driver: Driver, state: Any) -> Update:
-        run = await self._open(state, await self._setup_now(driver), driver)
+        setup = await self._setup_now(driver, state["_turn"].get("chosen", {}))
+        run = await self._open(state, setup, driver)
         update = await run_node(node, state, run, solves=name == "solver")
         if run.setup.is_executor:
             return update | {"_changes": run.custom.changes}

@@ -9,6 +9,7 @@ from langgraph.config import get_config
 from agentgraphs.core.runtime.compiled import INVOCATION
 from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.ledger import Ledger
+from agentgraphs.core.runtime.options import Setup
 from agentgraphs.core.runtime.place import digest
 from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.runtime.saving import checkpointer
@@ -17,7 +18,7 @@ from agentgraphs.core.tool.changes import as_change, current
 from agentgraphs.core.tool.notice import in_brief, notice, within_limits
 
 
-async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any]) -> Turn:
+async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any], setup: Setup) -> Turn:
     """The new turn, with its place in the ledger and the earlier writes to tell its model of."""
     if outer := enclosing_run():
         own = f"{scope_of_turn(outer.turn)}/{turn['id']}"
@@ -26,8 +27,8 @@ async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any]) -> T
     scope = _replayable_id(turn, previous) if ledger.is_stored else turn["id"]
     found = await ledger.open(driver, scope, previous.get("ledger_start", 0))
     start = ledger.entries[0]["position"] if ledger.entries else ledger.next_position
-    # A chat's messages already show the calls of a finished step.
-    is_chat = turn.get("chat") and previous.get("chat")
+    # A chat's messages already show the calls of a finished step, unless they may be untrusted.
+    is_chat = turn.get("chat") and previous.get("chat") and not setup.trust
     shown = _in_results(state) if is_chat else set()
     untold = [
         in_brief(entry)

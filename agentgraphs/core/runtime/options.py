@@ -125,6 +125,8 @@ class Setup:
         schema = options.get("state_schema")
         self.custom_hints = custom_hints([*self.hooks.state_schemas, *([schema] if schema else [])])
         self.is_executor = False
+        self.chosen: dict[str, Any] = {}
+        """For a ready graph: what the caller's context chose, for the turn to remember."""
         self.trust: Trust | None = None
         """Only `program` can honour it."""
         self.prompts = customise(prompts, options.get("prompts"), options.get("examples"))

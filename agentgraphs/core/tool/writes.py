@@ -85,9 +85,11 @@ class Write:
 
     def hold_if_repeat(self) -> Outcome | None:
         """Stop a write that looks like a repeat, unless the model was told so and asks again."""
-        if not self._asked or self._tool.safe_to_repeat or self._last_attempt():
+        if not self._asked or self._tool.safe_to_repeat:
             return None
-        if not (earlier := self._look_alike()):
+        last = self._last_attempt()
+        is_replay = last and ("outcome" not in last or last["outcome"]["status"] != "rejected")
+        if is_replay or not (earlier := self._look_alike()):
             return None
         # The token names the earlier write, so the model's word is good for one repeat of it.
         token = digest(self._asked, earlier["id"])

@@ -176,6 +176,22 @@ def test_a_rewind_to_any_checkpoint_repeats_nothing(desk, thread):
     assert desk.made == ["refund 90", "mail"]
 
 
+def test_an_approval_after_a_rewind_does_not_repeat_what_the_other_branch_made(thread):
+    desk = Desk("react")
+    model = ScriptedModel(
+        lambda call: "Done." if "RCPT-1" in call.text else tool_calls(CALLS[0]), tool_calling=True
+    )
+    graph = create_react(
+        model, [desk.refund], approve_tools=["refund"], checkpointer=InMemorySaver()
+    )
+    graph.invoke(TASK, thread)
+    before = graph.get_state(thread).config
+    graph.invoke(Command(resume={"type": "reject"}), thread)
+    graph.invoke(APPROVE, thread)
+    assert "__interrupt__" not in graph.invoke(None, before)
+    assert desk.made == ["refund 90"]
+
+
 def test_the_same_task_in_a_later_turn_is_a_new_job(desk, thread):
     graph = desk.build()
     for _ in range(2):
