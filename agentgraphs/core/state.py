@@ -81,6 +81,8 @@ class Outcome(TypedDict):
     """The ids of its writes in the output's `changes`."""
     overruled: NotRequired[str]
     """What a person did, if they edited the call or replied in the tool's place."""
+    missed_write: NotRequired[bool]
+    """For a step that an agent did: set if one of its last writes did not succeed."""
     held: NotRequired[list[str]]
     """Set if a write was stopped for the model to reconsider. Each token permits one repeat."""
 

@@ -9,12 +9,13 @@ from agentgraphs.core.prompt.conversation import hand_over
 from agentgraphs.core.prompt.evidence import show_call
 from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import Outcome
+from agentgraphs.core.state import Change, Outcome, Result
 from agentgraphs.core.text import as_text, shorten
 from agentgraphs.core.tool.adapters import invoke_foreign
 from agentgraphs.core.tool.approval import Rejected
 from agentgraphs.core.tool.changes import left_undone
 from agentgraphs.core.tool.failures import failure
+from agentgraphs.core.tool.question import is_ask_user
 from agentgraphs.errors import ToolError
 
 
@@ -42,36 +43,52 @@ async def delegate(run: Run, agent: Runnable[Any, Any], task: str) -> dict[str, 
     if run.retrieved is not None:
         run.retrieved += passages_in([output["results"], output.get("citations")])
     run.custom.changes |= output.pop("_changes", {})
-    return output
+    return output | {"missed_write": _missed_write(run, agent, output)}
+
+
+def _missed_write(run: Run, agent: Any, output: dict[str, Any]) -> Change | Result | None:
+    """A write at the end of the agent's work that did not succeed, and so was never put right."""
+    if change := left_undone(run, output.get("changes") or ()):
+        return change
+    # One that had bad arguments, or was skipped, never reached its tool, so it is in no ledger.
+    tools, results = agent.builder.setup.tools, output["results"]
+    writing = {name for name, tool in tools.items() if not (tool.read_only or is_ask_user(tool))}
+    ended = [
+        results[s["id"]] for s in output["steps"] if s["tool"] in writing and s["id"] in results
+    ]
+    return next(
+        (last for last in ended[-1:] if last["status"] != "ok" and "held" not in last), None
+    )
 
 
 async def call_agent(run: Run, agent: Runnable[Any, Any], task: str) -> Outcome:
     """Call a pattern as a tool. Raises `AgentFailed` unless it did the task."""
-    outcome = outcome_of_agent(run, await delegate(run, agent, task))
+    outcome = outcome_of_agent(await delegate(run, agent, task))
     if outcome["status"] != "ok":
         raise AgentFailed(outcome)
     return outcome
 
 
-def outcome_of_agent(run: Run, output: dict[str, Any], error: Exception | None = None) -> Outcome:
+def outcome_of_agent(output: dict[str, Any], error: Exception | None = None) -> Outcome:
     """An agent's output as the outcome of the step that called it.
 
     The step fails if one of the agent's last writes did, however cheerful its answer is. Otherwise
     the outer plan would go on as if the change had been made. `error` is any other known failure.
     """
     said, changes = as_text(output["answer"]), output.get("changes") or []
-    undone = left_undone(run, changes)
+    undone = output.get("missed_write")
     if not error and output["stop_reason"] in ("rejected", "failed"):
         error = (Rejected if output["stop_reason"] == "rejected" else ToolError)(said)
     if not error and undone:
         kind = Rejected if undone["status"] == "rejected" else ToolError
-        error = kind(f"{undone['tool']}: {undone['error']} The agent said: {said}")
+        error = kind(f"A change did not go through: {undone['error']} The agent said: {said}")
     value = output["answer"] if output["output"] is None else output["output"]
     outcome = failure(error) if error else Outcome(status="ok", value=value, error=None)
     if error:
         outcome["error"] = calls_that_stand(output) + (outcome["error"] or "")
-    if undone and undone["status"] == "unknown":
-        outcome["status"] = "unknown"
+    if undone:
+        outcome["missed_write"] = True
+        outcome["status"] = "unknown" if undone["status"] == "unknown" else outcome["status"]
     if changes:
         outcome["changes"] = [change["id"] for change in changes]
     if notes := [one["overruled"] for one in output["results"].values() if "overruled" in one]:

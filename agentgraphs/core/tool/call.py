@@ -26,7 +26,7 @@ from agentgraphs.core.tool.arguments import exact_arguments, fit_arguments
 from agentgraphs.core.tool.failures import ends_the_run, failure, log_if_unexpected, raise_if_error
 from agentgraphs.core.tool.messages import FailedWithUpdate, Returned
 from agentgraphs.core.tool.question import is_ask_user
-from agentgraphs.core.tool.writes import Write, is_recorded
+from agentgraphs.core.tool.writes import Write, is_recorded, logger
 from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.errors import ConfigError, ToolError
 
@@ -81,6 +81,8 @@ async def call_tool(
             raise ToolError(f"Unknown tool {name!r}. The tools are: {known}.")
         args = fit_arguments(toolbox[name], args)
     except ToolError as error:
+        if name in toolbox and is_recorded(toolbox[name]):
+            logger.warning("A call of %s failed: %s", name, error)
         return failure(error)
     call = _Call(run, toolbox, toolbox[name], args, types, about or {})
     return await call.make(approval, call_id, retry_any_error)

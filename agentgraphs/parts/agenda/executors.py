@@ -54,7 +54,7 @@ class Team:
         assert agent
         output = await delegate(run, agent, brief)
         failure = _failure(output, run)
-        outcome = outcome_of_agent(run, output, failure and failure[0](failure[1]))
+        outcome = outcome_of_agent(output, failure and failure[0](failure[1]))
         if outcome["status"] == "ok" and (question := run.meter.question):
             outcome["value"] = calls_that_stand(output) + question  # The next turn goes on from it.
         if artifacts := [

@@ -19,7 +19,6 @@ from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Outcome, State, Step, Update, next_number, pending
 from agentgraphs.core.text import as_text
-from agentgraphs.core.tool.changes import as_change, current
 from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.steps import ended
 from agentgraphs.parts.agenda.executors import DEFAULT_NAME, Team
@@ -90,7 +89,7 @@ class Agenda:
 
         update = await run_plan({**state, "steps": [step]}, run, call)
         result = update["results"][step["id"]]
-        if "overruled" in result or (result["status"] != "ok" and _missed_a_write(run, result)):
+        if "overruled" in result or "missed_write" in result:
             # The other steps were planned on the assumption that this change would go through.
             reason = "Not done, because an earlier change did not go as planned."
             update["results"] |= _skipped([s for s in pending(state) if s is not step], reason)
@@ -114,12 +113,6 @@ class Agenda:
         with suppress(BudgetExceeded):  # The core then says what was found.
             update |= await answer(run, SOLVER, results=all_outcomes(state), plan=state["plan"])
         return update
-
-
-def _missed_a_write(run: Run, result: Outcome) -> bool:
-    own = set(result.get("changes", ()))
-    changes = [as_change(entry) for entry in current(run.ledger.entries) if entry["id"] in own]
-    return any(change["status"] != "ok" for change in changes)
 
 
 def _skipped(steps: Sequence[Step], reason: str) -> dict[str, Any]:

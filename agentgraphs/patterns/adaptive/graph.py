@@ -187,7 +187,7 @@ async def _call(run: Run, step: Step, args: dict[str, Any]) -> Outcome:
     if step["tool"] == EXECUTOR and EXECUTOR not in run.tools:
         output = await delegate(run, run.setup.agent(_create_executor, "executor"), args["task"])
         nothing = ToolError("Nothing found.") if is_nothing(output["answer"]) else None
-        return outcome_of_agent(run, output, nothing)
+        return outcome_of_agent(output, nothing)
     tools = with_llm(run.tools)
     outcome = await call_tool(run, step["tool"], args, tools, retry_any_error=True)
     if tools[step["tool"]] is LLM and outcome["status"] == "ok" and is_nothing(outcome["value"]):

@@ -150,15 +150,16 @@ def test_nor_after_one_that_a_person_changed(desk, invoke, thread, decision, mad
     assert (desk.made, change["status"], change["decision"]["by"]) == (made, status, "sue")
 
 
-def test_a_nested_patterns_failed_write_fails_the_step_that_called_it():
+@pytest.mark.parametrize(("amount", "made"), [("90", ["refund 90"]), ('"ninety"', [])])
+def test_a_nested_patterns_failed_write_fails_the_step_that_called_it(amount, made):
     desk = Desk("rewoo")
     desk.on_refund = raising(ValueError("No such order."))
-    clerk = create_rewoo(
-        ScriptedModel(["#E1 = refund[90]", "All done!"]), [desk.refund], name="clerk"
-    )
+    inner = ScriptedModel([f"#E1 = refund[{amount}]", "All done!"])
     model = ScriptedModel(["#E1 = clerk[Refund her]\n#E2 = mail[Refunded]", "Sorry."])
+    clerk = create_rewoo(inner, [desk.refund], name="clerk")
     output = create_rewoo(model, [clerk, desk.mail]).invoke(TASK)
-    assert (desk.made, statuses(output["changes"])) == (["refund 90"], [("refund", "failed")])
+    assert (desk.made, len(output["changes"])) == (made, len(made))
+    assert [result["status"] for result in output["results"].values()] == ["failed", "skipped"]
 
 
 def test_an_unexpected_exception_reaches_only_the_log(desk, thread, caplog):
