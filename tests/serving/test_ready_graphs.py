@@ -170,7 +170,7 @@ def test_only_the_operator_says_which_tools_read(server, monkeypatch, setting, d
     def search(query: str) -> str:
         """Says nothing of whether it writes."""
 
-    setup = graphs.rewoo.builder._choose({"tools": [search], "read_only": ["search"]})
+    setup = graphs.rewoo.builder._choose({"tools": [search], "read_only": ["search"]}, {})
     assert setup.tools["search"].read_only is declared
 
 
