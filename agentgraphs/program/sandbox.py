@@ -1,9 +1,6 @@
 """Monty, the one place where a model's code runs: a worker process with no files or network."""
 
-import atexit
 import functools
-import os
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,20 +8,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from agentgraphs.errors import ConfigError
 from agentgraphs.program.templates import with_own_builtins
+from agentgraphs.program.workers import Interpreter
 
 if TYPE_CHECKING:
-    from pydantic_monty import FunctionSnapshot, Monty, MountDir, SyncSnapshot
+    from pydantic_monty import FunctionSnapshot, MontySession, SyncSnapshot
 
 MAX_SECONDS = 30.0
 """Of computing, between one call of a tool and the next."""
 MAX_MEMORY = 2**30
 MAX_PRINTED = 100_000
 SLEEP = "time.sleep"
-_MAX_WORKERS = 1_024  # A waiting program holds one, so a low cap could deadlock nested programs.
 _FOLDER = Path(__file__).parent
-_starting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -64,20 +59,36 @@ class World:
     """The IANA name of the local time zone. Without one, the offset of `now` holds all year."""
 
 
+class _Printed:
+    """What a program has printed. Monty keeps hold of it, so it must not refer to the sandbox."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._texts, self._size = limit, list[str](), 0
+
+    def add(self, _stream: str, text: str) -> None:
+        if self._size < self._limit:
+            self._texts.append(text)
+        self._size += len(text)
+
+    def take(self) -> str:
+        left_out = self._size - self._limit
+        notice = f"\n[... {left_out} more characters left out ...]" if left_out > 0 else ""
+        text, self._texts, self._size = "".join(self._texts), [], 0
+        return text[: self._limit] + notice
+
+
 class Sandbox:
     """One interpreter, whose variables last from one piece of code to the next. It blocks."""
 
     def __init__(self, world: World, **options: Any) -> None:
-        self._world, self._printed, self._size, self._feeds = world, list[str](), 0, 0
-        self._lock = threading.Lock()  # A cancelled run closes it from another thread.
-        self._waiting: FunctionSnapshot | None = None
+        self._world, self._printed, self._feeds = world, _Printed(world.printed), 0
         self._deadline = 0.0
         limits = {"max_turn_duration_secs": world.seconds, "max_memory": MAX_MEMORY}
         policy = {"datetime": world.now, "random_start": {"seed": world.seed}, "sleep": "call_host"}
         policy |= {"timezone": world.zone} if world.zone else {}
         options["assert_message_annotations"] = False  # They would alter an assertion's message.
         options |= {"limits": limits | {"max_suspensions": 2**31 - 1}, "os_policy": policy}
-        self._session = _workers()[0].checkout(**options).__enter__()
+        self._interpreter = Interpreter(options, self._printed.add)
 
     def __enter__(self) -> Self:
         return self
@@ -86,68 +97,63 @@ class Sandbox:
         self.close()
 
     def close(self) -> None:
-        with self._lock:
-            self._session.__exit__(None, None, None)
+        self._interpreter.close()
 
     def start(self, code: str) -> Call | End:
         inputs = None if self._feeds else {"inputs": self._world.inputs}
         self._feeds += 1
-        feed = functools.partial(self._session.feed_start, code, inputs=inputs, **self._access())
-        return self._until_call(feed)
+        access = self._interpreter.access
+        return self._until_call(lambda session: session.feed_start(code, inputs=inputs, **access))
 
     def resume(self, value: Any = None, error: tuple[str, str] | None = None) -> Call | End:
         """Give the waiting call its value, or raise an exception there by type and message."""
-        assert self._waiting
         reply: Any = (
             {"exc_type": error[0], "message": error[1]} if error else {"return_value": value}
         )
-        return self._until_call(functools.partial(self._waiting.resume, reply))
+        return self._until_call(lambda _: self._reply(reply))
 
     def refuse(self, error: TypeError) -> Call | End:
         """Raise at a call that cannot be made. The clock runs on, so a loop of those ends."""
-        assert self._waiting
         if time.monotonic() > self._deadline:
             return _OUT_OF_TIME
         reply: Any = {"exc_type": "TypeError", "message": str(error)}
-        return self._until_call(functools.partial(self._waiting.resume, reply), self._deadline)
+        return self._until_call(lambda _: self._reply(reply), self._deadline)
 
     def copy_into(self, other: "Sandbox") -> Call | End:
         """Make a fresh sandbox wait at the same call, with copies of all the variables."""
-        waiting = self._waiting
-        assert waiting
-        return other._until_call(
-            lambda: other._session.load_snapshot(waiting.dump(), **other._access())
-        )
+        with self._interpreter.awake() as session:
+            state = session.dump()
+        access = other._interpreter.access
+        return other._until_call(lambda session: session.load_snapshot(state, **access))
 
     def take_printed(self) -> str:
-        left_out = self._size - self._world.printed
-        notice = f"\n[... {left_out} more characters left out ...]" if left_out > 0 else ""
-        text, self._printed, self._size = "".join(self._printed), [], 0
-        return text[: self._world.printed] + notice
+        return self._printed.take()
 
-    def _access(self) -> dict[str, Any]:
-        return {"mount": _workers()[1], "print_callback": self._print}
+    def _reply(self, reply: Any) -> "SyncSnapshot":
+        waiting = self._interpreter.waiting
+        assert waiting
+        return waiting.resume(reply)
 
-    def _print(self, _: str, text: str) -> None:
-        if self._size < self._world.printed:
-            self._printed.append(text)
-        self._size += len(text)
-
-    def _until_call(self, go: Callable[[], "SyncSnapshot"], deadline: float = 0.0) -> Call | End:
+    def _until_call(
+        self, go: Callable[["MontySession"], "SyncSnapshot"], deadline: float = 0.0
+    ) -> Call | End:
         import pydantic_monty as monty
 
-        # Monty's own clock starts again whenever the code leaves it, even to be refused.
-        self._deadline = deadline or time.monotonic() + self._world.seconds
+        interpreter = self._interpreter
         try:
-            with self._lock:
-                snapshot = go()
+            with interpreter.awake() as session:
+                # Monty's own clock starts again whenever the code leaves it, even to be refused.
+                self._deadline = deadline or time.monotonic() + self._world.seconds
+                try:
+                    snapshot = go(session)
+                finally:
+                    interpreter.waiting = None
                 while not isinstance(snapshot, monty.MontyComplete):
-                    if isinstance(snapshot, monty.FunctionSnapshot):
-                        self._waiting = snapshot
-                        if snapshot.function_name == "_call_":
-                            return Call(*snapshot.args)
-                        if snapshot.function_name == SLEEP:
-                            return Call(0, SLEEP, list(snapshot.args), {})
+                    if isinstance(snapshot, monty.FunctionSnapshot) and (
+                        call := _call_in(snapshot)
+                    ):
+                        interpreter.waiting = snapshot
+                        return call
                     if time.monotonic() > self._deadline:
                         return _OUT_OF_TIME
                     snapshot = snapshot.resume_auto()
@@ -162,31 +168,13 @@ class Sandbox:
             return End(str(error), fatal=True)
 
 
+def _call_in(snapshot: "FunctionSnapshot") -> Call | None:
+    """None for a call that Monty answers itself, such as the import of a shim."""
+    if snapshot.function_name == "_call_":
+        return Call(*snapshot.args)
+    return Call(0, SLEEP, list(snapshot.args), {}) if snapshot.function_name == SLEEP else None
+
+
 @functools.cache
 def prelude(name: str) -> str:
     return with_own_builtins((_FOLDER / "preludes" / f"{name}.py").read_text(encoding="utf-8"))
-
-
-def _workers() -> tuple["Monty", "MountDir"]:
-    with _starting:
-        process, pool, library = _start_workers()
-    if process != os.getpid():  # Monty's own threads are gone, so it would wait for ever.
-        raise ConfigError(
-            "Programs cannot run in a process that was forked from one that had run any. "
-            'Fork first, or start the process by "spawn" or "forkserver".'
-        )
-    return pool, library
-
-
-@functools.cache
-def _start_workers() -> tuple[int, "Monty", "MountDir"]:
-    from pydantic_monty import Monty, MountDir
-
-    process = os.getpid()
-    pool = Monty(min_processes=3, max_processes=_MAX_WORKERS).__enter__()
-    atexit.register(lambda: pool.__exit__(None, None, None) if os.getpid() == process else None)
-    return (
-        process,
-        pool,
-        MountDir(host_path=_FOLDER / "stdlib", virtual_path="/lib", mode="read-only"),
-    )

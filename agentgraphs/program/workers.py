@@ -1,0 +1,141 @@
+"""A few worker processes, shared by any number of running programs.
+
+A program spends most of its time waiting for tools. If every worker is taken, the interpreter that
+has waited longest is parked: its memory is dumped to bytes, and its worker goes to the newcomer.
+So the number of processes is bounded, and programs that wait for one another cannot deadlock.
+"""
+
+import atexit
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agentgraphs.errors import ConfigError
+
+if TYPE_CHECKING:
+    from pydantic_monty import FunctionSnapshot, MontySession
+
+MAX_WORKERS = 16
+_starting = threading.Lock()
+
+
+class Interpreter:
+    """A Monty session that is sure of a worker only inside `awake`. Its methods block."""
+
+    def __init__(self, options: dict[str, Any], on_print: Callable[[str, str], None]) -> None:
+        self.waiting: FunctionSnapshot | None = None
+        """The call at which the code is suspended, if it is."""
+        self._options, self._pool = options, _pool()
+        self.access: dict[str, Any] = {"mount": self._pool.library, "print_callback": on_print}
+        """What each piece of code is given: the shims to import, and somewhere to print."""
+        self._session: MontySession | None = None
+        self._parked: tuple[bytes, bool] | Exception | None = None
+        self._is_busy = False
+
+    @contextmanager
+    def awake(self) -> Iterator["MontySession"]:
+        """Get a worker, with the interpreter's variables and suspended call loaded into it."""
+        pool, other = self._pool, None
+        with pool.changed:
+            pool.changed.wait_for(lambda: not self._is_busy and (self._session or pool.has_room))
+            self._is_busy = True
+            if self._session:
+                del pool.idle[self]
+            elif pool.in_use < MAX_WORKERS:
+                pool.in_use += 1
+            else:
+                del pool.idle[other := next(iter(pool.idle))]
+                other._is_busy = True
+        try:
+            if other:
+                other._park()
+            yield self._session or self._wake()
+        finally:
+            with pool.changed:
+                self._is_busy = False
+                if self._session:
+                    pool.idle[self] = None
+                else:
+                    pool.in_use -= 1
+                pool.changed.notify_all()
+
+    def close(self) -> None:
+        """Give up the worker, once any code that another thread is running has stopped."""
+        with self._pool.changed:
+            self._pool.changed.wait_for(lambda: not self._is_busy)
+            session, self._session, self.waiting = self._session, None, None
+            self._parked = RuntimeError("The sandbox is closed.")
+            self._pool.idle.pop(self, None)
+        if session:
+            try:
+                session.__exit__(None, None, None)
+            finally:
+                with self._pool.changed:
+                    self._pool.in_use -= 1
+                    self._pool.changed.notify_all()
+
+    def _park(self) -> None:
+        session = self._session
+        assert session
+        try:
+            self._parked = session.dump(), self.waiting is not None
+        except Exception as error:  # Its worker has died. That is for its own program to meet.
+            self._parked = error
+        finally:
+            session.__exit__(None, None, None)
+            with self._pool.changed:
+                self._session, self.waiting, self._is_busy = None, None, False
+                self._pool.changed.notify_all()
+
+    def _wake(self) -> "MontySession":
+        if isinstance(parked := self._parked, Exception):
+            raise parked
+        session = self._session = self._pool.monty.checkout(**self._options).__enter__()
+        self._parked = None
+        match parked:
+            case (state, True):
+                self.waiting = session.load_snapshot(state, **self.access)  # type: ignore[assignment]
+            case (state, False):
+                session.load_session(state)
+        return session
+
+
+class _Pool:
+    def __init__(self) -> None:
+        from pydantic_monty import Monty, MountDir
+
+        self.process = os.getpid()
+        self.monty: Monty = Monty(min_processes=3, max_processes=MAX_WORKERS).__enter__()
+        shims = Path(__file__).with_name("stdlib")
+        self.library: MountDir = MountDir(host_path=shims, virtual_path="/lib", mode="read-only")
+        self.changed = threading.Condition()
+        self.in_use = 0
+        self.idle: dict[Interpreter, None] = {}
+        """The interpreters that hold a worker but are not running, longest idle first."""
+        atexit.register(self._close)
+
+    @property
+    def has_room(self) -> bool:
+        return self.in_use < MAX_WORKERS or bool(self.idle)
+
+    def _close(self) -> None:
+        if os.getpid() == self.process:
+            self.monty.__exit__(None, None, None)
+
+
+_first_pool = functools.cache(_Pool)
+
+
+def _pool() -> _Pool:
+    with _starting:
+        pool = _first_pool()
+    if pool.process != os.getpid():  # Monty's own threads are gone, so it would wait for ever.
+        raise ConfigError(
+            "Programs cannot run in a process that was forked from one that had run any. "
+            'Fork first, or start the process by "spawn" or "forkserver".'
+        )
+    return pool
