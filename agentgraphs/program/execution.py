@@ -32,8 +32,9 @@ from agentgraphs.program.gates import Gates
 from agentgraphs.program.guard import Guard
 from agentgraphs.program.holds import Holds
 from agentgraphs.program.journal import Journal, Round, first_kept
-from agentgraphs.program.sandbox import End, Sandbox, World
-from agentgraphs.program.source import Programs, next_request, reply_to, unwind
+from agentgraphs.program.sandbox import End, World
+from agentgraphs.program.session import Session
+from agentgraphs.program.source import Programs
 from agentgraphs.program.stored import StoredJournal
 
 MAX_CALLS = 10_000
@@ -62,32 +63,31 @@ async def execute(
     run: Run, rounds: Sequence[Round], source: str, functions: Functions, world: World
 ) -> Ran:
     """Run `source` with the variables of the earlier `rounds`."""
-    sandbox = await run.driver.offload(partial(Sandbox, world))
     programs = programs_after(rounds, source, functions)
+    session = await run.driver.offload(partial(Session, programs, world))
     reads = Reads(run, programs, world)
     try:
-        return await _Execution(run, rounds, programs, sandbox, reads).run()
+        return await _Execution(run, rounds, programs, session, reads).run()
     finally:
         reads.close()
-        run.driver.detach(sandbox.close, None)
+        run.driver.detach(session.sandbox.close, None)
 
 
 class _Execution:
+    """The graph as the host of a session: it makes each call that the journal has no result for."""
+
     def __init__(
-        self, run: Run, rounds: Sequence[Round], programs: Programs, sandbox: Sandbox, reads: Reads
+        self, run: Run, rounds: Sequence[Round], programs: Programs, session: Session, reads: Reads
     ) -> None:
         self._run, self._rounds, self._programs = run, rounds, programs
-        self._sandbox, self._reads = sandbox, reads
+        self._session, self._reads = session, reads
         journal = StoredJournal if run.is_old_turn else Journal
         self._journal = journal(run.state["steps"], run.state["results"], first_kept(rounds))
         self._tasks = partial(Tasks, run, save_now)
         self._guard = Guard(rounds, programs)
         self._holds = Holds(run, rounds, programs.sources[-1])
         self._gates = Gates(run, self._journal, reads.scout, self._guard, self._holds)
-        self._held: tuple[Request, Result] | None = None
         self._cursor = Cursor()
-        self._event: Request | End = End()
-        self._lines: dict[int, int] = {}
         self._out_of_budget = False
 
     async def run(self) -> Ran:
@@ -106,11 +106,11 @@ class _Execution:
             await self._run.driver.offload(self._catch_up)
         self._gates.pause_if_any_waits()
         self._record_rejections()
-        outcome, end = self._outcome(), self._event
-        if self._guard.is_on and isinstance(end, End) and not end.fatal:
-            shown = partial(self._guard.shown, self._sandbox)
-            outcome.round["shown"] = await self._run.driver.offload(shown)
-        return outcome
+        ran, end = self._ran(), self._session.end
+        if self._guard.is_on and end and not end.fatal:
+            shown = partial(self._guard.shown, self._session.sandbox)
+            ran.round["shown"] = await self._run.driver.offload(shown)
+        return ran
 
     async def _make_in_turn(self, request: Request) -> None:
         """Make a write, or any other call that may pause, as a task of its own."""
@@ -130,18 +130,18 @@ class _Execution:
     def _record_rejections(self) -> None:
         """A "no" holds even if an error kept the program from its call, so that none asks again."""
         results = self._journal.results.values()
-        if isinstance(self._event, End) and not any(r["status"] == "rejected" for r in results):
+        if self._session.end and not any(r["status"] == "rejected" for r in results):
             for approval in self._gates.unreached_rejections():
                 step = self._new_step(Request("write", approval["tool"], approval["args"]))
                 self._journal.add(step, ended(step, not_made(approval["rejection"], "rejected")))
 
     def _next_call(self) -> Request | None:
-        if isinstance(self._event, End) or self._event.kind == "answer":
+        if not self._session.waiting:
             return None
         budget = self._run.meter.budget
         most = max(MAX_CALLS, budget.steps or 0, budget.tool_calls or 0) if budget else MAX_CALLS
         self._out_of_budget |= len(self._journal.steps) >= most
-        return None if self._out_of_budget else self._event
+        return None if self._out_of_budget else self._session.waiting
 
     def _new_step(self, request: Request) -> Step:
         step = self._journal.new_step(request, len(self._rounds) + 1)
@@ -154,35 +154,29 @@ class _Execution:
     def _start(self) -> None:
         """Replay the earlier programs, and run this one up to its first new call."""
         first = first_kept(self._rounds)
-        self._sandbox.start(self._programs.prelude())
+        self._session.load_prelude()
         if self._guard.is_on:
             self._programs.functions.must_wait = self._guard.may_stop
         for index in range(len(self._programs.sources)):
             self._journal.begin_round(self._rounds[: first + index], self._programs.functions)
-            self._sandbox.take_printed()
-            self._held = None
             if self._guard.is_on and index == len(self._programs.sources) - 1:
-                self._guard.watch_prints(self._sandbox)
-            code, self._lines = self._programs.code(index)
-            event = self._sandbox.start(code)
-            self._event = next_request(self._sandbox, self._programs.functions, event)
+                self._guard.watch_prints(self._session.sandbox)
+            self._session.start(index)
             self._catch_up()
 
     def _catch_up(self) -> None:
         """Feed the program every result that it has not had."""
-        while isinstance(request := self._event, Request) and request.kind != "answer":
-            if not (result := self._journal.result_for(request)):
-                return
-            if result["status"] == "skipped" and "held" not in result:
-                self._out_of_budget = True
-                return
-            self._reads.known[self._cursor.key(request)] = result
-            self._cursor.advance(request)
-            if "held" in result:
-                self._held, self._event = (request, result), unwind(self._sandbox)
-                return
-            event = self._sandbox.resume(*reply_to(request.tool, result, self._programs.functions))
-            self._event = next_request(self._sandbox, self._programs.functions, event)
+        self._session.advance(self._saved_result)
+
+    def _saved_result(self, request: Request) -> Result | None:
+        if not (result := self._journal.result_for(request)):
+            return None
+        if result["status"] == "skipped" and "held" not in result:
+            self._out_of_budget = True
+            return None
+        self._reads.known[self._cursor.key(request)] = result
+        self._cursor.advance(request)
+        return result
 
     async def _read_batch(self, run: Run) -> Record:
         """Reads are saved together: a task for each would take longer than a fan-out's reads."""
@@ -246,22 +240,21 @@ class _Execution:
         await wait_for_checkpoints(run)
         return await run_step(run, step, work)
 
-    def _outcome(self) -> Ran:
-        end = self._event if isinstance(self._event, End) else End()
+    def _ran(self) -> Ran:
+        session, answer = self._session, None
+        end = session.end or End()
         one = Round(
             source=self._programs.sources[-1],
-            printed=self._sandbox.take_printed(),
+            printed=session.sandbox.take_printed(),
             error=end.error and shorten(end.error, _ERROR_CHARACTERS),
-            line=self._lines.get(end.line),
+            line=end.line or None,
         )
-        answer = None
-        if isinstance(self._event, Request) and self._event.kind == "answer":
-            one["answered"], [answer] = True, self._event.args.values()
+        if session.answer:
+            one["answered"], [answer] = True, session.answer.args.values()
         if end.fatal:
             one["lost"] = True
-        if self._held:
-            request, result = self._held
-            one |= {"held": True, "error": result["error"], "line": request.line or None}
+        if session.was_held:
+            one["held"] = True
         steps = self._journal.steps[len(self._run.state["steps"]) :]
         results = {step["id"]: self._journal.results[step["id"]] for step in steps}
         return Ran(one, steps, results, answer, self._out_of_budget)

@@ -96,6 +96,11 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def is_fresh(self) -> bool:
+        """Whether no code has been started in it."""
+        return not self._feeds
+
     def close(self) -> None:
         self._interpreter.close()
 

@@ -22,8 +22,20 @@ pytestmark = pytest.mark.slow
 
 HISTORIES = int(os.environ.get("AGENTGRAPHS_TEST_HISTORIES", 2 * len(bank.PATTERNS)))
 VISITS = 8
-# For each safeguard, histories that need it. There are spares, since some depend on a race.
-TELLING_SEEDS = {}
+# For each safeguard, histories that need it. Others are tried next, since some depend on a race.
+TELLING_SEEDS = {
+    "one caller wins": [1, 2, 3, 4, 5],
+    "record before the call": [6, 36],
+    "replay": [0, 2],
+    "same turn after a rewind": [2, 3],
+    "hold a repeat": [5, 7],
+    "unknown outcome": [2, 6],
+    "error results": [2, 3],
+    "stop a plan": [2, 4],
+    "stop a program after an edit": [23, 47],
+    "rejection": [9, 21],
+    "tell the next turn": [1, 2],
+}
 
 
 class Unsafe(AssertionError):
@@ -44,7 +56,7 @@ def test_writes_are_safe_on_postgresql(postgresql_url, tmp_path, seed):
 @pytest.mark.parametrize("safeguard", SAFEGUARDS)
 def test_it_fails_without_each_safeguard(tmp_path, safeguard):
     with pytest.raises(Unsafe):
-        for seed in TELLING_SEEDS[safeguard]:
+        for seed in [*TELLING_SEEDS[safeguard], *range(48, 72)]:
             play(str(tmp_path / "threads.db"), tmp_path, seed, safeguard)
 
 

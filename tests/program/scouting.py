@@ -2,11 +2,13 @@
 
 from datetime import UTC, datetime
 
+from agentgraphs.core.tool.failures import failure
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.program.ahead.scout import Cursor, Scout
-from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.sandbox import End, Sandbox, World
-from agentgraphs.program.source import Programs, next_request, raised_by
+from agentgraphs.program.functions import Functions
+from agentgraphs.program.sandbox import World
+from agentgraphs.program.session import Session
+from agentgraphs.program.source import Programs
 
 WORLD = World(datetime(2025, 3, 1, tzinfo=UTC), "seed", {})
 
@@ -19,19 +21,20 @@ def programs_of(sources, tools):
 def trace(programs, tools):
     """Each call that the program makes, by its key, with its result."""
     results, cursor, by_name = {}, Cursor(), {tool.__name__: tool for tool in tools}
-    with Sandbox(WORLD) as sandbox:
-        sandbox.start(programs.prelude())
-        event = next_request(sandbox, programs.functions, sandbox.start(programs.code(0)[0]))
-        while isinstance(event, Request) and event.kind != "answer":
-            try:
-                result = {"status": "ok", "value": by_name[event.tool](**event.args)}
-            except ValueError as error:
-                result = {"status": "failed", "value": None, "error": f"ValueError: {error}"}
-            results[cursor.key(event)] = result
-            cursor.advance(event)
-            resumed = sandbox.resume(result["value"], raised_by(result))
-            event = next_request(sandbox, programs.functions, resumed)
-    assert not isinstance(event, End) or not event.error, event
+
+    def call(request):
+        try:
+            result = {"status": "ok", "value": by_name[request.tool](**request.args)}
+        except ValueError as error:
+            result = failure(error)
+        results[cursor.key(request)] = result
+        cursor.advance(request)
+        return result
+
+    with Session(programs, WORLD) as session:
+        session.start()
+        session.advance(call)
+    assert not (session.end and session.end.error), session.end
     return results
 
 

@@ -1,6 +1,7 @@
 """Running a program: limits hold, and nothing leaks or blocks."""
 
 import asyncio
+import gc
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from langgraph.runtime import RunControl
 
 from agentgraphs import Budget, create_program, declare
 from agentgraphs.program import execution, sandbox
+from agentgraphs.program import workers as pool
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, Shop, code, used
 from tests.program.shop import shop as shop
@@ -286,3 +288,45 @@ def test_a_record_in_place_of_its_id_is_refused_and_not_sent_as_json():
     output = shop.run("pay({'name': 'Ann'})", "answer('No.')")
     assert shop.paid == []
     assert output["rounds"][0]["error"] == "TypeError: pay() takes a str for who, not a dict."
+
+
+def test_a_read_that_failed_only_for_being_early_is_made_again_alone(invoke):
+    room = threading.Semaphore(3)
+
+    def page(n: int):
+        if not room.acquire(blocking=False):
+            raise RuntimeError("429 Too Many Requests")
+        time.sleep(0.05)
+        room.release()
+        return n
+
+    graph = create_program(ScriptedModel([]), [page], read_only=True)
+    output = invoke(
+        graph, {"task": "Go.", "saved_plan": "answer(sum([page(n) for n in range(12)]))"}
+    )
+    assert output["answer"] == "66"
+
+
+def test_programs_that_share_one_worker_keep_their_variables_and_cannot_deadlock(monkeypatch):
+    monkeypatch.setattr(pool, "MAX_WORKERS", 1)
+
+    def inner(n: int):
+        return graph.invoke({"task": "Go.", "saved_plan": source, "inputs": {"n": n}})["answer"]
+
+    source = (
+        "import random\nn = inputs['n']\nfirst = random.random()\nprint(n)\n"
+        "below = inner(n - 1) if n else ''\nassert random.random() != first\nanswer(f'{n}{below}')"
+    )
+    graph = create_program(ScriptedModel([]), [inner])
+    assert inner(3) == "3210"
+
+
+def test_a_finished_run_keeps_no_sandbox_alive():
+    def count():
+        gc.collect()
+        return sum(isinstance(one, sandbox.Sandbox) for one in gc.get_objects())
+
+    before = count()
+    for _ in range(5):
+        Shop().run("answer(look('a'))")
+    assert is_soon(lambda: count() <= before)

@@ -17,7 +17,7 @@ from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.errors import ConfigError
 from agentgraphs.patterns.program.state import ProgramState, trust_of
 from agentgraphs.program.journal import Round
-from agentgraphs.program.source import raised_by
+from agentgraphs.program.session import raised_by
 
 HIDDEN = "(Its text is hidden, since it may hold untrusted data.)"
 HIDDEN_ANSWER = "(I answered. The answer is hidden, since it may hold untrusted data.)"

@@ -29,10 +29,18 @@ _CHUNK = 16
 _SCOUTS_SHARE = 0.2  # Of the time, for looks that find nothing new. Past it, the scout rests.
 
 
+# What a tool raises to refuse its arguments. The same call would be refused again.
+_REFUSALS = ("KeyError", "IndexError", "LookupError", "PermissionError", "ValueError")
+
+
 @dataclass(frozen=True)
 class Read:
     run: Run
     record: Future[Record]
+    crowd: int
+    """How many reads were running, itself included, as it started."""
+    number: int
+    """Its place in the order of starting."""
 
 
 class Reads:
@@ -47,7 +55,9 @@ class Reads:
         self._unclaimed: dict[Key, Read] = {}
         self._queued: dict[Key, Request] = {}
         self._started: set[Key] = set()
-        self._running = 0
+        self._running = self._count = 0
+        self._own_errors: set[tuple[str, str]] = set()
+        """By tool, the kinds of error that came again when a read was made alone."""
         self._writes: int | None = None
         """How many writes the program has made, while it is reading."""
         self._changed: Future[None] = Future()
@@ -62,6 +72,36 @@ class Reads:
         if not read.record.done():
             self._watching = self._watching or run.driver.spawn(self._watch)
             signal(self._changed)
+        record = await self._claim(run, key, read)
+        was_crowded = read.crowd > 1 or self._count > read.number
+        error = request.tool, record["result"].get("raised", {}).get("type")
+        if was_crowded and error[1] not in (None, *_REFUSALS) and error not in self._own_errors:
+            record = await self._read_alone(run, key, request, read.crowd)
+            self._own_errors |= {error} if record["result"]["status"] != "ok" else set()
+        return record
+
+    async def _read_alone(self, run: Run, key: Key, request: Request, crowd: int) -> Record:
+        """Make a failed read again as the program has it, with no other read running.
+
+        It may have failed only because reads were started early, as with a service's rate limit.
+        If it now works, fewer are started at once from here on.
+        """
+        width, self._width = self._width, 0
+        try:
+            while running := [r.record for r in [*self._unclaimed.values()] if not r.record.done()]:
+                await run.wait_a_while(running[0])
+            with self._lock:
+                read = self._start(key, request)
+            record = await self._claim(run, key, read)
+            if record["result"]["status"] == "ok":
+                width = min(width, max(crowd // 2, 1))
+            return record
+        finally:
+            with self._lock:
+                self._width = width
+                self._start_queued()
+
+    async def _claim(self, run: Run, key: Key, read: Read) -> Record:
         while not read.record.done():
             await run.wait_a_while(read.record)
         record = read.record.result()
@@ -115,7 +155,8 @@ class Reads:
         self._started.add(key)
         self._queued.pop(key, None)
         self._running += 1
-        self._unclaimed[key] = Read(own, run.driver.spawn(read))
+        self._count += 1
+        self._unclaimed[key] = Read(own, run.driver.spawn(read), self._running, self._count)
         return self._unclaimed[key]
 
     async def _watch(self) -> None:

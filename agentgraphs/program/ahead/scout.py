@@ -19,7 +19,8 @@ from agentgraphs.program.ahead.statements import Statements, unset
 from agentgraphs.program.analysis import Facts, assigned, loaded
 from agentgraphs.program.functions import Request
 from agentgraphs.program.sandbox import SLEEP, Call, End, Sandbox, World, prelude
-from agentgraphs.program.source import Programs, reply_to
+from agentgraphs.program.session import reply_to
+from agentgraphs.program.source import Programs
 from agentgraphs.program.templates import parse
 
 MAX_SECONDS = 0.25

@@ -19,8 +19,9 @@ from agentgraphs.program.analysis import loaded
 from agentgraphs.program.execution import MAX_CALLS
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.journal import Round, Setting, may_have_written
-from agentgraphs.program.sandbox import End, Sandbox, World
-from agentgraphs.program.source import Programs, next_request, reply_to
+from agentgraphs.program.sandbox import World
+from agentgraphs.program.session import Session
+from agentgraphs.program.source import Programs
 
 _RECORDED = ("name", "description", "schema", "read_only")
 
@@ -94,40 +95,38 @@ class Recording:
 
     def replay(self, source: str) -> Replay:
         """Run a checked program on the recorded results. Blocks."""
-        programs, replay, tape = Programs([source], self.functions), Replay(), self._tape()
-        writes = deque(self.writes)
-        with Sandbox(World(self.now, "", {}, zone=self.zone)) as sandbox:
-            sandbox.start(programs.prelude())
-            code, lines = programs.code(0)
-            event = next_request(sandbox, self.functions, sandbox.start(code))
-            while isinstance(event, Request) and event.kind != "answer":
-                replay.calls.append(identity := self.identity(vars(event)))
-                if len(replay.calls) > len(self.steps) + MAX_CALLS:
-                    return Replay(replay.calls, fault="It makes calls without end.")
-                if recorded := tape[len(self.writes) - len(writes), identity]:
-                    step = recorded.popleft() if len(recorded) > 1 else recorded[0]
-                else:
-                    return Replay(replay.calls, fault=self._unrecorded(event, writes))
-                if writes and step is writes[0]:
-                    writes.popleft()
-                resumed = sandbox.resume(
-                    *reply_to(step["tool"], self.results[step["id"]], self.functions)
-                )
-                event = next_request(sandbox, self.functions, resumed)
-        if isinstance(event, End):
-            cause = "." if self.read_untrusted else f": {event.error}"
-            replay.fault = f"It stops at line {lines.get(event.line, 1)}{cause}"
-        elif writes:
+        replay, tape, writes = Replay(), self._tape(), deque(self.writes)
+
+        def recorded_result(request: Request) -> Result | None:
+            replay.calls.append(identity := self.identity(vars(request)))
+            recorded = tape[len(self.writes) - len(writes), identity]
+            if not recorded or len(replay.calls) > len(self.steps) + MAX_CALLS:
+                endless = "It makes calls without end."
+                replay.fault = endless if recorded else self._unrecorded(request, writes)
+                return None
+            step = recorded.popleft() if len(recorded) > 1 else recorded[0]
+            if writes and step is writes[0]:
+                writes.popleft()
+            return self.results[step["id"]]
+
+        world = World(self.now, "", {}, zone=self.zone)
+        with Session(Programs([source], self.functions), world) as session:
+            session.start()
+            session.advance(recorded_result)
+        if end := session.end:
+            cause = "." if self.read_untrusted else f": {end.error}"
+            replay.fault = f"It stops at line {end.line or 1}{cause}"
+        elif session.answer and writes:
             replay.fault = f"It never calls {self._quote(writes[0]['tool'], writes[0]['args'])}."
-        else:
-            [replay.answer] = event.args.values()
+        elif session.answer:
+            [replay.answer] = session.answer.args.values()
         return replay
 
     def _tape(self) -> dict[tuple[int, str], deque[Step]]:
         """The steps by the number of writes before them, since a write may change any result."""
         tape: dict[tuple[int, str], deque[Step]] = defaultdict(deque)
         written = 0
-        for step in self.steps:
+        for step in (one for one in self.steps if "held" not in self.results[one["id"]]):
             equal = tape[written, self.identity(step)]
             # A later round may have got what an earlier one could not.
             if equal and equal[-1]["round"] != step["round"]:

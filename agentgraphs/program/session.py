@@ -1,0 +1,120 @@
+"""The one loop that steps a program from call to call.
+
+A session makes no call itself. Its host, such as the graph or the replay of a recipe, gives it
+each result. Where the host has none yet, the session stops, and goes on when it is asked again.
+"""
+
+import builtins
+from collections.abc import Callable
+from typing import Any, Self
+
+from agentgraphs.core.state import Outcome
+from agentgraphs.core.stored import stored_exception
+from agentgraphs.program.functions import Functions, Request
+from agentgraphs.program.sandbox import Call, End, Sandbox, World
+from agentgraphs.program.source import Programs
+
+Host = Callable[[Request], Outcome | None]
+"""Gives the outcome of a call, or None to leave the program waiting at that call."""
+
+_MOST_CALLS_TO_UNWIND = 10_000
+_STOP = "KeyboardInterrupt", ""  # `except Exception` does not catch it.
+# Monty's exceptions that a tool may raise. Each comes before any class that it inherits from.
+_IN_SANDBOX = (
+    *(KeyError, IndexError, LookupError, OverflowError, ZeroDivisionError, ArithmeticError),
+    *(FileExistsError, FileNotFoundError, PermissionError, TimeoutError, OSError),
+    *(AssertionError, AttributeError, NotImplementedError, TypeError, ValueError),
+)
+
+
+class Session:
+    """Programs that run one after another and share their variables. Its methods block."""
+
+    def __init__(self, programs: Programs, world: World) -> None:
+        self.sandbox = Sandbox(world)
+        self.waiting: Request | None = None
+        """The call that the program is stopped at."""
+        self.answer: Request | None = None
+        """Its call of `answer`, if it has come to one."""
+        self.end: End | None = None
+        """How it ended otherwise. The `line` is that of the model's source, or 0."""
+        self.was_held = False
+        """Whether it ended because a write was held for the planner to reconsider."""
+        self._programs, self._functions = programs, programs.functions
+        self._lines: dict[int, int] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.sandbox.close()
+
+    def start(self, index: int = 0) -> None:
+        """Run the program with this index up to its first call. Earlier ones must have run."""
+        code, self._lines = self._programs.code(index)
+        self.load_prelude()
+        self.sandbox.take_printed()
+        self.was_held = False
+        self._come_to(self.sandbox.start(code))
+
+    def load_prelude(self) -> None:
+        """Define the tools and the helpers, unless that has been done."""
+        if self.sandbox.is_fresh:
+            self.sandbox.start(self._programs.prelude())
+
+    def advance(self, host: Host) -> None:
+        """Go on until the program ends, or comes to a call that the host has no outcome for."""
+        while (request := self.waiting) and (outcome := host(request)):
+            if "held" in outcome:
+                self._unwind(request, outcome)
+            else:
+                reply = reply_to(request.tool, outcome, self._functions)
+                self._come_to(self.sandbox.resume(*reply))
+
+    def _come_to(self, event: Call | End) -> None:
+        self.waiting = self.answer = self.end = None
+        while isinstance(event, Call):
+            try:
+                request = self._functions.request(event)
+            except TypeError as error:  # The arguments do not fit, so the call is never made.
+                event = self.sandbox.refuse(error)
+                continue
+            if request.kind == "answer":
+                self.answer = request
+            else:
+                self.waiting = request
+            return
+        error_text = None if event.error == "SystemExit" else event.error
+        line = self._lines.get(event.line, 0) if error_text else 0
+        self.end = End(error_text, line, event.fatal)
+
+    def _unwind(self, request: Request, outcome: Outcome) -> None:
+        """End the program at this call, and keep its variables.
+
+        A bare `except` or a `finally` may go on to further calls. None of them is made.
+        """
+        events = (self.sandbox.resume(None, _STOP) for _ in range(_MOST_CALLS_TO_UNWIND))
+        last = next((event for event in events if isinstance(event, End)), End(fatal=True))
+        self.waiting, self.was_held = None, True
+        self.end = End(outcome["error"], request.line, last.fatal)
+
+
+def reply_to(
+    tool: str, outcome: Outcome, functions: Functions
+) -> tuple[Any, tuple[str, str] | None]:
+    """What a call gives the program: its value, and the exception to raise in its place, if any."""
+    # A program that was stored by release 0.2 looks for errors in a tool's result itself.
+    is_data = functions.old_values and "returned" in outcome.get("raised", ())
+    return functions.value_of(tool, outcome), None if is_data else raised_by(outcome)
+
+
+def raised_by(outcome: Outcome) -> tuple[str, str] | None:
+    """The exception that a call raises in the program: the nearest to the tool's that Monty has."""
+    if outcome["status"] == "ok":
+        return None
+    if "held" in outcome:
+        return _STOP
+    raised = outcome.get("raised") or stored_exception(outcome)
+    own = getattr(builtins, raised["type"], Exception)
+    kind = next((kind for kind in _IN_SANDBOX if issubclass(own, kind)), RuntimeError)
+    return kind.__name__, raised["message"]
