@@ -19,6 +19,7 @@ from agentgraphs.program.functions import Function, Functions
 from agentgraphs.program.sandbox import End, Sandbox, World, prelude
 from agentgraphs.program.source import Programs
 from agentgraphs.program.templates import parse
+from agentgraphs.program.type_check import type_errors
 
 MAX_CHARACTERS = 200_000
 MODULES = (
@@ -30,10 +31,6 @@ _RESERVED = re.compile(r"_[^\W_]\w*_")
 _OPAQUE = {"eval", "exec", "locals", "open"}
 _STOP = "_call_(0, '', [], {})\n"
 _EMPTY = World(datetime(2000, 1, 1, tzinfo=UTC), "", {})
-_TYPING = re.compile(
-    r"main\.py:(\d+):\d+: error\[unresolved-(?:attribute\] (Object of type `(?:list|dict|set|str|"
-    r"Literal\[\")[^`|]*` has no attribute `\w+`)|reference\] Name `(\w+)`)"
-)
 
 
 def find_program(reply: str, functions: Functions) -> str | None:
@@ -72,10 +69,7 @@ def _only_writes(code: str, functions: Functions) -> bool:
 
 
 def check_program(programs: Programs, *, types: bool = True) -> None:
-    """Raise a PlanError that names the line, unless the last of the programs can run. Blocks.
-
-    Most of the time goes into checking `types`.
-    """
+    """Raise a PlanError that names the line, unless the last of the programs can run. Blocks."""
     *earlier, source = programs.sources
     if len(source) > MAX_CHARACTERS:
         raise PlanError(f"The program is longer than {MAX_CHARACTERS:,} characters.")
@@ -97,9 +91,7 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
             problems.append((lines.get(end.line - 1, 1), str(end.error)))
     if types and not problems and facts.tools_in(tree) & programs.functions.of_kind("write"):
         defined = {name for old in trees[:-1] for name in assigned(old)} | facts.shared
-        problems += _typing_slips(
-            source, assigned(tree) - defined - {"inputs", *programs.functions}
-        )
+        problems += type_errors(source, assigned(tree) - defined - {"inputs", *programs.functions})
     if problems:
         found = sorted(set(problems))[:5]
         raise PlanError("\n".join(f"Line {line}: {problem}" for line, problem in found))
@@ -184,15 +176,6 @@ def _bad_arguments(function: Function, call: ast.Call) -> Iterator[str]:
         fit_arguments(tool, {n: v for n, v in literals.items() if isinstance(v, str | int | float)})
     except ArgumentError as error:
         yield str(error)
-
-
-def _typing_slips(source: str, new_variables: set[str]) -> Iterator[tuple[int, str]]:
-    """Of all that Monty's type checker says, the little that is never a false alarm."""
-    with Sandbox(_EMPTY, type_check=True, type_check_format="concise") as sandbox:
-        end = sandbox.start(_STOP + source)
-    for line, attribute, name in _TYPING.findall(str(end)):
-        if attribute or name in new_variables:
-            yield int(line) - 1, attribute or f"{name} is used before it has a value."
 
 
 @functools.lru_cache(1024)

@@ -1,7 +1,8 @@
 """A turn's programs as code for the sandbox."""
 
 import ast
-from collections.abc import Sequence
+import functools
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from agentgraphs.program.analysis import Facts
@@ -20,12 +21,12 @@ class Programs:
 
     def lowered(self, index: int) -> ast.Module:
         """A fresh tree. It depends on no later program, so each is replayed as it first ran."""
-        trees = [parse(source) for source in self.sources[: index + 1]]
-        return lower(trees[-1], Facts(trees, self.functions), self.functions.of_kind("write"))
+        return _lowered(self.sources[: index + 1], self.functions, self.functions.of_kind("write"))
 
     def code(self, index: int) -> tuple[str, dict[int, int]]:
-        marked = [*self.functions, *(["print"] if self.functions.trust else [])]
-        return with_lines(self.lowered(index), marked)
+        """The code to run, and by its lines, those of the model's source."""
+        names, writers = frozenset(self.functions), frozenset(self.functions.of_kind("write"))
+        return _code(tuple(self.sources[: index + 1]), names, writers, bool(self.functions.trust))
 
     def prelude(self) -> str:
         names = [
@@ -35,3 +36,19 @@ class Programs:
             *(["watching"] if self.functions.trust else []),
         ]
         return "\n".join([*map(prelude, names), self.functions.definitions()])
+
+
+def _lowered(
+    sources: Sequence[str], names: Collection[str], writers: Collection[str]
+) -> ast.Module:
+    trees = [parse(source) for source in sources]
+    return lower(trees[-1], Facts(trees, names), writers)
+
+
+@functools.lru_cache(256)  # A program is checked, run, and run again at every resume.
+def _code(
+    sources: tuple[str, ...], names: frozenset[str], writers: frozenset[str], marks_print: bool
+) -> tuple[str, dict[int, int]]:
+    return with_lines(
+        _lowered(sources, names, writers), names | {"print"} if marks_print else names
+    )

@@ -1,0 +1,50 @@
+"""Monty's type checker, for the few of its findings that are never a false alarm."""
+
+import re
+import threading
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+
+from agentgraphs.program.sandbox import Sandbox, World
+
+# An undefined name always fails the check, so no program ever runs in the checker's sandbox.
+_MARK = "_never_defined_"
+_FINDING = re.compile(
+    r"main\.py:(\d+):\d+: error\[unresolved-(?:attribute\] (Object of type `(?:list|dict|set|str|"
+    r"Literal\[\")[^`|]*` has no attribute `\w+`)|reference\] Name `(\w+)`)"
+)
+_USES = 1_000  # The checker remembers what it has seen, so it is renewed now and then.
+
+
+class _Checker:
+    """One sandbox for all checks. A new one would read Python's type stubs again, for 20 ms."""
+
+    def __init__(self) -> None:
+        self._lock, self._uses = threading.Lock(), 0
+        self._sandbox: Sandbox | None = None
+
+    def report(self, source: str) -> str:
+        with self._lock:
+            if _MARK not in (report := self._try(source)):  # Its worker has died.
+                self._uses = 0
+                report = self._try(source)
+            return report
+
+    def _try(self, source: str) -> str:
+        if not self._sandbox or self._uses % _USES == 0:
+            if self._sandbox:
+                self._sandbox.close()
+            world = World(datetime.now(UTC), "", {})
+            self._sandbox = Sandbox(world, type_check=True, type_check_format="concise")
+        self._uses += 1
+        return str(self._sandbox.start(f"{_MARK}\n{source}"))
+
+
+_checker = _Checker()
+
+
+def type_errors(source: str, new_variables: Collection[str]) -> Iterator[tuple[int, str]]:
+    """Each line that uses a missing method, or one of `new_variables` before it has a value."""
+    for line, attribute, name in _FINDING.findall(_checker.report(source)):
+        if attribute or name in new_variables:
+            yield int(line) - 1, attribute or f"{name} is used before it has a value."
