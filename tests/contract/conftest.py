@@ -1,6 +1,7 @@
 import pytest
 from langchain_core.tools import tool
 
+from agentgraphs import declare
 from agentgraphs.patterns import PATTERNS, factory
 from tests.contract.cases import case_of, code_of
 
@@ -14,6 +15,7 @@ class Pattern:
         self.searched = []
         self.on_search = lambda query: None
 
+        @declare(read_only=True)
         @tool
         def search(query: str):
             """Find a code."""
