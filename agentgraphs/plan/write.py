@@ -8,7 +8,7 @@ from typing import Any, Literal
 from agentgraphs.core.state import Step
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.formats.call import read_call
-from agentgraphs.plan.formats.dialects import DOLLAR
+from agentgraphs.plan.formats.dialects import DOLLAR, LETTERS
 from agentgraphs.plan.formats.lines import ASSIGNMENT
 from agentgraphs.plan.formats.strings import encode
 from agentgraphs.plan.references import REFERENCE, map_text
@@ -58,9 +58,9 @@ def write_call(tool: str, args: dict[str, Any], tools: Signatures | None = None)
 
 
 def _reads_back(call: str, args: dict[str, Any], tools: Signatures) -> bool:
-    """Even for a tool that writes, whose input is read most strictly."""
+    """Whether the call parses to these arguments, even under the strict rules for a write."""
     try:
-        return read_call(call, tools, dict.fromkeys(tools, False))[1] == args
+        return read_call(call, tools)[1] == args
     except PlanError:
         return False
 
@@ -94,7 +94,7 @@ def _with_dollars(value: Any, to_come: Collection[str], in_arguments: bool = Tru
 
     @cache
     def is_wordy(text: str) -> bool:
-        return in_arguments and any(map(str.isalpha, REFERENCE.sub("", text)))
+        return in_arguments and bool(LETTERS.search(text)) and not REFERENCE.fullmatch(text)
 
     def escape(money: re.Match[str]) -> str:
         return f"\\{money[0]}"

@@ -1,5 +1,7 @@
 """Tools and steps that the tests of the plan language share."""
 
+from dataclasses import replace
+
 from agentgraphs.plan.scope import Scope
 
 
@@ -25,6 +27,8 @@ TOOLS = {
     "now": schema(),
 }
 SCOPE = Scope(TOOLS, inputs=["city", "cities"])
+"""No tool is declared, so each counts as a write and its steps are parsed strictly."""
+READS = replace(SCOPE, read_only=TOOLS.keys())
 
 
 def step(number, tool, args, **rest):

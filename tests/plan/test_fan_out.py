@@ -85,7 +85,7 @@ def test_react_is_handed_only_the_item_that_failed(tools, paid):
 
 def test_writes_are_asked_for_together_and_made_in_order(invoke, tools, paid, thread):
     gate = {"approve_tools": ["pay"], "checkpointer": InMemorySaver()}
-    graph = create_rewoo(ScriptedModel([PAY_EACH, "Answer: done"]), tools, read_only=[], **gate)
+    graph = create_rewoo(ScriptedModel([PAY_EACH, "Answer: done"]), tools, **gate)
     pauses = invoke(graph, TASK, thread)["__interrupt__"]
     assert len(pauses) == 3
     invoke(graph, Command(resume={pause.id: {"type": "approve"} for pause in pauses}), thread)
@@ -100,10 +100,10 @@ def test_a_write_that_timed_out_is_not_tried_again():
         release.wait(10)
 
     model = ScriptedModel({"planner": "#E1 = pay[ann]", "checker": "Answer: It is in doubt."})
-    create_adaptive(model, [pay], read_only=[], budget=Budget(step_seconds=0.2)).invoke(TASK)
+    create_adaptive(model, [pay], budget=Budget(step_seconds=0.2)).invoke(TASK)
     release.set()
     assert started == ["ann"]
-    assert "may still take effect" in model.calls[-1].question
+    assert "may have been made" in model.calls[-1].question
 
 
 @pytest.mark.parametrize("create", [create_adaptive, create_llm_compiler])
@@ -111,5 +111,5 @@ def test_no_write_starts_from_a_streamed_plan_that_turns_out_invalid(create, too
     plan = "#E1 = pay[ann]\n#E2 = pay[bob]\n#E3 = teleport[cy]\n"
     replies = {"planner": plan, "replan": "#E7 = pay[cy]\n"}
     model = ScriptedModel(lambda call: replies.get(call.prompt, "Answer: done"))
-    create(model, tools, read_only=[]).invoke(TASK)
+    create(model, tools).invoke(TASK)
     assert paid == ["cy"]

@@ -1,9 +1,10 @@
 import pytest
 
+from agentgraphs import declare
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.parse import PlanStream, parse_plan, read_plan
 from agentgraphs.plan.scope import Scope
-from tests.plan.examples import SCOPE, TOOLS, search, step
+from tests.plan.examples import READS, SCOPE, TOOLS, search, step
 
 SAME_PLAN = [
     "Plan: Look.\n#E1 = search[tides]\nPlan: Sum up.\n#E2 = llm[Sum up #E1]",
@@ -31,7 +32,7 @@ SAME_PLAN = [
 
 @pytest.mark.parametrize("text", SAME_PLAN)
 def test_every_notation_gives_the_same_steps(text):
-    assert read_plan(text, SCOPE) == [
+    assert read_plan(text, READS) == [
         search(1, "tides", purpose="Look."),
         step(2, "llm", {"prompt": "Sum up #E1"}, purpose="Sum up."),
     ]
@@ -157,8 +158,22 @@ def test_parse_plan_takes_functions_and_names():
     ]
 
 
+@pytest.mark.parametrize("declared", [True, False])
+def test_parse_plan_is_lenient_only_with_a_tool_that_is_declared_to_read(declared):
+    def root(expression: str):
+        """Work out a root."""
+
+    text = "#E1 = root[4]\n#E2 = root[sqrt(#E1)]"
+    if declared:
+        steps = parse_plan(text, [declare(root, read_only=True)])
+        assert steps[1]["args"] == {"expression": "sqrt(#E1)"}
+    else:
+        with pytest.raises(PlanError, match="one pair of plain quotes"):
+            parse_plan(text, [root])
+
+
 def test_a_replan_sees_earlier_steps():
-    scope = Scope(TOOLS, earlier=["E1", "E2"])
+    scope = Scope(TOOLS, earlier=["E1", "E2"], read_only=["search"])
     assert read_plan('1. search("of $2")\n2. search("of $1")', scope) == [
         search(3, "of #E2"),
         search(4, "of #E3"),
@@ -174,7 +189,7 @@ def test_fallback_keeps_the_input():
 
 
 def test_a_streamed_step_comes_when_its_line_ends_and_after_what_it_needs():
-    stream = PlanStream(SCOPE)
+    stream = PlanStream(READS)
     assert stream.feed("#E1 = search[a") == []
     assert stream.feed("]\n#E2 = search[#E3]\n#E3 = ") == [search(1, "a")]
     assert stream.feed("search[b]\n#E4 = search[c]") == [search(3, "b"), search(2, "#E3")]
@@ -183,7 +198,7 @@ def test_a_streamed_step_comes_when_its_line_ends_and_after_what_it_needs():
 
 @pytest.mark.parametrize("line", ["2. fly()", "2. search($2)", "2. search($9)\n3. join()"])
 def test_a_stream_fails_without_waiting_for_its_end(line):
-    stream = PlanStream(SCOPE)
+    stream = PlanStream(READS)
     assert stream.feed("1. now()\n") == [step(1, "now", {})]
     with pytest.raises(PlanError):
         stream.feed(f"{line}\n")
@@ -191,6 +206,6 @@ def test_a_stream_fails_without_waiting_for_its_end(line):
 
 @pytest.mark.parametrize("text", SAME_PLAN)
 def test_a_plan_streamed_by_the_character_is_the_same(text):
-    stream = PlanStream(SCOPE)
+    stream = PlanStream(READS)
     steps = [each for character in text for each in stream.feed(character)]
-    assert steps + stream.close() == read_plan(text, SCOPE)
+    assert steps + stream.close() == read_plan(text, READS)

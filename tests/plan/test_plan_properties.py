@@ -1,4 +1,5 @@
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from hypothesis import example, given, settings
@@ -11,10 +12,11 @@ from agentgraphs.plan.references import items_of, substitute
 from agentgraphs.plan.scope import Scope
 from agentgraphs.plan.validate import check_plan
 from agentgraphs.plan.write import write_plan
-from tests.plan.examples import SCOPE, TOOLS, search, step
+from tests.plan.examples import READS, SCOPE, TOOLS, search, step
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 
+LENIENT = Scope(TOOLS, earlier=["E1"], fallback=True, read_only=["search", "add", "find"])
 PUNCTUATION = [*"[](){}\"'\\,:=#$.*` \n10", "#E1", "$1", "${1}", "#item", "query=", "x"]
 PLAN_PIECES = [
     *PUNCTUATION,
@@ -42,16 +44,15 @@ def outcome(read, *args):
         return "refused"
 
 
-def streamed(text, size, scope=SCOPE):
+def streamed(text, size, scope=READS):
     stream = PlanStream(scope)
     chunks = (text[start : start + size] for start in range(0, len(text), size))
     return [each for chunk in chunks for each in stream.feed(chunk)] + stream.close()
 
 
 @seeded
-@given(texts(PLAN_PIECES), st.integers(1, 9), st.booleans())
-def test_any_text_is_read_or_refused_alike_in_any_chunks(text, size, lenient):
-    scope = Scope(TOOLS, earlier=["E1"], fallback=True) if lenient else SCOPE
+@given(texts(PLAN_PIECES), st.integers(1, 9), st.sampled_from([SCOPE, READS, LENIENT]))
+def test_any_text_is_read_or_refused_alike_in_any_chunks(text, size, scope):
     assert outcome(streamed, text, size, scope) == outcome(read_plan, text, scope)
 
 
@@ -83,6 +84,8 @@ def test_any_reference_is_resolved_or_refused(text, value):
 @seeded
 @given(texts(PUNCTUATION), json_values(texts(PUNCTUATION)), st.sampled_from(["rewoo", "calls"]))
 @example("#E1À", None, "calls")
+@example("A=", None, "rewoo")
+@example("#E1", None, "calls")
 def test_a_written_plan_reads_back(text, value, style):
     plan = [
         step(1, "now", {}, purpose="Start."),
@@ -102,7 +105,8 @@ def test_a_written_plan_reads_back(text, value, style):
 )
 def test_repetition_takes_linear_time(start, piece):
     text = start + piece * (200_000 // len(piece)) + {"#": "]", "1": ")"}.get(start[:1], "")
-    steps = outcome(streamed, text, 7)
+    # Only steps that read are streamed, and only those that write get every check.
+    steps = outcome(streamed, text, 7, replace(SCOPE, read_only=["add"]))
     assert steps == "refused" or len(steps) <= 1
 
 

@@ -4,7 +4,9 @@ import json
 import re
 
 import pytest
+from langchain_core.tools import tool as as_tool
 
+from agentgraphs import declare
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.formats.call import read_call
 from agentgraphs.plan.parse import parse_plan, read_plan
@@ -15,16 +17,27 @@ from tests.plan.examples import schema, step
 BFCL_TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": None}
 
 
+def reading(names):
+    """Tools with these names that take one text and only read."""
+
+    def look_up(input: str):
+        """Look something up."""
+
+    names = {name.lower() for name in names} - {"llm"}
+    return [declare(as_tool(name)(look_up), read_only=True) for name in names]
+
+
 def test_rewoo_plans_are_read_if_whole_and_refused_if_cut_off(data):
+    tools = reading(["google", "wikipedia"])
     for row in data("plans_rewoo.jsonl"):
         text = row["text"]
         calls = re.findall(r'#(E\d) = (\w+)\["?(.*?)"?\] *$', text, re.MULTILINE)
         expected = list(dict.fromkeys((id_, tool.lower(), given) for id_, tool, given in calls))
         if not re.search(r"\] *$", text[text.rindex("Plan") :], re.MULTILINE):
             with pytest.raises(PlanError, match="cut off"):
-                parse_plan(text, ["google", "wikipedia"])
+                parse_plan(text, tools)
             continue
-        steps = parse_plan(text, ["google", "wikipedia"])
+        steps = parse_plan(text, tools)
         assert [(s["id"], s["tool"], *s["args"].values()) for s in steps] == expected
         assert all(each["purpose"] for each in steps)
 
@@ -48,7 +61,8 @@ def test_llm_compiler_plans(data):
 def test_the_small_models_plans_from_worked_examples(data):
     for row in data("plans_small_model.jsonl"):
         if row["prompt_style"] == "rewoo_fewshot_chat_turns":
-            assert len(parse_plan(row["output"], row["tools"])) == row["output"].count("Plan:")
+            for tools in (row["tools"], reading(row["tools"])):
+                assert len(parse_plan(row["output"], tools)) == row["output"].count("Plan:")
 
 
 @pytest.mark.parametrize("name", ["hotpotqa", "fever", "fireact"])
@@ -56,7 +70,7 @@ def test_react_actions(data, name):
     tools = {tool: schema(text="string") for tool in ("search", "lookup", "finish", "reflect")}
     for row in data(f"react_{name}.jsonl"):
         for action in re.findall(r"^Action ?\d*: *(\S.*)", row["text"], re.MULTILINE):
-            tool, args = read_call(action, tools, dict.fromkeys(tools, True))
+            tool, args = read_call(action, tools, list(tools))
             written = action[action.index("[") + 1 : action.rindex("]")].strip()
             assert tool == action.partition("[")[0].lower()
             assert written in (args["text"], f'"{args["text"]}"')

@@ -25,8 +25,9 @@ def echo(value: Any):
 
 
 def running(plan, *tools, **options):
+    """Every tool only reads, unless a test says otherwise."""
     model = ScriptedModel({"planner": lambda _: plan, "solver": lambda call: call.question})
-    return create_rewoo(model, [echo, *tools], **options)
+    return create_rewoo(model, [echo, *tools], **{"read_only": True} | options)
 
 
 def field(output, name):
@@ -104,13 +105,28 @@ def test_references_keep_their_types_at_any_depth():
 
 def test_a_failure_skips_its_dependents_and_nothing_else(invoke):
     def fail():
-        raise OSError("Disk full.")
+        raise ValueError("Disk full.")
 
     plan = "#E1 = fail[]\n#E2 = echo[#E1]\n#E3 = echo[x] after #E2\n#E4 = echo[y]"
     output = invoke(running(plan, fail), TASK)
     assert list(field(output, "status").values()) == ["failed", "ok", "skipped", "skipped"]
     assert "Disk full." in output["answer"]
     assert "SKIPPED: It needs #E1" in output["answer"]
+
+
+def test_a_failed_write_skips_later_writes_but_not_later_reads(invoke):
+    made = []
+
+    def pay(who: str):
+        if who == "bad":
+            raise ValueError("No such account.")
+        made.append(who)
+
+    plan = "#E1 = pay[ann]\n#E2 = pay[bad]\n#E3 = echo[y]\n#E4 = pay[bob]\n#E5 = pay[cy]"
+    output = invoke(running(plan, pay, read_only=["echo"]), TASK)
+    assert list(field(output, "status").values()) == ["ok", "failed", "ok", "skipped", "skipped"]
+    assert made == ["ann"]
+    assert "SKIPPED: Not made, because it comes after #E2, which failed." in output["answer"]
 
 
 def test_results_are_stored_as_plain_json_and_whole(thread):
@@ -128,7 +144,7 @@ def test_results_are_stored_as_plain_json_and_whole(thread):
     assert graph.get_state(thread).values["results"] == output["results"]
 
 
-@pytest.mark.parametrize(("safe", "calls", "status"), [(True, 2, "ok"), (False, 1, "failed")])
+@pytest.mark.parametrize(("safe", "calls", "status"), [(True, 2, "ok"), (False, 1, "unknown")])
 def test_only_a_tool_that_is_safe_to_repeat_is_retried(invoke, safe, calls, status):
     faults = [ConnectionResetError()]
 
@@ -138,7 +154,7 @@ def test_only_a_tool_that_is_safe_to_repeat_is_retried(invoke, safe, calls, stat
             raise faults.pop()
 
     tool = StructuredTool.from_function(flaky, metadata={"safe_to_repeat": safe})
-    output = invoke(running("#E1 = flaky[]", tool), TASK)
+    output = invoke(running("#E1 = flaky[]", tool, read_only=[]), TASK)
     assert (output["usage"]["tool_calls"], field(output, "status")["E1"]) == (calls, status)
 
 
@@ -191,7 +207,9 @@ def chain():
     def note(value: Any):
         Chain.noted.append(value)
 
-    Chain.graph = running(CHAIN, hold, note, checkpointer=InMemorySaver())
+    Chain.graph = running(
+        CHAIN, hold, note, read_only=["echo", "hold"], checkpointer=InMemorySaver()
+    )
     return Chain
 
 
@@ -226,7 +244,9 @@ def test_a_drain_lets_a_running_step_end_and_starts_no_other(invoke, thread):
         control.request_drain()
         return "b"
 
-    graph = running("#E1 = drain[a]\n#E2 = drain[#E1]", drain, checkpointer=InMemorySaver())
+    graph = running(
+        "#E1 = drain[a]\n#E2 = drain[#E1]", drain, read_only=[], checkpointer=InMemorySaver()
+    )
     with pytest.raises(GraphDrained):
         invoke(graph, TASK, thread, control=control)
     assert calls == ["a"]

@@ -16,12 +16,12 @@ from agentgraphs.plan.references import substitute
 from agentgraphs.plan.scope import Scope
 from agentgraphs.plan.validate import check_plan
 from agentgraphs.plan.write import write_plan
-from tests.plan.examples import SCOPE, TOOLS, schema, step
+from tests.plan.examples import READS, SCOPE, TOOLS, schema, step
 
 seeded = settings(
     derandomize=True, deadline=None, max_examples=200, database=None, phases=[Phase.generate]
 )
-DECLARED = replace(SCOPE, read_only={"search": True, "now": True, "echo": False})
+DECLARED = replace(SCOPE, read_only=["search", "now"])
 LINES, CALLS = "#E1 = now[]\n", "1. now()\n"
 BLOCKS = "SOLVER: a\nTOOL: now\n\nSOLVER: b\nTOOL: echo\nPARAMS: "
 JSON = '[{"tool": "now"}, {"tool": "echo", "args": {"text": "A1"}'
@@ -124,7 +124,7 @@ def test_a_dollar_that_may_be_text_must_say_what_it_is(text, scope):
 
 @pytest.mark.parametrize("text", ["$1 + $1", "$1 population"])
 def test_a_dollar_in_a_sum_or_a_query_is_a_result(text):
-    steps = read_plan(f'{CALLS}2. search("{text}")', SCOPE)
+    steps = read_plan(f'{CALLS}2. search("{text}")', DECLARED)
     assert steps[1]["args"] == {"query": text.replace("$", "#E")}
 
 
@@ -163,14 +163,14 @@ def test_a_stream_holds_a_write_and_all_after_it():
 @pytest.mark.parametrize("opening", ["<think>\n", "Let me try a draft.\n"])
 @pytest.mark.parametrize("draft", ["1. echo(draft)\n2. join()\n", "1. fly()\n"])
 def test_a_stream_starts_nothing_from_reasoning(opening, draft):
-    stream = PlanStream(SCOPE)
+    stream = PlanStream(READS)
     assert stream.feed(f"{opening}{draft}") == []
     assert stream.feed(f"</think>\n{CALLS}") == [step(1, "now", {})]
     assert stream.close() == []
 
 
 def test_a_draft_that_has_started_is_reported():
-    stream = PlanStream(SCOPE)
+    stream = PlanStream(READS)
     stream.feed(f"1. search(draft)\n</think>\n{CALLS}")
     with pytest.raises(PlanError, match="was a draft"):
         stream.close()
@@ -215,8 +215,7 @@ def test_what_is_appended_to_a_step_counts_or_is_refused(plan, tail, scope):
     tail = " ".join(tail.split("\n"))
     with suppress(PlanError):
         if read_plan(plan + tail, scope) == read_plan(plan, scope):
-            is_comment = scope is SCOPE and re.match(r"[ *`]*#\s", tail)
-            assert not re.search(r"#E1|\$1|\bif\b" if is_comment else r"\w", tail)
+            assert not re.search(r"\w", tail)
 
 
 # Work that grew with the square of these sizes would outlast the time-out many times over.

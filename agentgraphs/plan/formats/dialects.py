@@ -23,7 +23,7 @@ _PLACEHOLDER = re.compile(
     rf"(?<![#!\w}}])\{{ ?(?:#E|E|\$)({STEP_NUMBER}){PATH} ?\}}"
     rf"|\A(?:\$|(?=E\d++\.[a-z]))E({STEP_NUMBER}){PATH}\Z"
 )
-_LETTERS = re.compile(r"[^\W\d_]{2}|[^\x00-\x7f]")
+LETTERS = re.compile(r"[^\W\d_]{2}|[^\x00-\x7f]")
 _HAS_PATH = re.compile(r"\.[a-z_]|\[")
 _SHELL_OR_MONEY = re.compile(
     r"\{[^{}]{0,80}\$\d|s/|\b(?:awk|sed|perl|bash|echo|printf?|select|where|values|fees?|costs?"
@@ -65,7 +65,7 @@ def check_dollars(args: Any, tool: str, scope: Scope, knows: Callable[[str], boo
             and not _HAS_PATH.match(text, found.end())
             and knows(step_id(found["bare"]))
         ]
-        if unsure and _LETTERS.search(text) and not _is_query(text, tool, scope):
+        if unsure and LETTERS.search(text) and not _is_query(text, tool, scope):
             number = unsure[0]["bare"]
             raise PlanError(
                 f"${number} in '{brief(text)}' may be a result or plain text. "

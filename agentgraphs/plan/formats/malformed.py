@@ -1,6 +1,6 @@
 """Finds input that was meant as arguments or as code, but would reach a tool as plain text.
 
-Only tools that may write are checked. One that is declared to write gets no benefit of the doubt.
+Only the input of a write is checked, since a misread query does no harm.
 """
 
 import re
@@ -29,16 +29,17 @@ def refuse_code(text: str, values: list[Argument]) -> None:
     if QUOTED.fullmatch(text):
         return
     bare = _QUOTED_VALUE.sub('""', text)
-    is_code = _RESULT.search(text) and (
-        _JOINS_TEXT.search(bare) or (_RESULT.search(bare) and sets_condition(bare))
-    )
-    if is_code or any(
+    is_conditional = _RESULT.search(bare) and sets_condition(bare)
+    is_joined = _RESULT.search(text) and _JOINS_TEXT.search(bare)
+    is_expression = any(
         _PREFIXED_STRING.match(source) or (_FUNCTION.match(source) and _RESULT.search(source))
         for source in _unquoted(values)
-    ):
+    )
+    if is_conditional or is_joined or is_expression:
         raise PlanError(
             f"The input '{brief(text)}' is not worked out. If it is all text for the tool, put it "
-            f'in one pair of plain quotes, as in "Total: #E1.total". {INSTEAD}'
+            'in one pair of plain quotes, as in "Total: #E1.total".'
+            + (f" {INSTEAD}" if is_conditional else "")
         )
 
 

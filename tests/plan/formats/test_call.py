@@ -1,10 +1,12 @@
+import json
+
 import pytest
 
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.formats.call import read_call
 from agentgraphs.plan.parse import read_plan
 from agentgraphs.plan.write import write_call, write_plan
-from tests.plan.examples import SCOPE, TOOLS, schema, search, step
+from tests.plan.examples import READS, SCOPE, TOOLS, schema, search, step
 
 
 @pytest.mark.parametrize(
@@ -14,13 +16,10 @@ from tests.plan.examples import SCOPE, TOOLS, schema, search, step
         ("echo[a ] b]", {"text": "a ] b"}),
         ('echo["a [ b"]', {"text": "a [ b"}),
         ("echo[it's 5' tall, isn't it]", {"text": "it's 5' tall, isn't it"}),
-        ('echo["a" or "b"]', {"text": '"a" or "b"'}),
         ('echo["the song "Rain" live"]', {"text": 'the song "Rain" live'}),
-        ("echo[x = 5, y = 6]", {"text": "x = 5, y = 6"}),
         ("echo[for x in xs:\n  f(x[0])]", {"text": "for x in xs:\n  f(x[0])"}),
         ('echo("""a\nb""")', {"text": "a\nb"}),
         (r'echo("\ud83d\ude00\n\d")', {"text": "😀\n\\d"}),
-        ('echo[{"a": 1}]', {"text": '{"a": 1}'}),
         ("search[2024]", {"query": "2024"}),
         ('search(Query="x")', {"query": "x"}),
         ('search[{"query": "x"}]', {"query": "x"}),
@@ -36,7 +35,7 @@ from tests.plan.examples import SCOPE, TOOLS, schema, search, step
         ("total[1]", {"numbers": [1]}),
         ("save[{'a': (True, None)}]", {"doc": {"a": [True, None]}}),
         ("find[tides, 3]", {"query": "tides", "limit": 3}),
-        ("find[Paris, France]", {"query": "Paris, France"}),
+        ("search[Paris, France]", {"query": "Paris, France"}),
         ("weather[New York, 3]", {"city": "New York", "days": 3}),
         ("weather[10.10, 3]", {"city": "10.10", "days": 3}),
         ("now()", {}),
@@ -52,7 +51,21 @@ def test_arguments_reach_their_parameters(text, args):
     tool, read = read_call(text, TOOLS)
     assert text.lower().startswith(tool)
     assert repr(read) == repr(args)
-    assert read_plan(f"#E1 = {text}", SCOPE) == [step(1, tool, args)]
+    for scope in (SCOPE, READS):
+        assert read_plan(f"#E1 = {text}", scope) == [step(1, tool, args)]
+
+
+@pytest.mark.parametrize(
+    "text", ['"a" or "b"', "x = 5, y = 6", '{"a": 1}', "Paris, France", "sqrt(#E1)"]
+)
+def test_doubtful_text_reaches_a_read_and_a_write_is_told_to_quote_it(text):
+    tool = "find" if "Paris" in text else "search"
+    assert read_call(f"{tool}[{text}]", TOOLS, [tool]) == (tool, {"query": text})
+    with pytest.raises(PlanError, match=r"put it in one pair of (plain )?quotes") as refusal:
+        read_call(f"{tool}[{text}]", TOOLS)
+    assert "conditions" not in str(refusal.value)
+    for quoted in (f"{tool}[{json.dumps(text)}]", write_call(tool, {"query": text}, TOOLS)):
+        assert read_call(quoted, TOOLS) == (tool, {"query": text})
 
 
 @pytest.mark.parametrize(
@@ -89,7 +102,7 @@ def test_a_spelling_that_two_tools_share_means_neither():
 
 def test_a_remark_may_follow_only_a_call_that_reads():
     text = "Action 2: `Search[x]` on another site\nObservation: [made up]"
-    assert read_call(text, TOOLS, {"search": True}) == ("search", {"query": "x"})
+    assert read_call(text, TOOLS, ["search"]) == ("search", {"query": "x"})
     with pytest.raises(PlanError, match="cannot follow the call"):
         read_call(text, TOOLS)
 

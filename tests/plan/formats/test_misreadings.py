@@ -16,10 +16,10 @@ TOOLS = {
     "delete": schema(path="string"),
 }
 UNDECLARED = Scope(TOOLS)
-WRITES = Scope(TOOLS, read_only=dict.fromkeys(TOOLS, False) | {"get": True})
-READS = Scope(TOOLS, read_only=dict.fromkeys(TOOLS, True))
+WRITES = Scope(TOOLS, read_only=["get"])
+READS = Scope(TOOLS, read_only=list(TOOLS))
 GET, REFUND = "#E1 = get[A1]\n", '#E2 = refund[order_id="A1"]'
-may_write = pytest.mark.parametrize("scope", [UNDECLARED, WRITES], ids=["undeclared", "writes"])
+may_write = pytest.mark.parametrize("scope", [UNDECLARED, WRITES], ids=["all write", "get reads"])
 
 
 @may_write
@@ -89,10 +89,10 @@ def test_malformed_arguments_are_refused_in_a_plan_and_in_an_action(call, scope)
 @pytest.mark.parametrize(
     "text", ["a.txt, b.txt", '"a" and "b"', "file=a.txt", '["a", "b"]', "dirname(#E1)"]
 )
-def test_doubtful_text_is_refused_only_for_a_tool_declared_to_write(text):
-    assert read_call(f"delete[{text}]", TOOLS)[1] == {"path": text}
+def test_doubtful_text_is_refused_only_for_a_write(text):
+    assert read_call(f"delete[{text}]", TOOLS, ["delete"])[1] == {"path": text}
     with pytest.raises(PlanError, match="one pair of"):
-        read_call(f"delete[{text}]", TOOLS, WRITES.read_only)
+        read_call(f"delete[{text}]", TOOLS)
 
 
 @pytest.mark.parametrize("text", ['"a", "b"', 'file="a"', "path: a", "{E1.email}"])
@@ -142,11 +142,11 @@ def test_an_alternative_or_a_condition_before_a_write_is_refused(line, scope):
 
 
 @pytest.mark.parametrize("aside", ["TAI", "Damaged orders:", "Plan: Pay.\nKim must say yes."])
-def test_no_aside_stands_between_steps_before_a_declared_write(aside):
+def test_no_aside_stands_between_steps_before_a_write(aside):
     text = f"{GET}{aside}\n#E3 = get[A2]\n{REFUND}"
     with pytest.raises(PlanError, match="between steps"):
         read_plan(text, WRITES)
-    assert len(read_plan(text, UNDECLARED)) == 3
+    assert len(read_plan(text, READS)) == 3
 
 
 @may_write
