@@ -112,9 +112,9 @@ def create_adaptive(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_plan` (steps to run in
         place of planning) and `inputs` (values for `#input.NAME`). Its output has `answer`,
-        `output`, `plan`, `steps`, `results`, `usage`, `stop_reason` and `messages`, and also
-        `grounds` (the steps that the answer rests on), `repairs` (rounds used up) and `replaced`
-        (the id of each replaced step, with that of its replacement).
+        `output`, `plan`, `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and
+        also `grounds` (the steps that the answer rests on), `repairs` (rounds used up) and
+        `replaced` (the id of each replaced step, with that of its replacement).
     """
     at_least(0, max_repairs=max_repairs)
 

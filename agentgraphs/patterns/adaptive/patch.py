@@ -19,12 +19,17 @@ class Patch:
         self.replaced = dict(replaced)
         """For each step that broke or was skipped, the step that stands in for it."""
         self._state = state
+        self._by_id = {step["id"]: step for step in state["steps"]}
         self._number = next_number(state["steps"])
-        self._calls = {
-            self._call_of(step): step["id"]
-            for step in state["steps"]
-            if state["results"][step["id"]]["status"] == "ok" and not self._writes(step)
-        }
+        self._calls: dict[tuple[str, str | None], str] = {}
+        # A read is reused only while no write has come after it, since that may have changed it.
+        self._fresh_reads: dict[tuple[str, str | None], str] = {}
+        for step in as_written(state["steps"]):
+            status = state["results"][step["id"]]["status"]
+            if self._writes(step) and status != "skipped":
+                self._fresh_reads.clear()
+            elif status == "ok":
+                self._fresh_reads[self._call_of(step)] = step["id"]
 
     def add(self, steps: Sequence[Step], replacing: str | None = None) -> None:
         """Add steps under fresh ids. The last takes the place of the step they are `replacing`."""
@@ -38,15 +43,34 @@ class Patch:
             self.replaced[replacing] = ids[steps[-1]["id"]]
 
     def retry_dependents(self) -> None:
-        """Give each skipped step another go, once all that it lacked has a stand-in."""
-        results = self._state["results"]
+        """Give each skipped step another go, once all that it lacked has a stand-in.
+
+        A write gets none while an earlier write has gone wrong and is not being made again. Only
+        the model, which sees what happened, can say whether the later one is still wanted.
+        """
+        may_write = True
         for step in as_written(self._state["steps"]):
-            if results[step["id"]]["status"] != "skipped" or step["id"] in self.replaced:
-                continue
-            stand_ins = {need: self._latest(need) for need in dependencies(step)}
-            lacked = [need for need in stand_ins if results[need]["status"] != "ok"]
-            if lacked and all(self._serves(stand_ins[need], need) for need in lacked):
-                self.replaced[step["id"]] = self._add(_renamed(step, stand_ins))
+            latest = self._by_id[self._latest(step["id"])]
+            if may_write or not self._writes(latest):
+                self._retry(latest)
+            if self._writes(step) and not self._is_on_course(step):
+                may_write = False
+
+    def _retry(self, step: Step) -> None:
+        results = self._state["results"]
+        if step["id"] not in results or results[step["id"]]["status"] != "skipped":
+            return
+        stand_ins = {need: self._latest(need) for need in dependencies(step)}
+        lacked = [need for need in stand_ins if results[need]["status"] != "ok"]
+        if lacked and all(self._serves(stand_ins[need], need) for need in lacked):
+            self.replaced[step["id"]] = self._add(_renamed(step, stand_ins))
+
+    def _is_on_course(self, write: Step) -> bool:
+        """Whether the write, or a stand-in with the same tool, went as planned or is yet to run."""
+        latest = self._by_id[self._latest(write["id"])]
+        result = self._state["results"].get(latest["id"])
+        went_wrong = result and (result["status"] != "ok" or "overruled" in result)
+        return latest["tool"] == write["tool"] and not went_wrong
 
     def _serves(self, new: str, old: str) -> bool:
         """Whether a stand-in may give what was wanted. One for a single item is no whole list."""
@@ -55,16 +79,19 @@ class Patch:
             return False
         if "items" not in self._state["results"][old]:
             return True
-        lists = {step["id"]: step.get("each") for step in [*self._state["steps"], *self.steps]}
-        return lists[new] == lists[old]
+        return self._by_id[new].get("each") == self._by_id[old].get("each")
 
     def _add(self, step: Step) -> str:
         """Returns the step's new id, or that of an equal step whose result will serve."""
         call = self._call_of(step)
-        if call not in self._calls:
-            self._calls[call] = f"E{self._number + len(self.steps)}"
-            self.steps.append({**step, "id": self._calls[call]})
-        return self._calls[call]
+        if equal := self._calls.get(call) or self._fresh_reads.get(call):
+            return equal
+        if self._writes(step):
+            self._fresh_reads.clear()
+        step = {**step, "id": f"E{self._number + len(self.steps)}"}
+        self._calls[call], self._by_id[step["id"]] = step["id"], step
+        self.steps.append(step)
+        return step["id"]
 
     def _writes(self, step: Step) -> bool:
         return step["tool"] in self._tools and not self._tools[step["tool"]].read_only

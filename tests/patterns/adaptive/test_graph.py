@@ -81,22 +81,26 @@ def test_a_passage_is_fitted_to_a_number_or_a_name_but_not_to_a_text(invoke, bui
 
 
 def test_a_patch_mends_the_broken_step_and_its_dependents_and_nothing_else(invoke, build, calls):
+    plan = (
+        "#E1 = mail[hello]\n#E2 = calculator[1 + 1]\n#E3 = search[Orin]\n#E4 = mail[#E3[0].title]"
+    )
     script = {
-        "planner": ["#E1 = mail[hello]\n#E2 = search[Orin]\n#E3 = mail[#E2[0].title]"],
-        "replan": ["#E1 = mail[hello]\n#E2 = search[Orrin]"],
+        "planner": [plan],
+        "replan": ["#E1 = calculator[1 + 1]\n#E2 = search[Orrin]"],
         "checker": ["ok"],
     }
     with ScriptedModel(script) as model:
         output = invoke(build(model), TASK)
     assert sorted(calls) == ["Orin", "Orrin", "mail Orrin", "mail hello"]
-    assert statuses(output) == {"E1": "ok", "E2": "failed", "E3": "skipped", "E4": "ok", "E5": "ok"}
+    worked = dict.fromkeys(["E1", "E2", "E5", "E6"], "ok")
+    assert statuses(output) == worked | {"E3": "failed", "E4": "skipped"}
     assert "FAILED: ValueError: Misspelt." in model.calls[1].question
     assert "FAILED" not in model.calls[2].question
     assert "Orin]" not in output["plan"]
 
     with ScriptedModel(["ok"]) as model:
         again = invoke(build(model), TASK | {"saved_plan": steps_to_reuse(output)})
-    assert statuses(again) == {"E1": "ok", "E4": "ok", "E5": "ok"}
+    assert statuses(again) == worked
 
 
 def test_a_step_that_breaks_again_goes_to_react(invoke, build, calls):
