@@ -32,7 +32,9 @@ from agentgraphs.parts.agenda.steps import (
     EXECUTOR,
     Agenda,
     AgendaState,
+    all_outcomes,
     meaning,
+    steps_taken,
     text_of,
     with_agenda,
     write_steps,
@@ -167,7 +169,7 @@ def create_babyagi(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `usage`, `stop_reason` and `messages`.
+        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`.
     """
     at_least(1, max_rounds=max_rounds)
     if first_task is not None and not (isinstance(first_task, str) and first_task.strip()):
@@ -183,16 +185,19 @@ def create_babyagi(
 
     async def create_tasks(state: AgendaState, run: Run) -> Update:
         tasks: list[Step] = []
+        # When a failed write has emptied the queue, the model must see it and every skipped task.
+        was_emptied = any(r["status"] == "skipped" for r in [*state["results"].values()][-1:])
+        results = all_outcomes(state) if was_emptied else await agenda.recall(state, run, run.task)
         with suppress(PlanError, ReplyError):  # With no usable reply, the queue goes on as it is.
             tasks = await ask(
                 run,
                 CREATOR.giving(partial(agenda.read, state, run)),
                 executors=agenda.team.introduce(run),
-                results=await agenda.recall(state, run, run.task),
+                results=results,
                 queue=write_steps(pending(state)) or "(none)",
             )
         update = _enqueue(state, tasks)
-        is_cut_short = len(state["results"]) >= max_rounds and (update or pending(state))
+        is_cut_short = steps_taken(state) >= max_rounds and (update or pending(state))
         return update | ({"stop_reason": "budget"} if is_cut_short else {})
 
     async def prioritise(state: AgendaState, run: Run) -> Update:

@@ -44,6 +44,7 @@ from agentgraphs.parts.agenda.steps import (
     AgendaState,
     all_outcomes,
     meaning,
+    steps_taken,
     with_agenda,
     write_steps,
 )
@@ -185,8 +186,8 @@ def create_plan_execute(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_plan` (steps to run in
         place of planning) and `inputs` (named values for the plan). Its output has `answer`,
-        `output`, `plan`, `steps`, `results`, `usage`, `stop_reason` and `messages`, and also
-        `replans` (how many times the remaining steps were replaced).
+        `output`, `plan`, `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and
+        also `replans` (how many times the remaining steps were replaced).
     """
     require_known("value of replan", replan, ("always", "on_failure", "never"))
     at_least(1, max_steps=max_steps, max_replans=max_replans)
@@ -204,7 +205,7 @@ def create_plan_execute(
         return with_agenda(state, steps)
 
     async def tool(state: PlanExecuteState, run: Run) -> Update:
-        if len(state["results"]) >= max_steps:
+        if steps_taken(state) >= max_steps:
             return {"stop_reason": "budget"}
         return await agenda.do_next(state, run)
 

@@ -57,6 +57,8 @@ class Team:
         outcome = outcome_of_agent(output, failure and failure[0](failure[1]))
         if outcome["status"] == "ok" and (question := run.meter.question):
             outcome["value"] = calls_that_stand(output) + question  # The next turn goes on from it.
+        if outcome["status"] != "ok" and any("held" in one for one in output["results"].values()):
+            outcome["missed_write"] = True  # The write that it repeats may never have been made.
         if artifacts := [
             one["artifact"] for one in output["results"].values() if "artifact" in one
         ]:

@@ -119,6 +119,11 @@ def _skipped(steps: Sequence[Step], reason: str) -> dict[str, Any]:
     return {step["id"]: ended(step, not_made(reason))["result"] for step in steps}
 
 
+def steps_taken(state: State) -> int:
+    """How many steps were given to an executor. Skipped steps use up no limit."""
+    return sum(result["status"] != "skipped" for result in state["results"].values())
+
+
 def with_agenda(state: State, steps: Sequence[Step]) -> Update:
     """Replace the steps that are yet to run."""
     done = [step for step in state["steps"] if step["id"] in state["results"]]
