@@ -124,9 +124,9 @@ def create_hugginggpt(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `files` (paths or `data:` URLs),
         `saved_plan` (steps to run in place of planning) and `inputs` (values for `#input.NAME`).
-        Its output has `answer`, `output`, `plan`, `steps`, `results`, `usage`, `stop_reason` and
-        `messages`, and also `experts` (the one chosen for each step) and `made_files` (their
-        paths).
+        Its output has `answer`, `output`, `plan`, `steps`, `results`, `changes`, `usage`,
+        `stop_reason` and `messages`, and also `experts` (the one chosen for each step) and
+        `made_files` (their paths).
     """
     at_least(1, shortlist=shortlist)
     places = [read_from] if isinstance(read_from, str | os.PathLike) else read_from
@@ -221,7 +221,8 @@ def _check(state: State, run: Run, files: dict[str, str], steps: Any) -> list[St
 
 def _scope(state: State, run: Run, kinds: dict[str, Kind], files: dict[str, str]) -> Scope:
     schemas = {name: kind.tool.schema for name, kind in kinds.items()}
-    return replace(scope_of(state, _with_files(run, files)), tools=schemas)
+    reads = [name for name, kind in kinds.items() if all(e.read_only for e in kind.experts)]
+    return replace(scope_of(state, _with_files(run, files)), tools=schemas, read_only=reads)
 
 
 def _with_files(run: Run, files: dict[str, str]) -> Run:

@@ -116,8 +116,9 @@ def create_storm(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `usage`, `stop_reason` and `messages`, and also `topic`, `interviews`
-        and `references`. `answer` holds the article in Markdown, and `plan` its outline.
+        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and also `topic`,
+        `interviews` and `references`. `answer` holds the article in Markdown, and `plan` its
+        outline.
     """
     at_least(0, perspectives=perspectives)
     at_least(1, turns=turns, queries=queries, results=results)
@@ -125,6 +126,9 @@ def create_storm(
     tools = list(tools) if isinstance(tools, Iterator) else tools
     # With no tools at all, each run may bring its own.
     if toolbox := make_toolbox(tools or (), options.get("read_only")):
+        if options.get("read_only") is not None and not search_tools:
+            # The caller has said that the other tools write, so none of them is taken for a search.
+            toolbox = {name: tool for name, tool in toolbox.items() if tool.read_only}
         # Choosing a tool as a search says that it only reads.
         searches = {tool.name for tool in searches_in(toolbox, search_tools)}
         options["read_only"] = sorted(reads_in(toolbox) | searches)

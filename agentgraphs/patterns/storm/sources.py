@@ -39,7 +39,9 @@ def _unnamed_searches(toolbox: Toolbox) -> list[Tool]:
     unsure = [
         tool for tool in toolbox.values() if not tool.role and tool.declared.get("read_only", True)
     ]
-    advice = 'List the searches in search_tools, or give each metadata={"role": "search"}.'
+    if not declared:
+        unsure = [tool for tool in unsure if tool.read_only] or unsure
+    advice = 'List the searches in search_tools, or use declare(tool, role="search").'
     listed = ", ".join(tool.name for tool in unsure)
     if declared and unsure:
         warnings.warn(f"storm does not search with {listed}. {advice}", stacklevel=2)

@@ -4,7 +4,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import Budget, ConfigError, Expert, PlanError, create_hugginggpt
+from agentgraphs import Budget, ConfigError, Expert, PlanError, create_hugginggpt, declare
 from agentgraphs.testing import ScriptedModel
 
 TASK = {"task": "Put 'hello' into French."}
@@ -19,6 +19,7 @@ def ran():
 @pytest.fixture
 def translators(ran):
     def translator(language):
+        @declare(read_only=True)
         def translate(text: str) -> str:
             ran.append(language)
             return f"{text} in {language}"
@@ -64,6 +65,7 @@ def test_a_step_waits_for_what_it_refers_to_though_after_omits_it(invoke, transl
 def test_selections_and_steps_that_need_none_run_together(invoke, translators):
     barrier = threading.Barrier(3, timeout=20)
 
+    @declare(read_only=True)
     def meet() -> int:
         return barrier.wait()
 
@@ -74,6 +76,18 @@ def test_selections_and_steps_that_need_none_run_together(invoke, translators):
     plan = f"{PLAN}\n#E2 = translation[#E1]\n#E3 = meet[]"
     output = invoke(create_hugginggpt(model_for(plan, selector=select), [*translators, meet]), TASK)
     assert [result["status"] for result in output["results"].values()] == ["ok"] * 3
+
+
+def test_a_kind_is_parsed_as_a_read_only_if_all_its_experts_read(translators):
+    def publish(text: str) -> str:
+        return text
+
+    plan = '#E1 = translation["hello" or "hi"]'
+    output = create_hugginggpt(model_for(plan), translators[:1]).invoke(TASK)
+    assert output["results"]["E1"]["value"] == '"hello" or "hi" in german'
+    experts = [*translators, Expert(publish, kind="translation")]
+    with pytest.raises(PlanError, match="one pair of quotes"):
+        create_hugginggpt(model_for(planner=lambda _: plan), experts).invoke(TASK)
 
 
 def test_an_empty_plan_gets_a_direct_reply(translators, ran):
@@ -98,6 +112,7 @@ def test_a_bad_choice_is_repaired(translators, ran, reply):
 
 
 def test_a_failed_selection_is_a_result_and_never_data(translators, ran):
+    @declare(read_only=True)
     def today() -> str:
         return "Monday"
 

@@ -7,7 +7,7 @@ from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import Budget, ConfigError, create_storm
+from agentgraphs import Budget, ConfigError, create_storm, declare
 from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator, document_search
 
@@ -129,7 +129,7 @@ def test_with_nothing_retrieved_no_article_is_written(invoke, nothing):
 
 def test_a_broken_search_is_named_as_the_cause():
     def search(query: str):
-        raise OSError("The line is down.")
+        raise ValueError("The line is down.")
 
     assert "line is down" in create_storm(model_for(), [search], **SMALL).invoke(TASK)["answer"]
 
@@ -210,9 +210,10 @@ def test_only_search_tools_are_called():
     assert (
         used([calculator, archive]) == used([mail, archive], read_only=["archive"]) == {"archive"}
     )
+    assert used([mail, declare(archive, read_only=True)]) == {"archive"}
     with pytest.warns(UserWarning, match="does not search with mail, search"):
         assert used([mail, search, declared]) == {"archive"}
-    with pytest.raises(ConfigError, match=r"which of mail, search.*search_tools.*metadata"):
+    with pytest.raises(ConfigError, match=r"which of mail, search.*search_tools.*declare"):
         create_storm(model_for(), [mail, search])
     with pytest.raises(ConfigError, match="needs a search tool"):
         create_storm(model_for(), [calculator, mail], read_only=[])
