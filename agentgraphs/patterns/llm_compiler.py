@@ -178,8 +178,8 @@ def create_llm_compiler(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_plan` (steps to run in
         place of planning) and `inputs` (values for `#input.NAME`). Its output has `answer`,
-        `output`, `plan`, `steps`, `results`, `usage`, `stop_reason` and `messages`, and also
-        `rounds` (how many plans ran).
+        `output`, `plan`, `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and
+        also `rounds` (how many plans ran).
     """
     at_least(1, max_rounds=max_rounds)
 

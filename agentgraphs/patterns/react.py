@@ -147,7 +147,7 @@ def create_react(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `usage`, `stop_reason` and `messages`.
+        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`.
     """
     at_least(1, max_repeats=max_repeats)
 

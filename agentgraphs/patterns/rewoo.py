@@ -99,7 +99,7 @@ def create_rewoo(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_plan` (steps to run in
         place of planning) and `inputs` (values for `#input.NAME`). Its output has `answer`,
-        `output`, `plan`, `steps`, `results`, `usage`, `stop_reason` and `messages`.
+        `output`, `plan`, `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`.
     """
 
     async def planner(state: State, run: Run) -> Update:

@@ -138,8 +138,8 @@ def create_lats(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `usage`, `stop_reason` and `messages`, and also `tree` (every action,
-        with its rating), `lessons` and `rollouts` (how many were made).
+        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and also `tree` (every
+        action, with its rating), `lessons` and `rollouts` (how many were made).
     """
     at_least(1, branches=branches, max_rollouts=max_rollouts, max_depth=max_depth)
     at_least(0, rollout_depth=rollout_depth, max_lessons=max_lessons)

@@ -119,8 +119,8 @@ def create_reflexion(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `usage`, `stop_reason` and `messages`, and also `attempts` (each answer,
-        with its score) and `lessons`.
+        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and also `attempts`
+        (each answer, with its score) and `lessons`.
     """
     at_least(1, max_trials=max_trials, max_lessons=max_lessons)
     check_evaluator(evaluator)
