@@ -11,6 +11,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool, StructuredTool
 
+from agentgraphs.core.declaration import metadata_of
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.prompt.template import require_known
 from agentgraphs.core.tool.call import WORKER
@@ -29,8 +30,9 @@ _LLM_OR_MISSING = LLM.schema | {"additionalProperties": True}
 
 
 class REWOOAgent:
-    """Plans with the "thinking" model, calls the tools together where it can, and integrates.
+    """Plans with the "thinking" model, calls the tools, and integrates their results.
 
+    Tools run one at a time, unless `declare(function, read_only=True)` says that they only read.
     The model of `solver_llm_role`, if there is one, stands in for a tool that is missing.
     """
 
@@ -60,11 +62,18 @@ class REWOOAgent:
     def build_graph(self) -> Graph:
         """Compile the graph from the attributes as they are now, and keep it as `graph`."""
         tools = [
-            self._tool(name, inspect.getdoc(function) or name, _schema(name, function))
+            self._tool(
+                name,
+                inspect.getdoc(function) or name,
+                _schema(name, function),
+                metadata_of(function),
+            )
             for name, function in self.tools.items()
         ]
         if LLM.name not in self.tools:
-            tools.append(self._tool(LLM.name, LLM.description, _LLM_OR_MISSING))
+            tools.append(
+                self._tool(LLM.name, LLM.description, _LLM_OR_MISSING, {"read_only": True})
+            )
         has_solver = self.solver_llm_role in self.llm_configs
         self._worker = create_react(  # With no tools, this is one call of the model.
             self._model(self.solver_llm_role if has_solver else "thinking"),
@@ -106,7 +115,7 @@ class REWOOAgent:
         pass
 
     def _call_solver(self, tool_name: str, params: dict[str, Any]) -> Any:
-        """Make one call. A subclass can wrap this; independent calls come on several threads."""
+        """Make one call. A subclass can wrap this; independent reads come on several threads."""
         if tool_name in self.tools:
             return self.tools[tool_name](**params)
         if tool_name == LLM.name:
@@ -117,13 +126,17 @@ class REWOOAgent:
             raise ToolError(f"There is no tool {tool_name!r}.")
         return self._worker.invoke({"task": request})["answer"]
 
-    def _tool(self, name: str, description: str, schema: dict[str, Any]) -> BaseTool:
+    def _tool(
+        self, name: str, description: str, schema: dict[str, Any], declared: dict[str, Any]
+    ) -> BaseTool:
         def call(**params: Any) -> Any:
             if name not in self.tools and "call" in params:  # The planned tool is missing.
                 return self._call_solver(params["call"]["tool"], params["call"]["args"])
             return self._call_solver(name, params)
 
-        return StructuredTool(name=name, description=description, args_schema=schema, func=call)
+        return StructuredTool(
+            name=name, description=description, args_schema=schema, func=call, metadata=declared
+        )
 
     def _model(self, role: str) -> ModelSpec:
         config = self.llm_configs[role]

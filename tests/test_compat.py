@@ -4,7 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from agentgraphs import ConfigError, ModelError, REWOOAgent
+from agentgraphs import ConfigError, ModelError, REWOOAgent, declare
 from agentgraphs.testing import ScriptedModel
 from tests.standin import OpenAIStandIn
 
@@ -67,19 +67,29 @@ def test_with_no_solver_role_a_missing_tool_fails_its_step():
 
 
 def test_a_failure_is_never_another_calls_input():
-    broken = Mock(side_effect=OSError("No line."))
+    broken = Mock(side_effect=ValueError("No line."))
     model = thinking()
     REWOOAgent({"thinking": model}, {"search": broken}).run("What is new?")
     broken.assert_called_once_with(query="head of Acme")
     assert "No line." in model.calls[-1].question
 
 
-def test_independent_calls_run_together():
+def test_independent_reads_run_together():
     barrier = threading.Barrier(2, timeout=10)
     plan = "\n".join(f'SOLVER: {n}\nTOOL: meet\nPARAMS: {{"who": "{n}"}}\n' for n in "ab")
-    agent = REWOOAgent({"thinking": thinking(plan)}, {"meet": lambda who: barrier.wait()})
+    meet = declare(lambda who: barrier.wait(), read_only=True)
+    agent = REWOOAgent({"thinking": thinking(plan)}, {"meet": meet})
     results = agent.graph.invoke({"task": "Meet."})["results"]
     assert {result["value"] for result in results.values()} == {0, 1}
+
+
+def test_an_undeclared_tool_is_a_write_and_the_model_that_stands_in_is_not():
+    plan = f'{MISSING}\n\nSOLVER: head\nTOOL: search\nPARAMS: {{"query": "head of Acme"}}'
+    output = REWOOAgent({"thinking": thinking(plan)}, {"search": search}).graph.invoke(
+        {"task": "?"}
+    )
+    assert [result["status"] for result in output["results"].values()] == ["failed", "ok"]
+    assert [change["tool"] for change in output["changes"]] == ["search"]
 
 
 @pytest.mark.parametrize("tool", [partial(search, limit=1), lambda **params: search(**params)])
