@@ -51,8 +51,8 @@ def _steps(trace: Trace) -> list[Row]:
             line.append(f"  ← {' '.join(needs)}", "dim")
         rows.append((Text(MARKS[traced.status], style), line, _time_of(traced)))
         if outcome := one_line(wording.outcome_text(traced), 400):
-            shade = "red" if traced.status == "failed" else "dim"
-            rows.append(("", Text(f"{margin}{' ' * len(traced.id)} {outcome}", shade), ""))
+            indent = margin + " " * len(traced.id)
+            rows.append(("", Text(f"{indent} {outcome}", _outcome_style(traced)), ""))
         for status, text in wording.some_items(traced):
             mark = (f"{MARKS[status]} ", STYLES[status]) if status else ""
             rows.append(("", Text.assemble(margin, "   ", mark, (text, "dim")), ""))
@@ -109,8 +109,12 @@ def _calls(line: Line, tracks: _Tracks) -> Iterator[Row]:
         style, outcome = STYLES[call.status], one_line(wording.outcome_text(call))
         text = Text.assemble(margin, (call.id, f"bold {style}"), " ")
         text.append(one_line(wording.call_text(call.step), 60), "dim")
-        text.append(outcome and f" → {outcome}", "red" if call.status == "failed" else "dim")
+        text.append(outcome and f" → {outcome}", _outcome_style(call))
         yield Text(MARKS[call.status], style), text, tracks.of([call])
+
+
+def _outcome_style(traced: StepTrace) -> str:
+    return "red" if traced.status in ("failed", "unknown") else "dim"
 
 
 def _time_of(traced: StepTrace) -> str:

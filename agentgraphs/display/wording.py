@@ -94,6 +94,8 @@ def outcome_text(traced: StepTrace) -> str:
     """A step's result, or else what its agent is doing."""
     if traced.result:
         flag = f"({SEEN_CUT}) " if traced.result.get("truncated") else ""
+        if traced.status == "unknown":  # The error says so too, but a view may cut off its end.
+            flag += "(may have been made) "
         return flag + (traced.result["error"] or observation(traced.result))
     return f"calling {call_text(traced.inner_calls[-1])}" if traced.inner_calls else ""
 

@@ -1,6 +1,6 @@
 """Scripted runs for the views to show."""
 
-from agentgraphs import create_rewoo
+from agentgraphs import create_rewoo, declare
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator
@@ -20,11 +20,13 @@ HOSTILE = (
 )
 
 
+@declare(read_only=True)
 def size(city: str) -> int:
     """The population of a city."""
     return {"Port Ansel": 480_000, "Carrowgate": 400_000}[city]
 
 
+@declare(read_only=True)
 def search(query: str) -> list[dict]:
     """Search the documents."""
     return [{"title": query, "source": "codes.md", "text": f"Its code is {code_of(query)}."}]

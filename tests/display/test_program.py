@@ -31,7 +31,7 @@ def programmed(*sources, **options):
     replies = [f"```python\n{source}\n```" for source in sources]
 
     def reply(call):
-        return replies[call.question.count("```python")]
+        return "Stopped." if call.prompt == "solver" else replies[call.question.count("```python")]
 
     return create_program(ScriptedModel(reply), [half, mail], **{"read_only": ["half"]} | options)
 
@@ -125,8 +125,11 @@ def test_the_report_says_where_the_arguments_of_an_approval_came_from(tmp_path):
     assert page(output) == [fixed, fixed, "UNTRUSTED: may come from half"]
 
     graph = programmed(approve_tools=["mail"], checkpointer=InMemorySaver())
+    source = "mail(str(half(2)))\nmail('a')\nanswer('Done')"
     output = graph.invoke({"task": "Go", "saved_plan": source}, config)
     edit = {"type": "edit", "edited_action": {"args": {"text": "1.0"}}}
+    decisions = {"1.0": {"type": "approve"}, "a": edit}
     while pauses := output.get("__interrupt__"):
-        output = graph.invoke(Command(resume={pause.id: edit for pause in pauses}), config)
-    assert page(output) == ["from a person&#39;s edit", "may come from half"]
+        given = {pause.id: decisions[pause.value["args"]["text"]] for pause in pauses}
+        output = graph.invoke(Command(resume=given), config)
+    assert page(output) == ["may come from half", "from a person&#39;s edit"]

@@ -10,8 +10,8 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import PlanError, create_rewoo
-from agentgraphs.display import awatch
+from agentgraphs import PlanError, create_llm_compiler, create_rewoo, declare
+from agentgraphs.display import awatch, write_report
 from agentgraphs.display.trace import Trace
 from agentgraphs.display.watching import follow
 from agentgraphs.patterns import PATTERNS
@@ -42,6 +42,30 @@ def test_every_view_shows_every_pattern(name, frames):
         assert all(step["id"] in shown for step in output["steps"])
 
 
+def test_every_view_shows_a_write_in_doubt_and_its_held_repeat(frames, tmp_path):
+    def pay(who: str):
+        raise ConnectionResetError
+
+    def graph():
+        replies = ['1. pay("ann")\n', "Replan: Pay.", '2. pay("ann")\n', "Answer: Unsure."]
+        return create_llm_compiler(ScriptedModel(replies), [pay])
+
+    output, text = lines_of(graph(), "Pay.")
+    assert [change["status"] for change in output["changes"]] == ["unknown"]
+    assert re.findall(r"(E\d \w+) in", text) == ["E1 unknown", "E2 skipped"]
+    terminal = on_terminal(graph(), "Pay.")
+    assert re.findall(r"(\S) +(E\d) pay", terminal) == [("!", "E1"), ("-", "E2")]
+    in_notebook(graph(), "Pay.")
+    assert re.findall(r'class="box (\w+)"', pictures_in(frames[-1])) == ["unknown", "skipped"]
+    write_report(output, tmp_path / "run.html")
+    pages = [frames[-1]["text/html"], (tmp_path / "run.html").read_text(encoding="utf-8")]
+    for page in pages:
+        assert re.findall(r'class="row step (\w+)"', page) == ["unknown", "skipped"]
+    for shown in (text, terminal, *pages):
+        assert "(may have been made) ConnectionResetError" in shown
+        assert "Not made, because it looks like a repeat" in shown
+
+
 def test_awatch_shows_the_same():
     screen = io.StringIO()
     output = asyncio.run(awatch(planned(), "How many more?", file=screen))
@@ -67,6 +91,7 @@ def test_the_notebook_shows_a_step_while_it_runs(monkeypatch, frames):
         }:
             drawn.set()
 
+    @declare(read_only=True)
     def slow() -> bool:
         return drawn.wait(30)
 
