@@ -11,6 +11,7 @@ import statistics
 import sys
 import time
 
+from agentgraphs import declare
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel
 
@@ -31,6 +32,7 @@ class SlowModel(ScriptedModel):
         return super()._generate(messages, **options)
 
 
+@declare(read_only=True)
 def search(query: str):
     """Find passages."""
     return [{"title": query, "source": f"{query}.txt", "text": f"The lighthouse history: {query}."}]

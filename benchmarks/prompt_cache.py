@@ -30,7 +30,7 @@ def cacheable_share(characters: int, context: int | None) -> float:
     replies = [tool_calls(("read", {"page": page}), text="Next.") for page in range(TURNS - 1)]
     profile = {"max_input_tokens": context} if context else {}
     with ScriptedModel([*replies, "Done."], tool_calling=True, profile=profile) as model:
-        create_react(model, [read]).invoke({"task": "Sum up the report."})
+        create_react(model, [read], read_only=True).invoke({"task": "Sum up the report."})
     prompts = [parts_of(call) for call in model.calls]
     cached = sum(
         len(part)

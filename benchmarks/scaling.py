@@ -202,7 +202,9 @@ def concurrent_runs(repeats: int, runs: int = 200, seconds: float = 1.0) -> None
     def solver(call) -> str:
         return re.findall(r"<result>(.*?)</result>", call.question)[-1]
 
-    graph = create_rewoo(ScriptedModel({"planner": planner, "solver": solver}), [echo])
+    graph = create_rewoo(
+        ScriptedModel({"planner": planner, "solver": solver}), [echo], read_only=True
+    )
 
     async def run_all(count: int) -> int:
         outputs = await asyncio.gather(*(graph.ainvoke({"task": f"run-{n}"}) for n in range(count)))

@@ -83,7 +83,7 @@ def prompt_size(_: int) -> None:
     )
     with ScriptedModel([plan, "Answer: 285,540"]) as model:
         task = "How many more people live in Lyon than in Lille?"
-        output = create_rewoo(model, [search, calculator]).invoke({"task": task})
+        output = create_rewoo(model, [search, calculator], read_only=True).invoke({"task": task})
     assert output["results"]["E3"]["value"] == 285_540
     sizes = [len(call.text) for call in model.calls]
     table(["Planner", "Solver", "Characters in all (target 3,600)"], [[*sizes, sum(sizes)]])

@@ -37,7 +37,9 @@ class Bench:
 
     def __init__(self, mode: str, runner: asyncio.Runner, checkpointer=None) -> None:
         self.mode, self.checkpointer, self._runner = mode, checkpointer, runner
-        self.tool = lookup if mode == "invoke" else awaited_lookup()
+        from agentgraphs import declare  # The peers import this module, and do not have ours.
+
+        self.tool = declare(lookup if mode == "invoke" else awaited_lookup(), read_only=True)
 
     def run(self, graph, task: str, thread: str | None = None) -> Timed:
         # Our own graphs ship with this concurrency. LangGraph's default would hold the others back.

@@ -4,6 +4,8 @@ from typing import TypedDict
 
 from langchain_core.tools import tool
 
+from agentgraphs import declare
+
 
 class Order(TypedDict):
     id: str
@@ -22,6 +24,7 @@ ORDERS: dict[str, list[Order]] = {
 REFUNDED: list[str] = []
 
 
+@declare(read_only=True)
 @tool
 def list_orders(customer: str) -> list[Order]:
     """A customer's orders, by their first name."""
@@ -37,6 +40,4 @@ def refund(order_id: str) -> str:
     return f"{order_id} is refunded."
 
 
-list_orders.metadata = {"read_only": True}
-refund.metadata = {"read_only": False}
 tools = [list_orders, refund]

@@ -10,6 +10,8 @@ from langchain.agents.middleware import (
 from langchain.tools import ToolRuntime, tool
 from pydantic import BaseModel, Field
 
+from agentgraphs import declare
+
 MODEL = "openai:gpt-4.1"
 FALLBACK = "openai:gpt-4.1-mini"
 
@@ -40,6 +42,8 @@ def orders_of(customer: Customer) -> dict[str, dict]:
     return {key: order for key, order in ORDERS.items() if order["user_id"] == customer.user_id}
 
 
+# A plan runs its reads together and its writes in order. `create_agent` ignores the declaration.
+@declare(read_only=True)
 @tool
 def list_orders(runtime: ToolRuntime[Customer]) -> list[dict]:
     """The customer's orders, each with its id, item, tracking and status."""
@@ -51,16 +55,11 @@ def refund(order_id: str, runtime: ToolRuntime[Customer]) -> str:
     """Refund one of the customer's orders."""
     order = orders_of(runtime.context).get(order_id)
     if not order:
-        return f"Not refunded: this customer has no order {order_id}."
+        return f"Error: this customer has no order {order_id}."
     if order["status"] == "refunded":
-        return f"Not refunded: {order_id} has had its refund."
+        return f"Error: {order_id} has had its refund."
     order["status"] = "refunded"
     return f"Refunded {order_id} to the card {order['card']}."
-
-
-# A plan runs its reads together and its writes in order. `create_agent` ignores these marks.
-list_orders.metadata = {"read_only": True}
-refund.metadata = {"read_only": False}
 
 
 def build(factory, response_format=Reply, **options):
