@@ -18,6 +18,7 @@ def test_model_calls_are_a_hard_limit(pattern, invoke):
         assert len(pattern.model.calls) == output["usage"]["model_calls"] <= limit
         assert output["stop_reason"] == "budget"
         assert output["answer"] == output["messages"][-1].text != ""
+        assert "budget ran out before there was an answer" not in output["answer"]
     output = invoke(pattern.build(budget=Budget(model_calls=needed + 3)), TASK)
     assert output["stop_reason"] == "done"
 
