@@ -6,7 +6,7 @@ from typing import Literal
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import create_rewoo, parse_plan
+from agentgraphs import create_rewoo, declare, parse_plan
 from agentgraphs.authoring import (
     WORKER,
     Blueprint,
@@ -47,6 +47,7 @@ def create_own_rewoo(model, tools, **options):
 def scales():
     both = threading.Barrier(2, timeout=10)
 
+    @declare(read_only=True)
     def weigh(item: str):
         """Weigh an item."""
         both.wait()

@@ -4,7 +4,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import ConfigError, InputError, ModelError
+from agentgraphs import ConfigError, InputError, ModelError, declare
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import COMMON, code_of, task_for
 
@@ -76,6 +76,8 @@ def test_a_model_error_is_raised_and_the_thread_resumes(pattern, invoke, thread)
 
 
 def test_a_gated_tool_runs_only_when_approved_and_only_once(searching, invoke, thread):
+    if searching.name == "program":  # Its planner is told of a read only if that was gated.
+        searching.search = declare(searching.search, read_only=False)
     clean = searching.build().invoke(TASK)
     searching.searched.clear()
     searching.model = searching.case.model()

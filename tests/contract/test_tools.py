@@ -6,7 +6,7 @@ import pytest
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import StructuredTool, create_retriever_tool
 
-from agentgraphs import PlanError, parse_plan
+from agentgraphs import PlanError, declare, parse_plan
 from agentgraphs.core.toolbox import find_search, make_toolbox
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel
@@ -30,6 +30,8 @@ def test_a_tool_that_may_write_is_in_no_example_and_is_not_called_unasked(search
         called.append(text)
 
     tools = [StructuredTool.from_function(act, name=n, description="Acts.") for n in MISLEADING]
+    if searching.name in ("lats", "reflexion"):  # They refuse a write that they could repeat.
+        tools = [declare(tool, safe_to_repeat=True) for tool in tools]
     if declared:
         searching.search.metadata = {"role": "search"}
     elif searching.name == "storm":
@@ -46,6 +48,7 @@ def test_a_tool_that_may_write_is_in_no_example_and_is_not_called_unasked(search
     "pattern", ["rewoo", "llm_compiler", "adaptive", "hugginggpt", "react"], indirect=True
 )
 def test_the_notation_is_shown_even_if_no_tool_may_be(pattern):
+    pattern.search = declare(pattern.search, read_only=False)
     pattern.build(profile="small").invoke({"task": task_for("alpha")})
     replies = "\n".join(m.text for m in pattern.model.calls[0].messages if m.type == "ai")
     assert re.search(r"llm[\[(]|finish\[", replies) and "search" not in replies

@@ -7,7 +7,7 @@ from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import ConfigError
+from agentgraphs import ConfigError, declare
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.contract.cases import code_of, task_for
@@ -18,7 +18,7 @@ PLAN = "\n".join(f'#E{n} = {tool}[key="{key}"]' for n, (tool, key) in enumerate(
 PLANNING = ["rewoo", "llm_compiler", "adaptive", "hugginggpt"]
 ACTING = ["react", "plan_execute", "babyagi", "reflexion"]
 PROGRAM = "```python\n" + "".join(f"{tool}({key!r})\n" for tool, key in CALLS) + "answer(1)\n```"
-HINT = {"mcp": {"tool": {"annotations": {"read_only_hint": False}}}}
+HINT = {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}
 
 
 def script(call):
@@ -61,6 +61,8 @@ class Table:
 
 
 def build(name, tools, **options):
+    if name == "reflexion":  # It may try the task again, so it takes no other kind of write.
+        tools = [declare(tool, safe_to_repeat=True) for tool in tools]
     return factory(name)(ScriptedModel(script, tool_calling=True), tools, **options)
 
 
@@ -68,8 +70,13 @@ def build(name, tools, **options):
 @pytest.mark.parametrize("name", PLANNING + ACTING)
 @pytest.mark.parametrize(
     ("metadata", "read_only"),
-    [({}, ["list_rows"]), ({"writes": {"read_only": False}}, None), ({"writes": HINT}, None)],
-    ids=["argument", "metadata", "mcp"],
+    [
+        ({}, ["list_rows"]),
+        ({"reads": {"read_only": True}}, None),
+        ({"reads": HINT}, None),
+        ({"writes": HINT}, ["list_rows"]),
+    ],
+    ids=["argument", "metadata", "mcp", "argument over mcp"],
 )
 def test_a_write_runs_alone_and_in_its_place(invoke, name, metadata, read_only):
     table = Table()
@@ -77,9 +84,7 @@ def test_a_write_runs_alone_and_in_its_place(invoke, name, metadata, read_only):
     assert table.events[4:] == ["start 7", "end 7", "start c", "end c"]
 
 
-@pytest.mark.parametrize(
-    "reads", [{"read_only": True}, {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}]
-)
+@pytest.mark.parametrize("reads", [{"read_only": True}, HINT])
 def test_a_programs_write_runs_alone_between_its_declared_reads(invoke, reads):
     table = Table()
     invoke(build("program", table.tools(reads)), TASK)
@@ -97,11 +102,26 @@ def test_later_steps_wait_while_a_person_decides(invoke, name, thread):
 
 
 @pytest.mark.parametrize("name", PLANNING + ACTING)
-def test_tools_that_declare_nothing_run_at_once(name):
+def test_tools_that_declare_nothing_run_one_at_a_time_and_are_recorded(name):
+    table = Table()
+    table.both_reading.wait = lambda: None
+    changes = build(name, table.tools()).invoke(TASK)["changes"]
+    assert table.events == [f"{edge} {key}" for _, key in CALLS for edge in ("start", "end")]
+    assert [(change["tool"], change["args"]["key"]) for change in changes] == CALLS
+
+
+@pytest.mark.parametrize("name", PLANNING + ACTING)
+def test_tools_that_only_read_run_at_once_and_are_not_recorded(name):
     table, everyone = Table(), threading.Barrier(4, timeout=10)
     table.use = lambda key: table.events.append(everyone.wait())
-    build(name, table.tools()).invoke(TASK)
+    assert build(name, table.tools(), read_only=True).invoke(TASK)["changes"] == []
     assert sorted(table.events) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("name", ["lats", "reflexion"])
+def test_a_pattern_that_tries_again_refuses_a_write_that_it_could_repeat(name):
+    with pytest.raises(ConfigError, match="could repeat a change that delete makes"):
+        factory(name)(ScriptedModel([]), Table().tools(), read_only=["list_rows"])
 
 
 @pytest.mark.parametrize("name", PLANNING)
@@ -111,8 +131,8 @@ def test_the_planner_is_told_how_steps_are_ordered(name):
         factory(name)(model, Table().tools(), **options).invoke(TASK)
         return model.calls[0].messages[0].text
 
-    assert "at the same time" in system_prompt()
-    assert "in the order written" in system_prompt(read_only=["list_rows"])
+    assert "in the order written" in system_prompt()
+    assert "in the order written" not in system_prompt(read_only=True)
     assert "after #E1" in system_prompt() or "after $1" in system_prompt()
 
 

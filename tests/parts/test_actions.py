@@ -157,7 +157,7 @@ def test_a_native_reply_that_is_no_call_and_no_answer_is_repaired(reply):
     assert create_react(model, [save]).invoke(TASK)["answer"] == "42"
     assert "Action:" not in model.calls[1].question
     model = ScriptedModel([reply, "42"], tool_calling=True)
-    graph = create_lats(model, [save], branches=1, evaluator=lambda answer: True)
+    graph = create_lats(model, [save], read_only=True, branches=1, evaluator=lambda answer: True)
     assert graph.invoke(TASK)["answer"] == "42"
 
 

@@ -6,7 +6,7 @@ from langchain_core.outputs import ChatGenerationChunk
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import PlanError, create_llm_compiler
+from agentgraphs import PlanError, create_llm_compiler, declare
 from agentgraphs.testing import ScriptedModel
 
 TASK = {"task": "Find things."}
@@ -16,6 +16,7 @@ class Finder:
     def __init__(self):
         self.calls, self.called = [], threading.Event()
 
+        @declare(read_only=True)
         def find(name: str):
             self.calls.append(name)
             self.called.set()
@@ -47,6 +48,7 @@ def test_a_step_starts_while_the_planner_is_still_writing(invoke, finder):
 def test_independent_calls_meet_at_a_barrier(invoke):
     barrier = threading.Barrier(2, timeout=10)
 
+    @declare(read_only=True)
     def meet(name: str):
         return barrier.wait()
 

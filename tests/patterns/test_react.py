@@ -108,7 +108,7 @@ def test_native_calls_run_together_and_each_gets_its_own_result(invoke):
         return city.upper()
 
     calls = tool_calls(("meet", {"city": "Oslo"}), ("meet", {"city": "#E1"}), text="Both.")
-    graph, model = react(calls, "Done.", tools=[meet], native=True)
+    graph, model = react(calls, "Done.", tools=[meet], native=True, read_only=True)
     assert invoke(graph, TASK)["answer"] == "Done."
     replies = [(m.tool_call_id, m.text) for m in model.calls[1].messages if m.type == "tool"]
     assert replies == [("call_0", "<result>OSLO</result>"), ("call_1", "<result>#E1</result>")]

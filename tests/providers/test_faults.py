@@ -127,7 +127,7 @@ def test_a_broken_plan_stream_repeats_no_step(invoke, first_word):
         "llm_compiler", planner=lambda _: next(plans), replan=lambda _: plan("alpha", start=3)
     )
     with OpenAIStandIn(reply, faults=["break"]) as server:
-        output = invoke(create_llm_compiler(server.model(), [search]), TASK)
+        output = invoke(create_llm_compiler(server.model(), [search], read_only=True), TASK)
     assert output["answer"] == "CODE-ALPHA"
     assert sorted(searched) == sorted({first_word, "alpha", *searched})
     for step in output["steps"]:

@@ -109,8 +109,8 @@ def test_max_concurrency_is_one_limit_for_the_run(invoke, step):
     def helper(task: str):
         return inner.invoke({"task": task})["answer"]
 
-    inner = running([f"#E{n} = work[{n}]" for n in range(1, 5)], [work])
-    graph = running([f"#E{n} = {step}" for n in range(1, 5)], [work, helper])
+    inner = running([f"#E{n} = work[{n}]" for n in range(1, 5)], [work], read_only=True)
+    graph = running([f"#E{n} = {step}" for n in range(1, 5)], [work, helper], read_only=True)
     if "helper" in step:
         full.wait = lambda: None  # A helper holds a slot of its own until its pattern calls.
     invoke(graph, TASK | {"inputs": {"items": [1, 2, 3, 4]}}, {"max_concurrency": 6})

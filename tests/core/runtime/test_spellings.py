@@ -54,8 +54,10 @@ def test_a_json_schema_gives_a_dict():
     assert graph.invoke(TASK)["structured_response"] == {"email": "kim@example.com"}
 
 
-def test_without_create_agents_arguments_there_is_no_structured_response():
-    assert "structured_response" not in create_react(model(), response_format=Contact).invoke(TASK)
+def test_there_is_a_structured_response_exactly_when_there_is_a_response_format():
+    output = create_react(model(), response_format=Contact).invoke(TASK)
+    assert output["structured_response"] == Contact(email="kim@example.com")
+    assert "structured_response" not in create_react(model()).invoke(TASK)
 
 
 def test_a_paused_turn_does_not_give_the_last_turns_response(thread):

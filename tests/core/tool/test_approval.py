@@ -5,7 +5,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict
 
-from agentgraphs import Budget, ConfigError, create_rewoo
+from agentgraphs import Budget, ConfigError, create_rewoo, declare
 from agentgraphs.testing import ScriptedModel
 
 TASK = {"task": "Send."}
@@ -22,6 +22,7 @@ def build(sent):
         sent.append((to, copies))
         return f"sent to {to}"
 
+    @declare(read_only=True)
     def find(name: str):
         sent.append(name)
         return f"{name}@example.org"
@@ -34,13 +35,17 @@ def build(sent):
     return build
 
 
+AT_ONCE = {"read_only": ["mail"]}
+"""Only reads can wait for decisions side by side, since each write waits for the one before."""
+
+
 def pauses(output):
     return {pause.value["args"]["to"]: pause.id for pause in output["__interrupt__"]}
 
 
 @pytest.mark.parametrize("workers", [1, 64])
 def test_each_decision_reaches_its_own_step(invoke, build, sent, thread, workers):
-    graph = build("#E1 = mail[bob]\n#E2 = find[ann]\n#E3 = mail[#E2]\n#E4 = find[#E1]")
+    graph = build("#E1 = mail[bob]\n#E2 = find[ann]\n#E3 = mail[#E2]\n#E4 = find[#E1]", **AT_ONCE)
     thread["max_concurrency"] = workers
     ids = pauses(invoke(graph, TASK, thread))
     assert sent == ["ann"]
@@ -52,12 +57,23 @@ def test_each_decision_reaches_its_own_step(invoke, build, sent, thread, workers
 
 
 def test_decisions_can_come_one_at_a_time(invoke, build, sent, thread):
-    graph = build("#E1 = mail[ann]\n#E2 = mail[bob]")
+    graph = build("#E1 = mail[ann]\n#E2 = mail[bob]", **AT_ONCE)
     ids = pauses(invoke(graph, TASK, thread))
     output = invoke(graph, Command(resume={ids["bob"]: {"type": "approve"}}), thread)
     assert (list(pauses(output)), sent) == (["ann"], [("bob", 1)])
     invoke(graph, Command(resume={ids["ann"]: {"type": "approve"}}), thread)
     assert sent == [("bob", 1), ("ann", 1)]
+
+
+def test_writes_are_asked_about_in_order_and_a_rejection_stops_the_rest(
+    invoke, build, sent, thread
+):
+    graph = build("#E1 = mail[ann]\n#E2 = mail[bob]\n#E3 = mail[cy]")
+    assert list(pauses(invoke(graph, TASK, thread))) == ["ann"]
+    assert list(pauses(invoke(graph, Command(resume={"type": "approve"}), thread))) == ["bob"]
+    output = invoke(graph, Command(resume={"type": "reject"}), thread)
+    assert [one["status"] for one in output["results"].values()] == ["ok", "rejected", "skipped"]
+    assert (sent, "__interrupt__" in output) == ([("ann", 1)], False)
 
 
 def test_one_approval_is_not_taken_for_the_next_call(invoke, build, sent, thread):
@@ -93,7 +109,7 @@ def test_a_person_can_respond_in_the_tools_place(build, sent, thread):
 
 def test_the_budget_holds_across_a_pause(invoke, build, sent, thread):
     plan = "#E1 = mail[ann]\n#E2 = find[a]\n#E3 = find[#E1]\n#E4 = find[#E2]"
-    graph = build(plan, budget=Budget(tool_calls=3))
+    graph = build(plan, budget=Budget(tool_calls=3), **AT_ONCE)
     invoke(graph, TASK, thread)
     output = invoke(graph, Command(resume={"type": "approve"}), thread)
     assert len(sent) == output["usage"]["tool_calls"] == 3
@@ -141,10 +157,12 @@ class Outer(TypedDict, total=False):
 def chained(request, build):
     """Mail to Ann, and only then to Bob and Cy."""
 
-    def chained(plan="#E1 = mail[ann]\n#E2 = mail[bob] after #E1\n#E3 = mail[cy] after #E1"):
+    def chained(
+        plan="#E1 = mail[ann]\n#E2 = mail[bob] after #E1\n#E3 = mail[cy] after #E1", **options
+    ):
         if request.param == "alone":
-            return build(plan)
-        outer = StateGraph(Outer).add_node("agent", build(plan, checkpointer=None))
+            return build(plan, **options)
+        outer = StateGraph(Outer).add_node("agent", build(plan, checkpointer=None, **options))
         return outer.add_edge(START, "agent").compile(checkpointer=InMemorySaver())
 
     return chained
@@ -153,7 +171,7 @@ def chained(request, build):
 @pytest.mark.parametrize("workers", [1, 3, 64])
 @pytest.mark.parametrize("then", ["None", "reject one by id"])
 def test_a_decision_with_no_id_serves_one_call(invoke, chained, sent, thread, then, workers):
-    graph, thread["max_concurrency"] = chained(), workers
+    graph, thread["max_concurrency"] = chained(**AT_ONCE), workers
     invoke(graph, TASK, thread)
     output = invoke(graph, Command(resume={"type": "approve"}), thread)
     assert sorted(pause.value["args"]["to"] for pause in output["__interrupt__"]) == ["bob", "cy"]

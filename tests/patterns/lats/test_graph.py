@@ -4,7 +4,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import ConfigError, Score, create_lats
+from agentgraphs import ConfigError, Score, create_lats, declare
 from agentgraphs.parts.tree import new_node, new_root
 from agentgraphs.patterns.lats.monte_carlo import back_up, select, uct
 from agentgraphs.testing import ScriptedModel, tool_calls
@@ -12,6 +12,7 @@ from agentgraphs.testing import ScriptedModel, tool_calls
 TASK = {"task": "Where is the key?"}
 
 
+@declare(read_only=True)
 def look(place: str):
     """Look in a place."""
     return f"SEEN-{place}"
@@ -130,6 +131,7 @@ def test_samples_calls_and_ratings_are_each_made_together():
         barrier.wait()
         return reply
 
+    @declare(read_only=True)
     def wait(place: str):
         return together(place)
 

@@ -7,12 +7,13 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
-from agentgraphs import Budget, ConfigError, Score, create_reflexion, create_rewoo
+from agentgraphs import Budget, ConfigError, Score, create_reflexion, create_rewoo, declare
 from agentgraphs.testing import ScriptedModel
 
 TASK = {"task": "Where is the key?"}
 
 
+@declare(read_only=True)
 def look(place: str):
     """Look in a place."""
     return f"SEEN-{place}"
