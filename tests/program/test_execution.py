@@ -56,9 +56,8 @@ def wasting(shop, **options):
         started.wait(0.3 if "budget" in options else 10)
         raise ValueError("No such key.")
 
-    source = (
-        "try:\n    read('bad')\n    read('wasted')\nexcept ValueError:\n    pay('a')\nanswer(1)"
-    )
+    source = "try:\n    print([read(key) for key in ['bad', 'wasted']])\n"
+    source += "except ValueError:\n    pay('a')\nanswer(1)"
     return shop.run(source, tools=[read], read_only=["read"], approve_tools=["pay"], **options)
 
 

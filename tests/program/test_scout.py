@@ -2,13 +2,15 @@
 
 import random
 import threading
+from contextlib import closing
 from typing import Any
 
 import pytest
 
 from agentgraphs import create_program
+from agentgraphs.program.ahead.scout import Scout
 from agentgraphs.testing import ScriptedModel
-from tests.program.scouting import looks, programs_of, trace
+from tests.program.scouting import WORLD, looks, programs_of, trace
 from tests.program.sequential import Shop, in_cpython, in_pattern
 from tests.program.test_meaning import program
 
@@ -261,3 +263,75 @@ def test_the_scout_finds_only_true_reads_in_whatever_order_they_end(seed, monkey
 )
 def test_a_change_through_another_name_is_waited_for(change):
     assert_finds_only_true_reads(f"items = [{{'n': 0}}]\n{change}\nget(len(str(items)))", 0)
+
+
+def started_ahead(source):
+    """The reads that the scout starts while none has ended, as "tool argument"."""
+
+    def require(key: str) -> bool:
+        """Raise unless this is allowed."""
+
+    def resultless(key: str) -> None:
+        """The same, and declared to return nothing."""
+
+    def read(key: str) -> str:
+        """Read a record."""
+
+    scout = Scout(programs_of([source], [require, resultless, read]), WORLD, {})
+    with closing(scout):
+        return [f"{call.tool} {call.args['key']}" for _, call in scout.look()]
+
+
+MAY = "def may(key):\n    try:\n        found = require(key)\n        return [found]\n"
+MAY += "    except PermissionError:\n        return []\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "require('a')\nanswer(read('b'))",
+        "_ = require('a')\nanswer(read('b'))",
+        "[require(key) for key in 'a']\nanswer(read('b'))",
+        "list(map(require, 'a'))\nanswer(read('b'))",
+        "inputs or require('a')\nanswer(read('b'))",
+        "def check():\n    return require('a')\ncheck()\nanswer(read('b'))",
+        "def check():\n    require('a')\n    return 'b'\nanswer(read(check()))",
+        "assert require('a')\nanswer(read('b'))",
+        "allowed = require('a')\nassert allowed\nanswer(read('b'))",
+        "if not require('a'):\n    exit()\nanswer(read('b'))",
+        "if require('a'):\n    require('root')\nanswer(read('b'))",
+        "try:\n    print(require('a'), read('b'))\nexcept PermissionError:\n    pass",
+        "try:\n    print(require('a'))\nexcept PermissionError:\n    raise\nanswer(read('b'))",
+        "try:\n    print(require('a'))\nexcept KeyError:\n    pass\nanswer(read('b'))",
+        "for key in 'ab':\n    try:\n        print(require(key))\n    except Exception:\n        break",
+        f"{MAY}answer(read('b') if may('a') else 'No.')",
+        f"{MAY}ok = False\nfor key in 'ab':\n    if ok:\n        print(read(key))\n"
+        "    ok = key == 'a' and may(key)",
+    ],
+)
+def test_no_read_starts_ahead_of_a_call_that_is_there_for_its_error(source, monkeypatch):
+    monkeypatch.setattr("agentgraphs.program.ahead.scout.MAX_SECONDS", 10)
+    assert started_ahead(source) == ["require a"]
+
+
+@pytest.mark.parametrize(
+    ("source", "started"),
+    [
+        ("print(resultless('a'), read('b'))", ["resultless a"]),
+        ("x = read('a')\nrequire('b')\nanswer([x, read('c')])", ["read a", "require b"]),
+        ("for key in 'ab':\n    require(key)\n    print(read(key))", ["require a", "require b"]),
+        (
+            "for key in 'ab':\n    print(read(key))\n    require(key)",
+            ["read a", "require a", "require b"],
+        ),
+        (f"{MAY}print([read(k) for k in 'ab' if may(k)], read('c'))", ["require a", "require b"]),
+        (
+            "try:\n    for key in 'ab':\n        print(read(key))\n    print(read('c'))\n"
+            "except Exception:\n    answer('It failed.')",
+            ["read a", "read b"],
+        ),
+    ],
+)
+def test_reads_before_a_check_and_the_checks_of_other_items_start(source, started, monkeypatch):
+    monkeypatch.setattr("agentgraphs.program.ahead.scout.MAX_SECONDS", 10)
+    assert started_ahead(source) == started

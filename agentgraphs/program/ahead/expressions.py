@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from agentgraphs.program.ahead.checks import Checks
 from agentgraphs.program.analysis import (
     Comprehension,
     Facts,
@@ -26,6 +27,7 @@ class Expressions:
 
     facts: Facts
     reads: Collection[str]
+    checks: Checks
     holders: dict[str, set[str]] = field(default_factory=dict)
     """For each item of the loops around this code, the variables that it was taken from."""
 
@@ -45,7 +47,14 @@ class Expressions:
                         names = names | loaded(source)
         names &= loaded(node) | assigned(node)
         template = f"_skip_(lost, holders=[held], calls_function={len(reached) > 1})"
+        if checks := self.checks_in(node):
+            template = f"_await_check_({any(checks)}, {template})"
         return expression(template, lost=self.variables(names), held=self.holders_of(names))
+
+    def checks_in(self, node: ast.AST) -> list[bool]:
+        """For each check that this code may make, whether its result is discarded."""
+        reached = self.facts.reached(node) if self.checks else []
+        return [self.checks[n] for code in reached for n in ast.walk(code) if n in self.checks]
 
     def holders_of(self, names: Collection[str]) -> list[ast.expr]:
         return self.variables({holder for name in names for holder in self.holders.get(name, ())})
@@ -61,6 +70,8 @@ class Expressions:
         match node:
             case ast.Name(name) if name in self.facts.shared:
                 return expression(f"_shared_({name})")
+            case ast.Name(name) if node in self.checks:
+                return expression(f"_check_at_({node.lineno}, {name}, {self.checks[node]})")
             case ast.Name(name) if name in self.facts.tools:
                 return expression(f"_at_({node.lineno}, {name})")
             case ast.Constant() | ast.Name():

@@ -14,6 +14,7 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from agentgraphs.core.state import Result
+from agentgraphs.program.ahead.checks import checks_in
 from agentgraphs.program.ahead.expressions import STOP
 from agentgraphs.program.ahead.statements import Statements, unset
 from agentgraphs.program.analysis import Facts, assigned, loaded
@@ -131,9 +132,10 @@ def _scout_codes(programs: Programs) -> Iterator[str]:
     helpers = parse(prelude("lowered"))
     used = {name for tree in trees for name in loaded(tree)}
     helpers.body = [node for node in helpers.body if getattr(node, "name", None) in used]
-    rewriter = Statements(Facts([helpers, *trees], functions), functions.of_kind("read"))
+    facts = Facts([helpers, *trees], functions)
+    rewriter = Statements(facts, functions.of_kind("read"), checks_in(trees, facts, functions))
     yield "\n".join([*map(prelude, ["tools", "scout"]), functions.definitions()])
-    defined = {"inputs", *functions, *vars(builtins), *rewriter.facts.functions}
+    defined = {"inputs", *functions, *vars(builtins), *facts.functions}
     for tree in [helpers, *trees]:
         body = [*unset(assigned(tree) - defined), *rewriter.block(tree.body)]
         defined |= assigned(tree)

@@ -2,7 +2,8 @@
 
 The scout computes all that it can, so it reaches each read whose arguments and guards are known.
 Code under a guard that is not known is skipped, and what it may change becomes unknown. If that
-code may write or raise, the scout stops. `preludes/scout.py` has the functions that it calls.
+code may write or raise, the scout stops. A check (see `checks.py`) that has not ended holds back
+the reads after it. `preludes/scout.py` has the functions that the scout calls.
 """
 
 import ast
@@ -97,6 +98,11 @@ class Statements(Expressions):
             inner = replace(inner, holders=self.holders | taken)
         head = self.value(node.iter if isinstance(node, ast.For) else node.test)
         body, orelse = inner.block(node.body), self.block(node.orelse)
+        turns = f"_turns{id(node)}_"
+        has_checks = not isinstance(node, ast.If) and self.checks_in(node)
+        if has_checks:
+            body = [*statements(f"{turns}.start()"), *body]
+            orelse = [*statements(f"{turns}.end()"), *orelse]
         if isinstance(node, ast.If):
             template = (
                 "if not _usable_(_head_ := head):\n skip\nelif _head_:\n body\nelse:\n orelse"
@@ -112,7 +118,9 @@ class Statements(Expressions):
                 "if not _usable_(_head_ := head):\n skip\n"
                 "else:\n for _next_ in _head_:\n  body\n else:\n  orelse"
             )
-        return statements(template, head=head, body=body, orelse=orelse, skip=self._skip(node))
+        new = statements(template, head=head, body=body, orelse=orelse, skip=self._skip(node))
+        template = f"{turns} = _Turns_()\ntry:\n loop\nfinally:\n {turns}.end()"
+        return statements(template, loop=new) if has_checks else new
 
     def _try(self, node: ast.Try) -> list[ast.stmt]:
         """A read that has not ended may yet raise, so what a handler would do is not known."""
@@ -121,9 +129,10 @@ class Statements(Expressions):
         doubtful = ast.Try(node.body, goes_on, node.orelse, [])
         doubt = self._skip(doubtful) if goes_on else []
         misses = f"_misses{node.lineno}_"
-        after = statements(f"if _UNKNOWN_.misses > {misses}:\n doubt", doubt=doubt)
-        orelse = [*after, *self.block(node.orelse)] if handlers else []
-        tried = ast.Try(self.block(node.body), handlers, orelse, self.block(node.finalbody))
+        # The doubt is in a `finally`, so that a `return` or `break` cannot jump over it.
+        template = f"try:\n body\nfinally:\n if _UNKNOWN_.misses > {misses}:\n  doubt"
+        body = statements(template, body=self.block(node.body), doubt=doubt)
+        tried = ast.Try(body, handlers, self.block(node.orelse), self.block(node.finalbody))
         return [*statements(f"{misses} = _UNKNOWN_.misses"), tried]
 
     def _update(self, target: Any, operator: ast.operator, value: ast.expr) -> list[ast.stmt]:

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 class _Unknown_:
     misses = 0
     skipped_a_function = False
+    awaits_check = False
+    """A check has not ended, so no read may start until the next turn of a loop around it."""
+    awaits_discarded_check = False
+    """Such a check may guard the later turns too, so only their own checks may start."""
 
     def __repr__(self) -> str:
         return "<not known yet>"
@@ -29,17 +33,48 @@ _IMMUTABLE_ = ("str", "int", "float", "bool", "NoneType", "function", "Decimal",
 _COPYING_ = [enumerate, zip, list, tuple, len, reversed]
 
 
-def _tool_(name: str, line: int = 0) -> Any:
+class _Turns_:
+    """A loop whose items are checked one by one. What follows the loop waits for every check."""
+
+    def __init__(self) -> None:
+        self.before: Any = None
+        self.awaited = False
+
+    def start(self) -> None:
+        if self.before is None:
+            self.before = _UNKNOWN_.awaits_check
+        self.awaited = self.awaited or _UNKNOWN_.awaits_check
+        _UNKNOWN_.awaits_check = self.before
+
+    def end(self) -> None:
+        _UNKNOWN_.awaits_check = _UNKNOWN_.awaits_check or self.awaited
+
+
+def _tool_(name: str, line: int = 0, is_check: bool = False, is_discarded: bool = False) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
-        known = _known_(*args, *kwargs.values())
+        waits = _UNKNOWN_.awaits_check or (_UNKNOWN_.awaits_discarded_check and not is_discarded)
+        known = not waits and _known_(*args, *kwargs.values())
         found = _call_(
             line, name, _plain_(args) if known else None, _plain_(kwargs) if known else {}
         )
-        return found[0] if found else _skip_()
+        if found:
+            return found[0]
+        return _await_check_(is_discarded, _skip_()) if is_check else _skip_()
 
     if not line:
         _tools_[id(call)] = name
     return call
+
+
+def _check_at_(line: int, value: Any, is_discarded: bool) -> Any:
+    """Like `_at_`, for a tool that is called for its error."""
+    return _tool_(_tools_[id(value)], line, True, is_discarded) if id(value) in _tools_ else value
+
+
+def _await_check_(is_discarded: bool, skipped: Any) -> Any:
+    _UNKNOWN_.awaits_check = True
+    _UNKNOWN_.awaits_discarded_check = _UNKNOWN_.awaits_discarded_check or is_discarded
+    return skipped
 
 
 def _known_(*values: Any) -> bool:
@@ -121,7 +156,13 @@ def _each_(items: Any, hits_in: Any, skip: Any) -> Any:
     """A comprehension that goes on past an item that is not known."""
     if not _usable_(items):
         return skip()
-    found = [hits_in(item) for item in items]
+    found, turns = [], _Turns_()
+    try:
+        for item in items:
+            turns.start()
+            found.append(hits_in(item))
+    finally:
+        turns.end()
     if not all(_usable_(hits) for hits in found):
         return _skip_()
     return _hold_([hit for hits in found for hit in hits])
