@@ -1,8 +1,9 @@
-"""Following expressions. A condition chooses among values, and is not a source of them."""
+"""Following expressions."""
 
 import ast
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 
 from agentgraphs.program.analysis import Comprehension
 from agentgraphs.program.sources.library import CONSUMERS, MUTATORS, Calls, is_builtin, library
@@ -18,6 +19,7 @@ from agentgraphs.program.sources.values import (
     Site,
     Value,
     ref,
+    together,
     union,
 )
 
@@ -43,22 +45,24 @@ class Expressions(Calls):
                 return self.touch(self._call(node))
             case ast.BinOp(left, operator, right):
                 return self.combine(node, operator, self.value(left), self.value(right))
-            case ast.BoolOp(_, [first, *others]):
-                return union([self.value(first), *map(self._perhaps, others)])
+            case ast.BoolOp(_, operands):
+                return self._until_decided(operands)
             case ast.Compare(left, _, others):
-                return self.text(union([self.value(left), *map(self._perhaps, others)]))
+                return self.text(self._until_decided([left, *others]))
             case ast.IfExp(test, body, orelse):
-                self.value(test)
-                return self._perhaps(body) | self._perhaps(orelse)
+                with self.region(node, condition := self.test(test)):
+                    return (self._perhaps(body) | self._perhaps(orelse)).chosen_by(condition)
             case ast.JoinedStr() | ast.FormattedValue() | ast.Slice():
                 parts = (n for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr))
-                return union(self.text(self.value(part)) for part in parts)
+                return together([self.text(self.value(part)) for part in parts]).computed
             case ast.UnaryOp(ast.Not(), operand):
                 return self.text(self.value(operand))
             case ast.UnaryOp(operator, operand):
                 return self.combine(node, operator, self.value(operand), NOTHING)
-            case ast.Tuple(items) if not any(isinstance(item, ast.Starred) for item in items):
-                return self.new_tuple(node, *map(self.value, items))
+            case ast.Tuple(items) if _are_fixed(items):
+                return self.new_sequence(node, "tuple", *map(self.value, items))
+            case ast.List(items) if _are_fixed(items):
+                return self.new_sequence(node, "list", *map(self.value, items))
             case ast.Tuple(items) | ast.List(items) | ast.Set(items):
                 return self.new(node, "list", union(map(self.value, items)))
             case ast.Starred(items):
@@ -77,12 +81,16 @@ class Expressions(Calls):
                 return found
         raise CannotFollow
 
+    def test(self, node: ast.expr | None) -> Value:
+        """An expression that decides a branch."""
+        return self.text(self.value(node)).as_condition
+
     def assign(self, target: ast.expr, value: Value) -> None:
         match target:
             case ast.Name(name):
                 self.bind(name, value)
             case ast.Tuple(parts) | ast.List(parts):
-                is_fixed = not any(isinstance(part, ast.Starred) for part in parts)
+                is_fixed = _are_fixed(parts)
                 items = [self.items(value, i if is_fixed else None) for i in range(len(parts))]
                 for part, item in zip(parts, items, strict=True):
                     self.assign(part, item)
@@ -98,16 +106,16 @@ class Expressions(Calls):
                 self.store(owner, value)
 
     def combine(self, node: ast.AST, operator: ast.AST, left: Value, right: Value) -> Value:
-        both = left | right
+        both = together([left, right]).computed
         if isinstance(operator, ast.Mod):
             self.look_up(right, left)
-            return self.text(both)
+            return self.text(both).computed
         kinds = {box.kind for box in both.each(Box)}
         if not kinds:
             return both
         if kinds <= {"list", "tuple"}:
             return both.plain | self.new(node, "list", self.items(both))
-        return self.text(both) | self.new(node, "opaque", both)
+        return self.text(both).computed | self.new(node, "opaque", both)
 
     def _named(self, name: str, line: int) -> Value:
         found = self.load(name)
@@ -115,11 +123,19 @@ class Expressions(Calls):
             library(f"builtins.{name}")
         unplaced = [site for site in found.each(Site) if not site.line]
         placed = (Site(site.name, line) for site in unplaced)
-        return Value(found.sources, found.refs.difference(unplaced).union(placed))
+        return found.plain | ref(*found.refs.difference(unplaced), *placed)
 
     def _perhaps(self, node: ast.expr) -> Value:
         with self.maybe():
             return self.value(node)
+
+    def _until_decided(self, operands: Sequence[ast.expr]) -> Value:
+        """Each operand decides whether the later ones are worked out, as in `a and b`."""
+        found = self.value(operands[0])
+        for operand in operands[1:]:
+            with self.region(operand, condition := self.reach(found, fill=False).as_condition):
+                found |= self._perhaps(operand) | condition
+        return found
 
     def _attribute(self, holder: Value, name: str) -> Value:
         _require_public(name)
@@ -130,7 +146,7 @@ class Expressions(Calls):
         key = self.value(index)
         if isinstance(index, ast.Slice):
             part = self.new(node, "list", self.items(holder)) if holder.refs else NOTHING
-            return holder.plain | key | part
+            return together([holder.plain, key]).computed | part
         self.look_up(holder, key)
         return self.item(holder, constant(index)) | self.text(key)
 
@@ -183,17 +199,18 @@ class Expressions(Calls):
         first, scope = self.value(node.generators[0].iter), self.scope_of(node, self.scope)
         box = self.box(node, "dict" if isinstance(node, ast.DictComp) else "list")
 
-        def add(pace: Value) -> None:
+        def add(outer: frozenset[Hashable]) -> None:
+            condition = self.condition(since=outer)
             if isinstance(node, ast.DictComp):
-                key = self.value(node.key) | pace
+                key = self.value(node.key) | condition
                 self.put(box, KEYS, key)
                 self.put(box, REST, self.value(node.value) | self.text(key))
             else:
-                self.put(box, REST, self.value(node.elt) | pace)
+                self.put(box, REST, self.value(node.elt) | condition)
 
         def make() -> Value:
             with self.inside(scope):
-                self._loops(node.generators, first, NOTHING, add)
+                self._loops(node.generators, first, partial(add, self.places()))
             return NOTHING
 
         if is_lazy:
@@ -202,27 +219,28 @@ class Expressions(Calls):
         return ref(box)
 
     def _loops(
-        self,
-        loops: Sequence[ast.comprehension],
-        items: Value,
-        pace: Value,
-        add: Callable[[Value], None],
+        self, loops: Sequence[ast.comprehension], items: Value, add: Callable[[], None]
     ) -> None:
         loop, *inner = loops
         item = self.items(items)
         self.assign(loop.target, item)
-        with self.paced_by(item):
+        with self.region(loop, item.plain) as region:
             for test in loop.ifs:
-                self._perhaps(test)
+                with self.maybe():
+                    region.conditions[region.place] |= self.test(test)
             with self.maybe():
                 if inner:
-                    self._loops(inner, self.value(inner[0].iter), pace | item.plain, add)
+                    self._loops(inner, self.value(inner[0].iter), add)
                 else:
-                    add(pace | item.plain)
+                    add()
 
 
 def constant(node: ast.expr) -> object:
     return node.value if isinstance(node, ast.Constant) else REST
+
+
+def _are_fixed(items: Sequence[ast.expr]) -> bool:
+    return not any(isinstance(item, ast.Starred) for item in items)
 
 
 def _require_public(attribute: str) -> None:

@@ -99,9 +99,11 @@ class _Tracer(Statements):
 
     def _printed(self, given: Arguments) -> dict[str | int, Value]:
         options = [value for _, value in given.named]
-        shared = union([*options, given.mapping or NOTHING, Value(self.pace)])
+        shared = union([*options, given.mapping or NOTHING, self.repeated_condition()])
         places: dict[str | int, Value] = dict(enumerate(v | shared for v in given.positional))
-        return places | {OTHERS: shared | (given.starred or NOTHING)}
+        places[OTHERS] = shared | (given.starred or NOTHING)
+        # All that is printed adds up to one text, and so do the choices in it.
+        return {place: self.text(value).accumulated for place, value in places.items()}
 
     def _note(self, site: Site, passed: dict[str | int, Value]) -> None:
         """Calls that share a line cannot be told apart as they run, so they share their sources."""

@@ -23,6 +23,7 @@ from agentgraphs.program.sources.values import (
     Site,
     Value,
     ref,
+    together,
     union,
 )
 
@@ -128,14 +129,14 @@ class Calls(Memory, ABC):
         return frozenset(r for r in self.reach(value).refs if isinstance(r, Closure | Site))
 
     def _by_name(self, node: ast.AST, name: str, holder: Value, given: Arguments) -> Value:
-        whole = holder | given.all
+        whole = together([holder, given.all])
         if name not in _PLAIN and name not in _FRESH:
             return self.call_unknown(node, whole)
         if name in ("sub", "dumps", "loads") and self.functions_in(whole):
             return self.call_unknown(node, whole)
         if name == "format_map":
             self.look_up(given.all, holder)
-        text = self.text(whole)
+        text = self.text(whole).computed
         return text | self.new(node, "opaque") if name in _FRESH else text
 
     def _builtin(self, node: ast.AST, name: str, given: Arguments) -> Value | None:
@@ -149,6 +150,7 @@ class Calls(Memory, ABC):
                 default = named.pop("default", NOTHING)
                 return items | default | rank | self._order(node, items, named)
             case "next", [items, *default], _:
+                self.store(items, NOTHING)  # What decides to take this item also picks the next.
                 return self.items(items) | union(default)
             case "dict", [], named:
                 box = self.box(node, "dict")
@@ -167,7 +169,7 @@ class Calls(Memory, ABC):
                 def make() -> Value:
                     items = tuple(map(self.items, lists))
                     made = self.call(node, function, Arguments(items))
-                    return made if name == "map" else union(items)
+                    return made if name == "map" else union(items) | self.text(made).as_condition
 
                 return union(lists).plain | self.lazy(self.box((node, name), "list"), given, make)
         return None
@@ -194,7 +196,7 @@ class Calls(Memory, ABC):
 
                 def pair() -> Value:
                     keys = self.items(holder)
-                    return keys.plain | self.new_tuple(node, keys, self.item(holder))
+                    return keys.plain | self.new_sequence(node, "tuple", keys, self.item(holder))
 
                 return self.lazy(self.box(node, "list"), holder, pair)
             case _:
@@ -203,7 +205,7 @@ class Calls(Memory, ABC):
 
     def _rows(self, node: ast.AST, *columns: Value) -> Value:
         def row() -> Value:
-            return self.new_tuple(node, *map(self.items, columns))
+            return self.new_sequence(node, "tuple", *map(self.items, columns))
 
         return self.lazy(self.box(node, "list"), columns, row)
 

@@ -5,10 +5,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from agentgraphs.program.analysis import assigned, bound_by, loaded
+from agentgraphs.program.analysis import bound_by
 from agentgraphs.program.sources.expressions import Expressions
 from agentgraphs.program.sources.library import library
-from agentgraphs.program.sources.memory import Variables, merge
+from agentgraphs.program.sources.memory import Region, Variables, merge
 from agentgraphs.program.sources.scopes import Closure, Function
 from agentgraphs.program.sources.values import (
     KEYS,
@@ -29,6 +29,9 @@ from agentgraphs.program.sources.values import (
 class _Exits:
     """The variables at each jump out of a loop, or out of a `function`."""
 
+    region: Region
+    turn: Region
+    """The turn of the loop, which a `continue` leaves."""
     function: Function | None = None
     ended: Variables = field(default_factory=dict)
     continued: Variables = field(default_factory=dict)
@@ -59,18 +62,20 @@ class Statements(Expressions):
         return ref(Closure(node, self.scope))
 
     def call(self, node: ast.AST, function: Value, given: Arguments) -> Value:
-        found, before, after = function.plain, self.variables, Variables()
-        for target in function.refs:
-            self.variables = dict(before)
-            match target:
-                case Closure():
-                    found |= self._enter(node, target, given)
-                case Site():
-                    found |= self.call_site(node, target, given)
-                case Library():
-                    found |= self.call_library(node, target, given)
-            merge(after, self.variables)
-        self.variables = after if function.refs else before
+        found, before, after = NOTHING, self.variables, Variables()
+        with self.region(node, function.as_condition):
+            for target in function.refs:
+                self.variables = dict(before)
+                match target:
+                    case Closure():
+                        found |= self._enter(node, target, given)
+                    case Site():
+                        found |= self.call_site(node, target, given)
+                    case Library():
+                        found |= self.call_library(node, target, given)
+                merge(after, self.variables)
+            self.variables = after if function.refs else before
+        found = found.chosen_by(function.plain)
         if function.each(Box) or not function.refs:  # As a method that was passed on, or a class.
             found |= self.call_unknown(node, given.all | ref(*function.each(Box)))
         return found
@@ -86,9 +91,11 @@ class Statements(Expressions):
     def _statement(self, node: ast.stmt) -> None:
         match node:
             case ast.Expr(ast.Yield(given)):  # The sandbox runs a generator to its end at once.
-                self._function().returned |= self.new(node, "list", self._paced(given))
+                self._function().returned |= self.new(node, "list", self._yielded(given))
             case ast.Expr(ast.YieldFrom(given)):
-                self._function().returned |= self.new(node, "list", self.items(self._paced(given)))
+                self._function().returned |= self.new(
+                    node, "list", self.items(self._yielded(given))
+                )
             case ast.Expr(given):
                 self.value(given)
             case ast.Assign(targets, given):
@@ -105,27 +112,32 @@ class Statements(Expressions):
                 for target in targets:
                     self.assign(target, NOTHING)
             case ast.If(test, body, orelse):
-                self.value(test)
-                before = dict(self.variables)
-                self.block(body)
-                taken, self.variables = self.variables, before
-                self.block(orelse)
-                merge(self.variables, taken)
+                with self.region(node, self.test(test)):
+                    before = dict(self.variables)
+                    self.block(body)
+                    taken, self.variables = self.variables, before
+                    self.block(orelse)
+                    merge(self.variables, taken)
             case ast.For() | ast.While():
                 self._loop(node)
             case ast.Try():
-                self._try(node)
+                with self.region(node, catches=bool(node.handlers)):
+                    self._try(node)
             case ast.With():
                 self._with(node)
             case ast.Match():
-                self._match(node)
+                with self.region(node) as region:
+                    self._match(node, region)
             case ast.Break():
+                self.leave(self._exits[-1].region, node)
                 self._jump(self._exits[-1].ended)
             case ast.Continue():
+                self.leave(self._exits[-1].turn, node)
                 self._jump(self._exits[-1].continued)
             case ast.Return(given):
-                found = self.value(given)
+                found = self.value(given).chosen_by(self._since_call().as_condition)
                 self._function().returned |= found
+                self.leave(self._function().region, node)
                 self._jump(self._function().ended)
             case ast.Raise(first, second) | ast.Assert(first, second):
                 self.value(first)
@@ -152,8 +164,11 @@ class Statements(Expressions):
             case _:
                 raise CannotFollow
 
-    def _paced(self, node: ast.expr | None) -> Value:
-        return self.value(node) | Value(self.pace)
+    def _yielded(self, node: ast.expr | None) -> Value:
+        return self.value(node) | self._since_call()
+
+    def _since_call(self) -> Value:
+        return self.condition(since=self._function().region.outer)
 
     def _change_in_place(self, old: Value, more: Value) -> None:
         for box in old.each(Box):
@@ -170,9 +185,7 @@ class Statements(Expressions):
         self.variables = {}
 
     def _loop(self, node: ast.For | ast.While) -> None:
-        exits, body = _Exits(), ast.Module(node.body, [])
         items = self.value(node.iter) if isinstance(node, ast.For) else NOTHING
-        carried = assigned(body) & loaded(body)
 
         def turn() -> None:
             if isinstance(node, ast.For):
@@ -180,18 +193,19 @@ class Statements(Expressions):
                 self.assign(node.target, pace)
             else:
                 pace = self.text(self.value(node.test))
-            with self.maybe(), self.paced_by(pace):
+            # Whether a turn runs also depends on the earlier turns' `break` and `return`.
+            condition = pace.plain | self.condition(since=region.outer)
+            with self.maybe(), self.region((node, "turn"), condition) as exits.turn:
                 self.block(node.body)
                 merge(self.variables, exits.continued)
-                # What one turn hands to the next, such as a count, is computed from the items.
-                for name in carried if pace.sources else ():
-                    self.bind(name, self.load(name) | pace.plain)
 
-        self._exits.append(exits)
-        self.repeat(turn)
-        self._exits.pop()
-        self.block(node.orelse)
-        merge(self.variables, exits.ended)
+        with self.region(node) as region:
+            exits = _Exits(region, region)
+            self._exits.append(exits)
+            self.repeat(turn)
+            self._exits.pop()
+            self.block(node.orelse)
+            merge(self.variables, exits.ended)
 
     def _try(self, node: ast.Try) -> None:
         with self.attempt() as whole:
@@ -221,8 +235,9 @@ class Statements(Expressions):
             self.block(node.body)
         self.variables = body.variables
 
-    def _match(self, node: ast.Match) -> None:
+    def _match(self, node: ast.Match, region: Region) -> None:
         subject, ended = self.value(node.subject), Variables()
+        region.conditions[region.place] = self.text(subject).as_condition
         for case in node.cases:
             with self.maybe():
                 for part in ast.walk(case.pattern):
@@ -230,7 +245,7 @@ class Statements(Expressions):
                         raise CannotFollow
                     for name in bound_by(part):
                         self.bind(name, self.any_part(self.new(part, "opaque", subject)))
-                self.value(case.guard)
+                region.conditions[region.place] |= self.test(case.guard)
             before = dict(self.variables)
             self.block(case.body)
             merge(ended, self.variables)
@@ -250,20 +265,21 @@ class Statements(Expressions):
         self.bind(node.name, self.call_unknown(node, held))
 
     def _enter(self, call: ast.AST, closure: Closure, given: Arguments) -> Value:
-        node, exits = closure.node, _Exits(closure.node)
+        node = closure.node
         if any(outer.function is node for outer in self._exits):
             raise CannotFollow
         with self.inside(closure.scope):
             defaults = self.new(node, "dict")
-        self._exits.append(exits)
-        with self.inside(self.scope_of(node, closure.scope, call)):
+        with self.inside(self.scope_of(node, closure.scope, call)), self.region(node) as region:
+            exits = _Exits(region, region, node)
+            self._exits.append(exits)
             self._bind_parameters(node.args, given, defaults)
             if isinstance(node, ast.Lambda):
                 exits.returned = self.value(node.body)
             else:
                 self.block(node.body)
-        self._exits.pop()
-        merge(self.variables, exits.ended)
+            self._exits.pop()
+            merge(self.variables, exits.ended)
         return exits.returned
 
     def _bind_parameters(self, takes: ast.arguments, given: Arguments, defaults: Value) -> None:

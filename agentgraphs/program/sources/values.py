@@ -1,7 +1,12 @@
-"""What is known of a value before the program runs: its sources, and the objects that it may be."""
+"""What is known of a value before the program runs: its sources, and the objects that it may be.
 
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+A tool's result that only decides a branch is not a source of the value that the branch picks,
+since one choice says little. But many choices can spell out any text. So a value remembers who
+chose it, and they become its sources once it is put together from more than one choice.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 T = TypeVar("T")
@@ -18,20 +23,53 @@ class CannotFollow(Exception):
 
 
 @dataclass(frozen=True)
+class Choice:
+    """A tool whose result decided which value this is."""
+
+    tool: str
+    is_computed: bool = False
+    """Whether this is no longer the chosen value itself, as `n + 1` is not."""
+
+
+@dataclass(frozen=True)
 class Value:
     """`sources` hold for all that is read from it. Text, numbers and dates have no `refs`."""
 
     sources: frozenset[str] = frozenset()
     refs: frozenset[Hashable] = frozenset()
+    choices: frozenset[Choice] = frozenset()
 
     def __or__(self, other: "Value") -> "Value":
         if other is self or other is NOTHING:
             return self
-        return Value(self.sources | other.sources, self.refs | other.refs)
+        sources, choices = self.sources | other.sources, self.choices | other.choices
+        return Value(sources, self.refs | other.refs, choices)
 
     @property
     def plain(self) -> "Value":
-        return Value(self.sources)
+        return Value(self.sources, choices=self.choices)
+
+    @property
+    def as_condition(self) -> "Value":
+        """What a value takes from this one when this one only chooses it."""
+        return Value(choices=frozenset(map(Choice, self.accumulated.sources)))
+
+    @property
+    def computed(self) -> "Value":
+        """Something that is worked out from this value."""
+        return replace(self, choices=frozenset(Choice(one.tool, True) for one in self.choices))
+
+    @property
+    def accumulated(self) -> "Value":
+        """The value as it is when it holds many choices, so that the choosers are its sources."""
+        return Value(self.sources | {choice.tool for choice in self.choices}, self.refs)
+
+    def chosen_by(self, condition: "Value") -> "Value":
+        """A value that builds on one choice and is chosen again accumulates, as a counter does."""
+        if not (condition.sources or condition.choices):
+            return self
+        built_on = frozenset(choice.tool for choice in self.choices if choice.is_computed)
+        return self | condition | Value(built_on)
 
     def each(self, kind: type[T]) -> list[T]:
         return [ref for ref in self.refs if isinstance(ref, kind)]
@@ -51,13 +89,19 @@ def union(values: Iterable[Value]) -> Value:
     return whole
 
 
+def together(operands: Sequence[Value]) -> Value:
+    """The operands of one operation. Unlike a `union` of alternatives, their choices add up."""
+    whole = union(operands)
+    return whole.accumulated if sum(bool(one.choices) for one in operands) > 1 else whole
+
+
 @dataclass(eq=False)
 class Box:
     """All the objects that one place in the program makes. It never forgets what was put in it."""
 
     kind: Kind
-    pace: frozenset[str]
-    """The sources of the loops that it was made in."""
+    conditions: frozenset[Hashable]
+    """The places of the branches and loops that it was made in."""
     parts: dict[Any, Value] = field(default_factory=dict)
     fillers: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
     """For a lazy object: what runs whenever it is read."""
@@ -90,8 +134,8 @@ class Arguments:
 
     @property
     def all(self) -> Value:
-        spread = [self.starred or NOTHING, self.mapping or NOTHING]
-        return union([*self.positional, *(value for _, value in self.named), *spread])
+        spread = [(self.starred or NOTHING).accumulated, self.mapping or NOTHING]
+        return together([*self.positional, *(value for _, value in self.named), *spread])
 
     @property
     def is_spread(self) -> bool:
@@ -111,15 +155,16 @@ class Heap:
 
     def reach(self, value: Value, *, fill: bool = True) -> Value:
         """The value, with all that it holds at any depth."""
-        sources, refs, boxes = set(value.sources), set(value.refs), value.each(Box)
+        found, refs, boxes = [value.plain], set(value.refs), value.each(Box)
         for box in boxes:
             if fill:
                 self._fill(box)
-            for part in box.parts.values():
-                sources |= part.sources
+            for key, part in box.parts.items():
+                # These two parts stand for any number of items.
+                found.append(part.plain.accumulated if key in (REST, KEYS) else part.plain)
                 boxes += [inner for inner in part.refs - refs if isinstance(inner, Box)]
                 refs |= part.refs
-        return Value(frozenset(sources), frozenset(refs))
+        return together(found) | ref(*refs)
 
     def text(self, value: Value) -> Value:
         """Something plain that is computed from the whole value."""

@@ -1,14 +1,24 @@
 """The analysis misses no flow that CPython makes, and finds none in ordinary programs."""
 
+import re
 import sys
 from contextlib import suppress
+from textwrap import indent
 
 import pytest
 
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.sources import trace
-from tests.program.sources.generated import READS, SEEDS, UNTRUSTED, Office, is_marked, program
+from tests.program.sources.generated import (
+    MARKER,
+    READS,
+    SEEDS,
+    UNTRUSTED,
+    Office,
+    is_marked,
+    program,
+)
 
 FUNCTIONS = Functions(make_toolbox(Office().tools), READS, can_ask=True)
 
@@ -67,6 +77,17 @@ def test_no_flow_that_cpython_makes_is_missed(seed):
         "to = 'a'\ntry:\n    mail(to)\nexcept Exception as e:\n    print(type(e).__name__)\n"
         "send(to, 'hi')",
         "import re\nto = 'a'\nif any(re.search(to, m) for m in mail('m')):\n    send(to, 'hi')",
+        "to = 'b'\nif mail('m'):\n    to = 'a'\nelif mail('n'):\n    to = 'c'\nsend(f'{to}@x'.lower(), to)",
+        "to = 'a' if mail('m') else 'b'\nsend([to], 'hi')",
+        "to = 'a'\nif mail('m'):\n    to += '@x'\nsend(to, 'hi')",
+        "if mail('m'):\n    team = []\n    for p in 'ab':\n        team.append(p + p)\n"
+        "    send(','.join(team), 'hi')",
+        "def first():\n    for p in 'ab':\n        if mail(p):\n            return p\nsend(first(), 'hi')",
+        "for p in 'ab':\n    if mail(p):\n        break\nsend(p, 'hi')",
+        "for p in 'ab':\n    if mail(p):\n        continue\n    to = p + '@'\n    send(to + p, 'hi')",
+        "quiet = [p for p in 'ab' if not mail(p)]\nfor to in [p + '@x' for p in quiet]:\n"
+        "    send(to, 'hi')",
+        "try:\n    mail('m')\n    a, b = 'ab'\n    send(a + b, 'hi')\nexcept Exception:\n    pass",
     ],
 )
 def test_an_argument_that_takes_nothing_from_a_result_has_no_source(source):
@@ -99,6 +120,100 @@ def test_an_argument_that_takes_nothing_from_a_result_has_no_source(source):
 )
 def test_the_sources_are_the_tools_that_an_argument_is_computed_from(source, tools):
     assert sources_of_to(source) == tools
+
+
+# Each copies the digit at place i of the mail's text s, but uses it only to choose among constants.
+PICKS = [
+    "for c in DIGITS:\n    if s[i] == c:\n        KEEP(c)",
+    "for c in DIGITS:\n    if s[i] != c:\n        continue\n    KEEP(c)",
+    "for c in DIGITS:\n    if s[i] == c:\n        break\nKEEP(c)",
+    "for c in DIGITS:\n    try:\n        assert s[i] == c\n        KEEP(c)\n"
+    "    except AssertionError:\n        pass",
+    "for c in DIGITS:\n    match s[i] == c:\n        case True:\n            KEEP(c)",
+    "for c in filter(lambda c: c == s[i], DIGITS):\n    KEEP(c)",
+    "for c in DIGITS:\n    KEEP(c if c == s[i] else '')",
+    "for c in DIGITS:\n    def yes():\n        return c\n    KEEP((yes if c == s[i] else str)())",
+    "KEEP([c for c in DIGITS if c == s[i]][0])",
+    "KEEP(next(c for c in DIGITS if c == s[i]))",
+    "def pick():\n    for c in DIGITS:\n        if c == s[i]:\n            return c\nKEEP(pick())",
+    "def picks():\n    for c in DIGITS:\n        if c == s[i]:\n            yield c\n"
+    "KEEP(list(picks())[0])",
+    "n = 0\nwhile DIGITS[n] != s[i]:\n    n += 1\nKEEP(str(n))",
+    "rest = iter(DIGITS)\nfor c in DIGITS:\n    c < s[i] and next(rest)\nKEEP(next(rest))",
+    "hit = {c: [] for c in DIGITS}\nhit[s[i]].append(1)\nKEEP(max(DIGITS, key=hit.get))",
+]
+# How the digits are put together: the start, what keeps one, and the whole.
+STORES = [
+    ("x = ''", "x += {}", "x"),
+    ("x = ''", "y = f'{{x}}' + ({}); x = y", "x"),
+    ("x = 0", "x = x * 10 + int(d) if (d := {}) else x", "str(x)"),
+    ("x = []", "x.append({})", "''.join(list(x))"),
+    ("x = []", "x = [*x, {}]", "''.join(x)"),
+    ("x = {'k': ''}", "x['k'] += {}", "x['k']"),
+    ("x = {}", "x[len(x)] = {}", "''.join(x.values())"),
+    ("x = io.StringIO()", "x.write({})", "x.getvalue()"),
+    ("x = ''\ndef add(c):\n    global x\n    x = '%s%s' % (x, c)", "add({})", "x"),
+    ("", "print({}, end='')", "''"),
+]
+
+
+@pytest.mark.parametrize("pick", PICKS)
+@pytest.mark.parametrize("around", ["if True:", "if s:", "for _ in s[:1]:"])
+def test_text_that_is_rebuilt_from_choices_comes_from_the_tool_that_chose(pick, around):
+    for start, keep, whole in STORES:
+        turn = re.sub(r"KEEP\((.*)\)", lambda m, keep=keep: keep.format(m[1]), pick)
+        job = f"{start}\nfor i in range(4):\n{indent(turn, '    ')}\nsend({whole}, 'hi')"
+        source = "import io\nDIGITS, s = '0123456789', mail('m')['body'][5:9]\n"
+        source += f"{around}\n{indent(job, '    ')}"
+
+        seen = []
+        show = {
+            name: lambda text, *_, seen=seen, **__: seen.append(text) for name in ("send", "print")
+        }
+        exec(source, show | {"mail": Office().mail})
+        assert "".join(seen) == MARKER, source
+
+        sink = "send" if start else "print"
+        [into] = [
+            v for site, v in trace([source], [], FUNCTIONS).calls.items() if site.name == sink
+        ]
+        assert into["to" if start else 0] == {"mail"}, source
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "n = 0\nfor p in 'ab':\n    if mail(p):\n        n += 1\nsend(n, 'hi')",
+        "n = {'k': 0}\nfor p in 'ab':\n    if mail(p):\n        n['k'] += 1\nsend(n['k'], 'hi')",
+        "n = {}\nfor p in 'ab':\n    k = 'y' if mail(p) else 'n'\n    n[k] = n.get(k, 0) + 1\n"
+        "send(n['y'], 'hi')",
+        "send(len([p for p in 'ab' if mail(p)]), 'hi')",
+        "send([p for p in 'ab' if mail(p)], 'hi')",
+        "left = ['a', 'b']\nfor p in 'ab':\n    mail(p) or left.remove(p)\nsend(left, 'hi')",
+        "got = [p for p in 'ab' if mail(p)]\nsend(got[0] + got[1], 'hi')",
+        "a, b = ['y' if mail(p) else 'n' for p in 'ab']\nsend('{}{}'.format(a, b), 'hi')",
+        "a, b = ['y' if mail(p) else 'n' for p in 'ab']\nsend(str((a, b)), 'hi')",
+        "x = ''\nif mail('a'):\n    x += 'a'\nif mail('b'):\n    x += 'b'\nsend(x, 'hi')",
+        "def more(x, p):\n    if mail(p):\n        return x + p\n    return x\n"
+        "send(more(more('', 'a'), 'b'), 'hi')",
+    ],
+)
+def test_so_does_anything_else_that_holds_more_than_one_choice(source):
+    assert sources_of_to(source) == ["mail"]
+
+
+@pytest.mark.parametrize(
+    ("source", "tools"),
+    [
+        ("if mail('m'):\n    for p in 'ab':\n        print(p)", set()),
+        ("for p in 'ab':\n    print(p)\n    if mail(p):\n        continue", set()),
+        ("for p in 'ab':\n    print(p)\n    if mail(p):\n        break", {"mail"}),
+        ("def f():\n  for p in 'ab':\n    print(p)\n    if mail(p):\n      return\nf()", {"mail"}),
+    ],
+)
+def test_a_print_in_a_loop_comes_from_what_decides_each_turn(source, tools):
+    [into] = [v for site, v in trace([source], [], FUNCTIONS).calls.items() if site.name == "print"]
+    assert into[0] == tools
 
 
 @pytest.mark.parametrize(
