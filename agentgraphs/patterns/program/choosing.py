@@ -16,6 +16,7 @@ from agentgraphs.core.prompt.template import Prompt, Small
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import shorten
 from agentgraphs.errors import InputError, PlanError, ReplyError
+from agentgraphs.patterns.program.confirming import confirm
 from agentgraphs.patterns.program.planning import checked
 from agentgraphs.patterns.program.state import ProgramState, functions_of, inputs_of
 from agentgraphs.program import shapes
@@ -76,7 +77,7 @@ async def recipe_for(recipes: Recipes | None, state: ProgramState, run: Run) -> 
     if not recipes or "saved_plan" in run.given:
         return None
     usable = await run.driver.offload(partial(recipes.usable, functions_of(state, run)))
-    if not (usable and (choice := await _choose(run, usable))):
+    if not (usable and (choice := await _choose(usable, state, run))):
         return None
     try:
         return await run.driver.offload(partial(_program, *choice, state, run))
@@ -92,31 +93,32 @@ def _program(recipe: Recipe, args: dict[str, Any], state: ProgramState, run: Run
         raise PlanError(f"The recipe {recipe.name} cannot run. {error}") from None
 
 
-async def _choose(run: Run, recipes: Sequence[Recipe]) -> Choice | None:
+async def _choose(recipes: Sequence[Recipe], state: ProgramState, run: Run) -> Choice | None:
     task = with_inputs(run.task, inputs_of(run))
     most = SHOWN_TO_SMALL if await is_small(run, CHOOSER.role) else SHOWN
     shown = await run.driver.offload(partial(likeliest, recipes, task, most))
     if not shown:
         return None
     by_name = {recipe.name: recipe for recipe in shown}
-
-    def read(reply: Reply) -> Choice | None:
-        recipe, args = _read_choice(reply.text, by_name)
-        if not recipe:
-            return None
-        try:
-            return recipe, as_worded(recipe, args, task)
-        except ValueError as doubt:  # Asked to mend this, a model would bend the task to fit.
-            _log.info("%s was chosen, and is not run. %s", recipe.call(args), doubt)
-            return None
-
     # The list of recipes says all that the schema does, so only the provider is sent that.
     write = partial(write_messages, run, CHOOSER, {"recipes": "\n".join(map(_show, shown))})
     try:
-        return await converse(run, CHOOSER, write, read, schema=_schema(shown))
+        recipe, args = await converse(
+            run, CHOOSER, write, partial(_read_choice, by_name), schema=_schema(shown)
+        )
     except ReplyError as error:
         _log.info("No recipe is run. %s", error)
         return None
+    if not recipe:
+        return None
+    # A doubt is not sent back for a repair, since the model would bend the task to fit.
+    try:
+        args = as_worded(recipe, args, task)
+        await confirm(recipe, args, task, state, run)
+    except (ValueError, ReplyError) as doubt:
+        _log.info("%s was chosen, and is not run. %s", recipe.call(args), doubt)
+        return None
+    return recipe, args
 
 
 def likeliest(recipes: Sequence[Recipe], task: str, most: int) -> list[Recipe]:
@@ -149,8 +151,8 @@ def _schema(recipes: Sequence[Recipe]) -> dict[str, Any]:
     return record(call={"anyOf": [*calls, record(recipe=one_of(NO_RECIPE))]})
 
 
-def _read_choice(reply: str, recipes: dict[str, Recipe]) -> tuple[Recipe | None, dict[str, Any]]:
-    match find_json(reply):
+def _read_choice(recipes: dict[str, Recipe], reply: Reply) -> tuple[Recipe | None, dict[str, Any]]:
+    match find_json(reply.text):
         case {"call": {"recipe": str(name)} as call} | ({"recipe": str(name)} as call):
             args = call.get("arguments", {})
         case _:

@@ -59,13 +59,16 @@ def with_inputs(task: str, inputs: dict[str, Any]) -> str:
 def about(recipe: Recipe) -> str:
     """All that is said of a recipe, apart from the values of its examples, which vary."""
     parts = [recipe.name.replace("_", " "), recipe.tool.description]
-    for example in recipe.examples:
-        task = example.task
-        for value in sorted(map(str, leaves(example.args)), key=len, reverse=True):
-            task = phrase(value).sub(" ", task)
-        parts.append(task)
+    parts += [without(example.args, example.task) for example in recipe.examples]
     options = (choices(schema) for schema in recipe.tool.parameters.values())
     return " ".join([*parts, *(one for ones in options for one in ones if isinstance(one, str))])
+
+
+def without(args: dict[str, Any], task: str) -> str:
+    """The task with the arguments' values taken out."""
+    for value in sorted(map(str, leaves(args)), key=len, reverse=True):
+        task = phrase(value).sub(" ", task)
+    return task
 
 
 def choices(schema: dict[str, Any]) -> list[Any]:
@@ -92,7 +95,13 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def _found(value: Any, schema: dict[str, Any], task: str) -> Any:
-    if isinstance(value, bool | None) or choices(schema):
+    if isinstance(value, bool | None):
+        return value
+    if options := choices(schema):
+        # The task may put an option in other words, but then it must not name a different one.
+        named = [one for one in options if phrase(str(one)).search(task)]
+        if named and not set(leaves(value)) & set(named):
+            raise LookupError
         return value
     if isinstance(value, list):
         return [_found(item, {}, task) for item in value]
