@@ -14,6 +14,7 @@ from agentgraphs.program.source import Programs
 from agentgraphs.program.sources import OTHERS, Flows, trace
 
 _MAX_VARIABLES = 40
+_LEFT_OUT = "What was printed under the control of untrusted data is left out."
 _UNFOLLOWED = (
     "All of this program's data counts as untrusted, since it is too hard to follow. That comes of "
     "methods in a class, recursion, getattr, and a method such as append that is passed on."
@@ -85,7 +86,8 @@ class Guard:
         runs = groupby(call.args or ())
         printed = "".join(text * (len(list(same)) if whole else 1) for (text, whole), same in runs)
         types = ", ".join(f"{name}: {kind}" for name, kind in call.kwargs.items())
-        notes = [types and f"Variables with untrusted data: {types}"]
+        notes = [_LEFT_OUT] if any(not (text or whole) for text, whole in call.args or ()) else []
+        notes += [types and f"Variables with untrusted data: {types}"]
         notes += [] if self.flows.is_followed else [_UNFOLLOWED]
         return "\n".join(filter(None, [shorten(printed.strip(), MAX_PRINTED), *notes]))
 

@@ -303,7 +303,8 @@ MAY += "    except PermissionError:\n        return []\n"
         "try:\n    print(require('a'), read('b'))\nexcept PermissionError:\n    pass",
         "try:\n    print(require('a'))\nexcept PermissionError:\n    raise\nanswer(read('b'))",
         "try:\n    print(require('a'))\nexcept KeyError:\n    pass\nanswer(read('b'))",
-        "for key in 'ab':\n    try:\n        print(require(key))\n    except Exception:\n        break",
+        "for key in 'ab':\n    try:\n        print(require(key))\n"
+        "    except Exception:\n        break",
         f"{MAY}answer(read('b') if may('a') else 'No.')",
         f"{MAY}ok = False\nfor key in 'ab':\n    if ok:\n        print(read(key))\n"
         "    ok = key == 'a' and may(key)",

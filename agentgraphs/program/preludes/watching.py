@@ -38,8 +38,8 @@ def _printer_(line: int) -> Any:
             sep, end = options.get("sep"), options.get("end")
             text = (" " if sep is None else sep).join(parts) + ("\n" if end is None else end)
             _copy_.append((text, all(trusted)))
-        else:
-            _copy_.append(("<untrusted>\n", False))
+        else:  # Even a placeholder could point at the trusted text that is printed before it.
+            _copy_.append(("", False))
 
     return show
 

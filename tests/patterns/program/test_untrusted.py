@@ -128,6 +128,26 @@ def test_the_planner_is_told_what_went_wrong_without_the_data(line, told):
     assert told in planners_saw(shop) and MARKER not in planners_saw(shop)
 
 
+def test_text_that_is_rebuilt_from_allowed_characters_reaches_no_planner_and_no_write():
+    source = f"""
+text = {SECRET}
+clean = "".join(c for i in range(40) for c in "0123456789" if text[i : i + 1] == c)
+print(clean)
+for i in range(5, 9):
+    for c in "0123456789":
+        if text[i] == c:
+            print(c, end="")
+for c in "678":
+    print(c, end="")
+    if c in text:
+        print("!")
+"""
+    shop = guarded(Shop(), source, "pay(clean)")
+    assert list(waiting(shop.start())) == [MARKER] and not shop.paid
+    seen = planners_saw(shop)
+    assert MARKER not in seen and "<untrusted str>\n678\nWhat was printed under the" in seen
+
+
 @pytest.mark.parametrize("chat", [False, True])
 def test_a_later_turn_sees_only_the_turns_that_read_nothing_untrusted(chat):
     replies = [code("answer(look('first'))"), code(f"answer({SECRET})"), "Bye."]

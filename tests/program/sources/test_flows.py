@@ -77,14 +77,17 @@ def test_no_flow_that_cpython_makes_is_missed(seed):
         "to = 'a'\ntry:\n    mail(to)\nexcept Exception as e:\n    print(type(e).__name__)\n"
         "send(to, 'hi')",
         "import re\nto = 'a'\nif any(re.search(to, m) for m in mail('m')):\n    send(to, 'hi')",
-        "to = 'b'\nif mail('m'):\n    to = 'a'\nelif mail('n'):\n    to = 'c'\nsend(f'{to}@x'.lower(), to)",
+        "to = 'b'\nif mail('m'):\n    to = 'a'\nelif mail('n'):\n    to = 'c'\n"
+        "send(f'{to}@x'.lower(), to)",
         "to = 'a' if mail('m') else 'b'\nsend([to], 'hi')",
         "to = 'a'\nif mail('m'):\n    to += '@x'\nsend(to, 'hi')",
         "if mail('m'):\n    team = []\n    for p in 'ab':\n        team.append(p + p)\n"
         "    send(','.join(team), 'hi')",
-        "def first():\n    for p in 'ab':\n        if mail(p):\n            return p\nsend(first(), 'hi')",
+        "def first():\n    for p in 'ab':\n        if mail(p):\n            return p\n"
+        "send(first(), 'hi')",
         "for p in 'ab':\n    if mail(p):\n        break\nsend(p, 'hi')",
-        "for p in 'ab':\n    if mail(p):\n        continue\n    to = p + '@'\n    send(to + p, 'hi')",
+        "for p in 'ab':\n    if mail(p):\n        continue\n    to = p + '@'\n"
+        "    send(to + p, 'hi')",
         "quiet = [p for p in 'ab' if not mail(p)]\nfor to in [p + '@x' for p in quiet]:\n"
         "    send(to, 'hi')",
         "try:\n    mail('m')\n    a, b = 'ab'\n    send(a + b, 'hi')\nexcept Exception:\n    pass",
