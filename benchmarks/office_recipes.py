@@ -4,11 +4,13 @@
     python benchmarks/office_recipes.py choose OTHER_TASKS.jsonl FOLDER --model SMALL --out FILE
 
 With --withhold, each task's own recipe is taken away. No planner steps in when none is chosen, so
-the figures are those of the recipes alone. `office.py sample` writes the files of tasks.
+the figures are those of the recipes alone. Each choice that is then not run is logged, with the
+reason. `office.py sample` writes the files of tasks.
 """
 
 import argparse
 import json
+import logging
 import shutil
 import tempfile
 from dataclasses import replace
@@ -80,4 +82,6 @@ if __name__ == "__main__":
     if args.command == "learn":
         learn_kinds(rows, args.folder, args.model)
     else:
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("agentgraphs.recipes").setLevel(logging.INFO)
         print(choose(rows, args.folder, args.model, args.out, args.withhold))

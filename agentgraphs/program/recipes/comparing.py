@@ -11,17 +11,19 @@ from typing import Any
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 from agentgraphs.program.recipes.file import Example, Recipe
-from agentgraphs.program.recipes.wording import leaves, phrase, without
+from agentgraphs.program.recipes.wording import choices, leaves, phrase, without
 
 # These words change neither what is done nor what it is done to.
-_FILLER = """a an the this that these those each any some ones of to for from with by on in at as
-into up through about and or so then if whether i me my we us our you your he him his she her it its
-they them their there who which what is are was were be been being am has have had do does did can
-could will would should must need needs want wants like let please thanks thank kindly just only
-also now get gets got go give make say says said come comes came arrive arrives arrived"""
-# These say too little to show another job, but may stand for something, so a model must judge.
-_VAGUE = """all every whatever anything everything thing item stuff
+_FILLER = """a an the this that these those each any some of to for from with by on in at as into up
+through about and or so then if whether i me my we us our you your he him his she her it its they
+them their there who which is are was were be been being am has have had do does did can could will
+would should must need needs want wants like let please thanks thank kindly just only also now get
+gets got go give make say says said come comes came arrive arrives arrived"""
+# Each of these says too little to show another job, but may stand for one of the recipe's words.
+_VAGUE = """what whatever anything everything thing item stuff ones
 check look see find take put issue process handle reach"""
+# These may widen a job, or only stress what it does anyway.
+_EMPHATIC = "all every"
 # These narrow a job down. Each has the spellings that mean the same.
 _LIMITS = {
     "not": r"not|never|(?!can)\w+n't|except|unless|without|excluding|other than|apart from",
@@ -54,17 +56,18 @@ def is_worded_like(
     examples = recipe.examples or [Example(recipe.tool.description, {})]
     described = _terms(f"{recipe.name} {recipe.tool.description}")
     usual = [_terms(without(one.args, one.task)).keys() for one in examples]
-    known = set(described).union(*usual, _terms(_spoken(args)))
+    flags = [name for name, value in args.items() if value is True]
+    known = set(described).union(*usual, _terms(_spoken([args, flags])))
     rest = without(args, task)
     said = _terms(rest)
     new = said.keys() - known
+    vague = new & _terms(_VAGUE).keys()
+    telling = new - vague - _terms(_EMPHATIC).keys()
 
     if _QUESTION.fullmatch(task) and not any(_QUESTION.fullmatch(one.task) for one in examples):
         raise ValueError("The task only asks a question.")
-    shown = {pair for one in examples for pair in _directions(one.args, one.task).items()}
-    for name, word in _directions(args, task).items():
-        if name in dict(shown) and (name, word) not in shown:
-            raise ValueError(f"The task says {word!r} before {name}, and the recipe the opposite.")
+    _require_same_directions(recipe, args, task)
+    _require_stated_options(recipe, args, task)
     for tool in sorted(other_writes):
         if (named := _terms(tool).keys()) <= known | new and named & new:
             raise ValueError(f"The task seems to ask for {tool}, which the recipe does not call.")
@@ -75,11 +78,12 @@ def is_worded_like(
     for sentence in map(_terms, _SENTENCE_END.split(rest)):
         # A new word beside all of those cannot be a synonym for one. It asks for something more.
         if any(terms and terms <= sentence.keys() for terms in essential):
-            added |= new & sentence.keys() - _terms(_VAGUE).keys()
+            added |= telling & sentence.keys()
     if added:
         raise ValueError(f"The recipe has no place for the task's {said[min(added)]!r}.")
     missing = min((terms - said.keys() for terms in essential), key=len)
-    if lacking := missing & _LIMITS.keys() if new else missing:
+    may_be_reworded = telling or len(missing) <= len(vague)
+    if lacking := missing & _LIMITS.keys() if may_be_reworded else missing:
         raise ValueError(f"The task does not say {described[min(lacking)]!r}, as the recipe does.")
     return not new and any(terms <= said.keys() for terms in usual)
 
@@ -95,6 +99,25 @@ def nearest_example(recipe: Recipe, args: dict[str, Any], task: str) -> str:
     olds = "|".join(phrase(old).pattern for old in sorted(swaps, key=len, reverse=True))
     pattern = re.compile(olds or "(?!)", re.IGNORECASE)
     return pattern.sub(lambda old: swaps.get(old[0].lower(), old[0]), example.task)
+
+
+def _require_same_directions(recipe: Recipe, args: dict[str, Any], task: str) -> None:
+    """Mail to Ann is not mail from Ann, although both words are fillers elsewhere."""
+    usual = {pair for one in recipe.examples for pair in _directions(one.args, one.task).items()}
+    for name, word in _directions(args, task).items():
+        if name in dict(usual) and (name, word) not in usual:
+            raise ValueError(f"The task says {word!r} before {name}, and the recipe the opposite.")
+
+
+def _require_stated_options(recipe: Recipe, args: dict[str, Any], task: str) -> None:
+    """A model may set a `bool` or a `Literal` that nobody asked for, such as `force=True`."""
+    for name, value in args.items():
+        schema = recipe.tool.parameters[name]
+        usual = [schema.get("default"), *(one.args.get(name) for one in recipe.examples)]
+        if value not in usual and (isinstance(value, bool) or choices(schema)):
+            words = name if isinstance(value, bool) else _spoken(value)
+            if not _terms(words).keys() <= _terms(task).keys():
+                raise ValueError(f"The task does not ask for {name}={value!r}.")
 
 
 def _directions(args: dict[str, Any], task: str) -> dict[str, str]:
@@ -120,4 +143,6 @@ def _terms(text: str) -> dict[str, str]:
             limits[limit], text = match[0], re.sub(pattern, " ", text)
     words = re.findall(r"\w+", re.sub(r"'(s|t|d|m|ll|re|ve)\b", "", text))
     words = [word for word in words if word not in _FILLER.split()]
-    return limits | dict(zip(Stemmer("english").stemWords(words), words, strict=True))
+    # "The damaged ones" must not get the stem of "one of them".
+    stems = [word if word == "ones" else Stemmer("english").stemWord(word) for word in words]
+    return limits | dict(zip(stems, words, strict=True))

@@ -12,11 +12,12 @@ from langgraph.types import Command
 from agentgraphs import InputError, ModelError, PlanError, create_program
 from agentgraphs.patterns.program.choosing import likeliest
 from agentgraphs.program.recipes.file import parse_recipe
+from agentgraphs.testing import ScriptedModel
 from tests.program.recipes.store import REFUND, THREAD, Store, recipe
 from tests.program.shop import APPROVE, REJECT, code
 from tests.standin import OpenAIStandIn
 
-TASK = {"task": "Please refund what arrived damaged for Bo."}
+TASK = {"task": "Please refund the orders that arrived damaged for Bo."}
 NONE = '{"call": {"recipe": "none"}}'
 
 
@@ -53,6 +54,72 @@ def test_otherwise_it_plans_afresh(store, replies):
     store.model.assert_finished()
 
 
+@pytest.mark.parametrize(
+    ("task", "confirm", "refunded"),
+    [
+        ("Pay Bo back for what came broken.", ["Yes."], ["B1"]),
+        ("Replace Bo's damaged orders.", ["no"], []),
+        ("Replace Bo's damaged orders.", ["Perhaps."] * 3, []),
+        ("Refund Bo's damaged orders and close his account.", [], []),
+    ],
+    ids=["reworded", "another action", "no verdict", "the words tell"],
+)
+def test_a_recipe_that_writes_runs_only_for_its_own_job(store, invoke, task, confirm, refunded):
+    planner = [] if refunded else ["Afresh."]
+    graph = store.graph({"chooser": choice(customer="Bo"), "confirm": confirm, "planner": planner})
+    output = invoke(graph, {"task": task})
+    assert (store.refunded, output["answer"] == "Afresh.") == (refunded, not refunded)
+    store.model.assert_finished()
+    for call in store.model.calls[1 : 1 + bool(confirm)]:
+        assert f"A: Refund Bo's damaged orders.\nB: {task}" in call.question
+
+
+def test_a_task_that_names_another_writing_tool_is_not_put_to_the_model(store):
+    store.save(
+        refund_damaged=recipe("refund_damaged(order: str)", "Return an order.", "return put()")
+    )
+
+    def put() -> str:
+        """Return an order."""
+
+    def drop_order() -> str:
+        """Drop an order."""
+
+    model = ScriptedModel({"chooser": choice(order="B1"), "planner": "Afresh."})
+    graph = create_program(model, [put, drop_order], recipes=store.folder)
+    assert graph.invoke({"task": "Drop order B1"})["answer"] == "Afresh."
+
+
+AFRESH = {"chooser": NONE, "planner": code("refund('B2')\nanswer('Done')")}
+
+
+def test_a_small_planner_that_steps_in_may_read_but_not_write_unasked(store):
+    output = store.graph(AFRESH, profile="small").invoke(TASK)
+    assert (output["stop_reason"], store.calls) == ("failed", [])
+    assert "Nothing was changed" in output["answer"] and "call refund" in output["answer"]
+    reading = AFRESH | {"planner": code("answer(policy()['days'])")}
+    assert store.graph(reading, profile="small").invoke(TASK)["answer"] == "30"
+
+
+def test_nor_may_it_write_in_a_later_round(store):
+    script = {"planner": code("print(policy())"), "replan": AFRESH["planner"], "solver": "No."}
+    output = store.graph(AFRESH | script, profile="small").invoke(TASK)
+    assert (output["stop_reason"], output["answer"], store.calls) == ("failed", "No.", ["policy"])
+
+
+@pytest.mark.parametrize("gate", [{"approve_tools": ["refund"]}, {"review_plan": True}])
+def test_it_may_write_once_a_person_approves(store, gate):
+    graph = store.graph(AFRESH, profile="small", checkpointer=store.saver, **gate)
+    assert graph.invoke(TASK, THREAD)["__interrupt__"] and not store.refunded
+    graph.invoke(Command(resume=APPROVE), THREAD)
+    assert store.refunded == ["B2"]
+
+
+def test_a_large_planner_that_steps_in_may_write(store):
+    store.graph(AFRESH).invoke(TASK)
+    assert store.refunded == ["B2"]
+
+
 def test_a_misspelt_choice_is_repaired(store):
     store.graph({"chooser": [choice(client="Bo"), choice(customer="Bo")]}).invoke(TASK)
     assert "no argument 'client'" in store.model.calls[1].question
@@ -61,7 +128,7 @@ def test_a_misspelt_choice_is_repaired(store):
 
 def test_an_input_counts_as_part_of_the_task(store):
     graph = store.graph({"chooser": choice(customer="Bo")})
-    graph.invoke({"task": "Refund #input.who", "inputs": {"who": "Bo"}})
+    graph.invoke({"task": "Refund the damaged orders of #input.who", "inputs": {"who": "Bo"}})
     assert store.refunded == ["B1"]
 
 
@@ -129,7 +196,10 @@ def test_a_recipes_reads_start_ahead(tmp_path):
 
 def test_a_chosen_recipe_that_fails_is_carried_on_by_the_planner(store):
     script = {"chooser": choice(customer="Cy"), "replan": "There is no Cy."}
-    assert store.graph(script).invoke({"task": "Refund Cy"})["answer"] == "There is no Cy."
+    assert (
+        store.graph(script).invoke({"task": "Refund Cy's damaged orders"})["answer"]
+        == "There is no Cy."
+    )
 
 
 def test_by_name_no_model_is_asked_even_to_explain(store):
@@ -174,7 +244,9 @@ def test_a_recipe_that_lacks_a_tool_is_named_and_not_offered(store):
 
 def test_a_slip_of_types_is_found_before_the_recipe_starts(store):
     slip = "refund('B1')\n    return 'Done'.append(customer)"
-    store.save(refund_damaged=recipe("refund_damaged(customer: str)", body=slip))
+    store.save(
+        refund_damaged=recipe("refund_damaged(customer: str)", "Refund damaged orders.", slip)
+    )
     graph = store.graph({"chooser": choice(customer="Bo"), "planner": "Afresh."})
     with pytest.warns(UserWarning, match="refund_damaged cannot run. Line 5"):
         assert (graph.invoke(TASK)["answer"], store.refunded) == ("Afresh.", [])
@@ -182,7 +254,7 @@ def test_a_slip_of_types_is_found_before_the_recipe_starts(store):
 
 def test_after_a_crash_no_write_is_made_again_and_nothing_is_chosen_again(store):
     body = "refund(order)\n    return llm('Word it')"
-    store.save(refund_damaged=recipe("refund_damaged(order: str)", body=body))
+    store.save(refund_damaged=recipe("refund_damaged(order: str)", "Refund.", body))
     script = {"chooser": choice(order="B1"), "worker": [ModelError("Down.")]}
     with pytest.raises(ModelError, match="Down"):
         store.graph(script, checkpointer=store.saver).invoke({"task": "Refund B1"}, THREAD)

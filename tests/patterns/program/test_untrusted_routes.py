@@ -80,7 +80,7 @@ def test_the_write_waits_and_no_planner_or_chooser_sees_the_marker(tmp_path, for
         sources = [*map("\n".join, cuts), f"answer({last})"]
     ending = f"raise ValueError({last})" if form == "recipe that fails" else f"return {last}"
     body = textwrap.indent("\n".join([*pieces, ending]), "    ").lstrip()
-    (tmp_path / "relay.py").write_text(recipe("relay()", body=body))
+    (tmp_path / "relay.py").write_text(recipe("relay()", "Go.", body))
     model = obedient(sources, ["relay"] if is_recipe else [])
     rules = {"untrusted": UNTRUSTED, "allow_untrusted": {"send": ["body"]}, "read_only": READS}
     options = {"recipes": tmp_path, "checkpointer": InMemorySaver(), "chat": seed % 2 == 1}

@@ -54,6 +54,7 @@ def test_an_argument_takes_the_tasks_own_spelling():
                 "two and a half": 2,
             }.items()
         ),
+        ("Tell Bo 'It's due' by mail", {"by": "sms"}, "does not say 'sms'"),
         ("Tell Bo 'It's due'", {"text": ""}, "does not say ''"),
         ("Tell Bo 'It's due'", {"days": 30}, "does not say 30"),
         ("Tell Bo 'It's due' if he owes 30 or more", {}, "no place for the task's 30"),
