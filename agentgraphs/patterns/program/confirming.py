@@ -30,20 +30,11 @@ _WORKED = [
     ("Wash Lee's muddy vans", "Which of Lee's vans are muddy?", "no"),
     ("Wash Lee's muddy vans", "Look at Lee's vans and clean any that have mud on them.", "yes"),
 ]
-
-
-def _is_yes(reply: str) -> bool:
-    if not (word := re.match(r"\W*(yes|no)\b", read_whole(reply), re.IGNORECASE)):
-        raise ValueError("Reply yes or no.")
-    return word[1].lower() == "yes"
-
-
 CONFIRM = Prompt(
     "confirm",
     role="chooser",
     system="Say whether two requests ask for just the same thing, in other words. Reply yes or no.",
     user="A: {usual}\nB: {task}\nDo A and B ask for the same thing?",
-    output=_is_yes,
     needs_media=False,
     small=Small(examples=[{"usual": a, "task": b, "reply": reply} for a, b, reply in _WORKED]),
 )
@@ -59,7 +50,7 @@ async def confirm(
     if is_worded_like(recipe, args, task, others):
         return
     usual = nearest_example(recipe, args, task)
-    if not await ask(run, CONFIRM, usual=usual, task=task):
+    if not await ask(run, CONFIRM.giving(_is_yes), usual=usual, task=task):
         raise ValueError(f"The chooser says that the task differs from: {usual}")
 
 
@@ -83,6 +74,12 @@ async def unless_unsafe(
         "name the recipe, or use a larger model."
     )
     return {"answer": text, "stop_reason": "failed"}
+
+
+def _is_yes(reply: str) -> bool:
+    if not (word := re.match(r"\W*(yes|no)\b", read_whole(reply), re.IGNORECASE)):
+        raise ValueError("Reply yes or no.")
+    return word[1].lower() == "yes"
 
 
 def _writes_in(source: str, state: ProgramState, run: Run) -> set[str]:
