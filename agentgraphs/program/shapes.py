@@ -1,5 +1,6 @@
 """The types of arguments and results, written as Python would, from a schema or from a value."""
 
+import functools
 import json
 import re
 import sys
@@ -113,6 +114,11 @@ def declared_result(tool: Tool, *, exact: bool = True) -> str | None:
     function = getattr(tool.runnable, "func", None) or getattr(tool.runnable, "coroutine", None)
     if getattr(tool.runnable, "response_format", None) != "content":
         return None
+    return _annotated_result(function, exact)
+
+
+@functools.lru_cache(512)  # Pydantic takes about a millisecond, and every prompt lists every tool.
+def _annotated_result(function: Any, exact: bool) -> str | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             returned = TypeAdapter(_for_pydantic(get_type_hints(function)["return"]))

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from agentgraphs import ConfigError
+from agentgraphs import ConfigError, declare
 from tests.durability.processes import exit_code_of
 from tests.durability.test_stopping import listen_for_ctrl_c
 from tests.program.shop import Shop
@@ -73,7 +73,8 @@ def press_ctrl_c(is_async, read_only):
     os.setpgid(0, 0)
     shop = Shop(is_async)
     with pytest.raises(KeyboardInterrupt):
-        shop.run("pay('a')\npress()\nanswer(pay('b'))", tools=[press], read_only=read_only)
+        tools = [declare(press, safe_to_repeat=True)]
+        shop.run("pay('a')\npress()\nanswer(pay('b'))", tools=tools, read_only=read_only)
     released.set()
     time.sleep(0.1)
     assert shop.paid == ["a"]

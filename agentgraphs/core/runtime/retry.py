@@ -48,6 +48,10 @@ async def retrying(
 ) -> T:
     """Back off between attempts, for as long as the server asks if it says."""
 
+    if attempts == 1:  # As for most tools. Tenacity would cost more than a quick tool does.
+        run.stop_if_drained()
+        return await call()
+
     def is_worth_retrying(error: BaseException) -> bool:
         if not isinstance(error, Exception) or not (may_pass or is_transient)(error):
             return False

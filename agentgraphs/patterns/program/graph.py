@@ -32,6 +32,7 @@ from agentgraphs.core.trust import checked_trust
 from agentgraphs.errors import InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.choosing import CHOOSER, recipe_for
+from agentgraphs.patterns.program.confirming import CONFIRM, unless_unsafe
 from agentgraphs.patterns.program.planning import checked, write_program
 from agentgraphs.patterns.program.prompts import PLANNER, REPLANNER, SOLVER
 from agentgraphs.patterns.program.screen import (
@@ -103,8 +104,8 @@ def create_program(
         evidence_chars: The room for results in a prompt. By default it follows the model's context.
         instructions: Text to add to every prompt.
         system_prompt: `create_agent`'s name for `instructions`.
-        prompts: Your own prompts by name: `planner`, `replan`, `chooser`, `worker`, `solver`,
-            `formatter`.
+        prompts: Your own prompts by name: `planner`, `replan`, `chooser`, `confirm`, `worker`,
+            `solver`, `formatter`.
         examples: Your own worked examples: a list for `planner`, or lists by prompt name.
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review each program. Needs a checkpointer.
@@ -139,12 +140,14 @@ def create_program(
         if "saved_plan" in run.given:
             source = run.given["saved_plan"]
             return fixed | {"plan": await run.driver.offload(lambda: checked(source, state, run))}
-        return fixed | await write_program(PLANNER, state, run)
+        planned = await write_program(PLANNER, state, run)
+        return fixed | await unless_unsafe(planned, on_offer, state, run)
 
     async def replan(state: ProgramState, run: Run) -> Update:
         try:
             progress = progress_of(screened_record(state, run), run)
-            return await write_program(REPLANNER, state, run, progress=progress)
+            planned = await write_program(REPLANNER, state, run, progress=progress)
+            return await unless_unsafe(planned, on_offer, state, run)
         except (PlanError, ReplyError):  # Calls have been made, and the user must hear of them.
             return {"stop_reason": "failed"}
 
@@ -157,7 +160,7 @@ def create_program(
         return "solver" if is_over or len(state["rounds"]) >= max_rounds else "replan"
 
     worker = WORKER.with_parts(examples=())
-    prompts = [PLANNER, REPLANNER, CHOOSER, worker, SOLVER]
+    prompts = [PLANNER, REPLANNER, CHOOSER, CONFIRM, worker, SOLVER]
     graph = Blueprint("program", prompts, state=ProgramState, input=ProgramInput)
     graph.add("planner", planner, then=after_planning)
     graph.add("tool", _run_program, then=after_running, review=_review)

@@ -6,6 +6,7 @@ runs on without that result. The scout decides nothing: a mistake of its can onl
 
 import ast
 import builtins
+import functools
 import math
 import threading
 import time
@@ -123,16 +124,22 @@ class Scout:
         if not (result := self._known.get(cursor.key(request))):
             return request
         cursor.advance(request)
-        value, error = reply_to(request.tool, result, self._programs.functions)
-        return sandbox.resume(None if call.name == SLEEP else [value], error)
+        value, raised = reply_to(request.tool, result, self._programs.functions)
+        return sandbox.resume(None if call.name == SLEEP else [value], raised)
+
+
+@functools.cache
+def _helpers() -> dict[str, str]:
+    """The source of each function that rewritten programs may call, by name."""
+    body = parse(prelude("lowered")).body
+    return {node.name: ast.unparse(node) for node in body if hasattr(node, "name")}
 
 
 def _scout_codes(programs: Programs) -> Iterator[str]:
     functions = programs.functions
     trees = [programs.lowered(index) for index in range(len(programs.sources))]
-    helpers = parse(prelude("lowered"))
     used = {name for tree in trees for name in loaded(tree)}
-    helpers.body = [node for node in helpers.body if getattr(node, "name", None) in used]
+    helpers = parse("\n".join(source for name, source in _helpers().items() if name in used))
     facts = Facts([helpers, *trees], functions)
     rewriter = Statements(facts, functions.of_kind("read"), checks_in(trees, facts, functions))
     yield "\n".join([*map(prelude, ["tools", "scout"]), functions.definitions()])
