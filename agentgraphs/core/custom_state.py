@@ -5,12 +5,17 @@ change is saved with its task, and the node applies them all as it ends.
 """
 
 import copy
+import functools
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated, Any, NotRequired, Required, get_args, get_origin, get_type_hints
 
-from langgraph.channels import BinaryOperatorAggregate
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SEND
+from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
+from langgraph.config import get_config
 from langgraph.types import Overwrite
 
 from agentgraphs.core.state import Update
@@ -67,10 +72,14 @@ class CustomState:
     @property
     def values(self) -> dict[str, Any]:
         values = {key: self.start[key] for key in self.channels if key in self.start}
+        writes: dict[str, list[Any]] = {}
         for update in self._all_changes().values():
             for key, value in update.items():
-                values[key] = self._reduce(key, values, value)
-        return values
+                if isinstance(value, Overwrite):
+                    values[key], writes[key] = value.value, []
+                else:
+                    writes.setdefault(key, []).append(value)
+        return values | {key: self._reduce(key, values, new) for key, new in writes.items() if new}
 
     def as_update(self) -> Update:
         if not self.changes:
@@ -78,20 +87,68 @@ class CustomState:
         values = self.values
         return {
             key: Overwrite(values[key]) if self._has_reducer(key) else values[key]
-            for update in self.changes.values()
+            for update in list(self.changes.values())
             for key in update
         }
+
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Let other tasks see the changes made in here, without waiting for this task to end."""
+        known = set(self.changes)
+        yield
+        new, outer = self.changes_since(known), self.parent
+        while outer:
+            outer.changes |= new
+            outer = outer.parent
+
+    def changes_since(self, known: set[str]) -> dict[str, Update]:
+        return {key: update for key, update in self.changes.copy().items() if key not in known}
+
+    @contextmanager
+    def in_config(self) -> Iterator[None]:
+        """Serve these keys to code that reaches the state through LangGraph's config.
+
+        The file tools of deepagents do. LangGraph would show them the state as the node began, so
+        one call would overwrite the change that the call before it made.
+        """
+        config: Any = get_config()
+        settings = config["configurable"]
+
+        def read(select: str | list[str], fresh: bool = False) -> Any:
+            if not isinstance(select, str):
+                others = [key for key in select if key not in self.channels]
+                own = {key: value for key, value in self.values.items() if key in select}
+                return settings[CONFIG_KEY_READ](others, fresh) | own
+            if select in self.channels:
+                return self.values.get(select)
+            return settings[CONFIG_KEY_READ](select, fresh)
+
+        def send(writes: Sequence[tuple[str, Any]]) -> None:
+            for key, value in writes:
+                if key in self.channels:
+                    self.change({key: value}, "A tool")
+            if others := [write for write in writes if write[0] not in self.channels]:
+                settings[CONFIG_KEY_SEND](others)
+
+        own = settings | {CONFIG_KEY_READ: read, CONFIG_KEY_SEND: send}
+        token = var_child_runnable_config.set(config | {"configurable": own})
+        try:
+            yield
+        finally:
+            var_child_runnable_config.reset(token)
 
     def _all_changes(self) -> dict[str, Update]:
         return (self.parent._all_changes() if self.parent else {}) | self.changes
 
     def _has_reducer(self, key: str) -> bool:
-        return isinstance(self.channels[key], BinaryOperatorAggregate)
+        return isinstance(self.channels[key], BinaryOperatorAggregate | DeltaChannel)
 
-    def _reduce(self, key: str, values: Mapping[str, Any], value: Any) -> Any:
-        if isinstance(value, Overwrite):
-            return value.value
-        if key in values and self._has_reducer(key):
-            # A reducer may change its first argument in place.
-            return self.channels[key].operator(copy.copy(values[key]), value)
-        return value
+    def _reduce(self, key: str, values: Mapping[str, Any], writes: list[Any]) -> Any:
+        # The value is copied, since a reducer may change its first argument in place.
+        channel = self.channels[key]
+        if isinstance(channel, DeltaChannel):
+            return channel.reducer(copy.copy(values.get(key, channel.typ())), writes)
+        if not self._has_reducer(key):
+            return writes[-1]
+        first, *rest = [values[key], *writes] if key in values else writes
+        return functools.reduce(channel.operator, rest, copy.copy(first))

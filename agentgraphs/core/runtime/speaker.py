@@ -34,7 +34,7 @@ class Speaker:
     @contextmanager
     def alone(self) -> Iterator[None]:
         """Keep all in here out of `stream_mode="messages"`. A tag would not hush nested nodes."""
-        config = self._config
+        config: Any = get_config()
         if self._handlers:
             config = config | {"callbacks": config["callbacks"].copy()}
         for handler in self._handlers:
