@@ -2,6 +2,7 @@
 
 import asyncio
 import operator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import Budget
+from agentgraphs import AgentGraphsError, Budget, declare
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import code_of, task_for
 
@@ -110,7 +111,39 @@ def test_hooks_run_once_a_turn_and_around_every_call(pattern, run):
     output = run(pattern.build(middleware=list(map(noting, names))), TASK)
     notes, calls = output["notes"], len(pattern.model.calls)
     assert (notes[0], notes[-1]) == ("before_agent", "after_agent")
-    assert list(map(notes.count, names)) == [1, calls, calls, 1]
+    assert list(map(notes.count, names)) == [1, calls, calls + len(pattern.searched), 1]
+
+
+def test_after_model_sees_each_call_once_before_it_is_made(searching, run):
+    seen = []
+
+    @lc.after_model
+    def watch(state, runtime):
+        seen.extend(call["args"]["query"] for call in state["messages"][-1].tool_calls)
+
+    searching.on_search = lambda query: None if query in seen else "Unseen."
+    assert CODE in run(searching.build(middleware=[watch]), TASK)["answer"]
+    assert sorted(seen) == sorted(searching.searched) != []
+
+
+@lc.after_model
+def refuse_all(state, runtime):
+    calls = state["messages"][-1].tool_calls
+    return {"messages": [ToolMessage("No.", tool_call_id=call["id"]) for call in calls]}
+
+
+@lc.wrap_model_call
+def hide_all(request, handler):
+    return handler(request.override(tools=[]))
+
+
+@pytest.mark.parametrize("guard", [refuse_all, hide_all])
+def test_a_guard_stops_a_call_before_a_person_is_asked(searching, run, guard):
+    options = {"approve_tools": ["search"], "checkpointer": InMemorySaver()}
+    graph = searching.build(middleware=[guard], budget=Budget(model_calls=6), **options)
+    with suppress(AgentGraphsError):  # Some scripts have no reply for a search that failed.
+        assert "__interrupt__" not in run(graph, TASK, THREAD)
+    assert searching.model.calls and not searching.searched
 
 
 def test_a_tool_is_retried_and_each_try_counts(searching, run):
@@ -178,7 +211,7 @@ def test_tools_read_context_and_state_and_their_updates_last(searching, run, gat
         note = f"{runtime.context.name} {runtime.state['tier']}"
         return Command(update={"notes": [note], "messages": [said]})
 
-    searching.search = search
+    searching.search = declare(search, safe_to_repeat=True)
     graph = searching.build(
         state_schema=Notes, context_schema=User, approve_tools=gated, checkpointer=InMemorySaver()
     )

@@ -82,7 +82,8 @@ async def run_hooks(
         if not isinstance(update, dict | None):
             raise ConfigError(f"{one.name}.{hook} must return a dict of updates, or None.")
         update = dict(update or {})
-        state["messages"] = _merged(state["messages"], update.pop("messages", []))
+        if messages := update.pop("messages", None):
+            state["messages"] = _merged(state["messages"], messages)
         if "structured_response" in update:
             state["structured_response"] = update.pop("structured_response")
         jump = update.pop("jump_to", None)
@@ -116,11 +117,13 @@ class _Passing(GraphBubbleUp):
 class Chain:
     """The `wrap_` hooks around one call. Errors that `must_pass` cannot be retried or swallowed."""
 
-    def __init__(self, run: Run, must_pass: Callable[[Exception], bool]) -> None:
+    def __init__(self, run: Run, must_pass: Callable[[Exception], bool] = lambda _: False) -> None:
         self._run, self._must_pass = run, must_pass
         self._passing: Exception | None = None
         self.failures: list[Exception] = []
         """The errors of the call itself, as against a hook's."""
+        self.request: Any = None
+        """The request as the hooks last passed it on, even if one then answered it itself."""
 
     async def call(
         self,
@@ -134,6 +137,7 @@ class Chain:
         run = self._run
 
         async def enter(depth: int, request: Any) -> Any:
+            self.request = request
             if depth == len(middleware):
                 with self._sorting_errors(is_call=True), _counting(None):
                     return await make_call(request)

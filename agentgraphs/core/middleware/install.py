@@ -1,6 +1,8 @@
 """Fitting middleware into a graph's setup. Only a graph that has some imports this package."""
 
+from agentgraphs.core.middleware.guards import check_call, note_result
 from agentgraphs.core.middleware.model_calls import call_model
+from agentgraphs.core.middleware.offers import GuardState
 from agentgraphs.core.middleware.stack import Stack
 from agentgraphs.core.middleware.tool_calls import call_through_hooks
 from agentgraphs.core.middleware.turns import close_turn, open_turn
@@ -16,11 +18,14 @@ def hooks_for(options: Options) -> tuple[Hooks, Options]:
         stack,
         model_call=call_model if any(around_model) else None,
         tool_call=call_through_hooks if stack.wrap_tool_call else None,
+        check_call=check_call if stack.may_stop_calls else None,
+        note_result=note_result if stack.after_model else None,
         open_turn=open_turn,
         close_turn=close_turn,
         tools=stack.tools,
-        state_schemas=stack.state_schemas,
+        state_schemas=[*stack.state_schemas, *([GuardState] if stack.may_stop_calls else [])],
         decisions=stack.decisions,
+        sees_calls=bool(stack.after_model),
         may_change_replies=stack.may_change_replies,
         may_change_answer=bool(stack.output_checks or stack.after_agent),
     )

@@ -1,6 +1,7 @@
 """Middleware around one model call: `before_model`, `wrap_model_call` and `after_model`."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
@@ -8,15 +9,20 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
 
+from agentgraphs.core.middleware.guards import refusals_in
 from agentgraphs.core.middleware.hooks import Chain, run_hooks
+from agentgraphs.core.middleware.offers import offer_of, record_offer
 from agentgraphs.core.middleware.prompts import Parts
 from agentgraphs.core.middleware.stack import Stack
+from agentgraphs.core.model.native_calls import real_names
 from agentgraphs.core.model.request import Request
 from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.retry import is_transient, retrying
 from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.tool.arguments import call_identity
 from agentgraphs.core.toolbox import as_base_tool
 from agentgraphs.errors import ConfigError
 from agentgraphs.models.choice import unpack
@@ -34,8 +40,8 @@ async def call_model(
     stack: Stack = run.setup.hooks.stack
     parts = Parts.of(run, prompt, asked.messages)
     before = await run_hooks(run, stack.before_model, "before_model", {"messages": parts.messages})
-    offered = [*asked.functions, *parts.listed]
-    tools: list[Any] = [as_base_tool(run.tools[name]) for name in offered]
+    offered = run.tools if asked.functions or parts.has_tools else {}
+    tools: list[Any] = [as_base_tool(tool) for tool in offered.values()]
     request: ModelRequest[Any] = ModelRequest(
         model=cast(Any, asked.model),
         system_message=parts.system,
@@ -45,7 +51,8 @@ async def call_model(
         runtime=get_runtime(),
     )
     # A plan is tool calls in text. Redacted, it would call tools with other arguments.
-    wrappers = [m for m in stack.wrap_model_call if not (parts.listed and m in stack.output_checks)]
+    is_plan = parts.has_tools and run.tools
+    wrappers = [m for m in stack.wrap_model_call if not (is_plan and m in stack.output_checks)]
     tried: list[Model] = []
 
     async def make_call(request: ModelRequest[Any]) -> ModelResponse[Any]:
@@ -63,22 +70,67 @@ async def call_model(
 
     async def attempt() -> Any:
         tried.clear()
-        chain = Chain(run, must_pass=lambda _: False)
-        return await chain.call(wrappers, "wrap_model_call", request, make_call, read)
+        chain = Chain(run)
+        response = await chain.call(wrappers, "wrap_model_call", request, make_call, read)
+        return response, chain.request.tools
 
     def may_pass(error: Exception) -> bool:
         hooks_retried = len(set(map(id, tried))) < len(tried)
         return is_transient(error) and not hooks_retried
 
-    response = await retrying(run, attempt, attempts, may_pass)
-    said = [*before["messages"], *response.result]
-    reply = (await run_hooks(run, stack.after_model, "after_model", {"messages": said}))["messages"]
-    if not (reply and isinstance(reply[-1], AIMessage)):
+    response, kept = await retrying(run, attempt, attempts, may_pass)
+    reply, refusals = await _after_model(run, before["messages"], response.result)
+    if offered and stack.may_stop_calls:
+        offer = offer_of(run, kept)
+        if asked.functions and refusals is not None:
+            for call in reply.tool_calls:
+                identity = call_identity(run.tools, call["name"], call["args"])
+                refusal = refusals.get(call["id"] or "")
+                offer["seen"][identity] = offer["seen"].get(identity) or refusal
+        record_offer(run, offer)
+    return reply
+
+
+async def _after_model(
+    run: Run, prompt: list[BaseMessage], result: list[BaseMessage]
+) -> tuple[AIMessage, dict[str, str] | None]:
+    """The reply as the hooks left it, and by id their answers to any of its calls.
+
+    The answers are None if the hooks have yet to decide on the calls.
+    """
+    hooks = run.setup.hooks.stack.after_model
+    said = [*prompt, *(_with_real_names(run, message) for message in result)]
+    own = replace(run, custom=run.custom.branch())
+    try:
+        messages = (await run_hooks(own, hooks, "after_model", {"messages": said}))["messages"]
+    except GraphInterrupt:
+        # On resume the model would be asked again, and the decision applied to another reply.
+        # So the pause is put off until each call is about to be made.
+        if isinstance(said[-1], AIMessage) and said[-1].tool_calls:
+            return said[-1], None
         raise ConfigError(
-            "Middleware must leave the model's reply as the last message. "
-            "To answer or refuse a tool call, use wrap_tool_call."
+            "An after_model hook can pause only on a tool call. To review a plan, use review_plan."
+        ) from None
+    run.custom.changes |= own.custom.changes
+    answers: list[BaseMessage] = []
+    while messages and messages[-1].type == "tool":
+        answers.append(messages.pop())
+    is_new = messages and messages[-1].id not in {message.id for message in prompt}
+    if not (is_new and isinstance(messages[-1], AIMessage)):
+        raise ConfigError(
+            "Middleware must leave the model's reply as the last message, apart from any "
+            "ToolMessage that answers one of its calls."
         )
-    return reply[-1]
+    return messages[-1], refusals_in(answers)
+
+
+def _with_real_names(run: Run, message: BaseMessage) -> BaseMessage:
+    """A guard knows a tool by its own name, which a provider may not allow."""
+    if not (isinstance(message, AIMessage) and message.tool_calls):
+        return message
+    names = real_names(run.tools)
+    calls = [call | {"name": names.get(call["name"], call["name"])} for call in message.tool_calls]
+    return message.model_copy(update={"tool_calls": calls})
 
 
 def _as_ours(run: Run, request: ModelRequest[Any], asked: Request, parts: Parts) -> Request:

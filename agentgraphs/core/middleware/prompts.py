@@ -7,6 +7,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
+from agentgraphs.core.model.messages import is_example
 from agentgraphs.core.prompt.template import Prompt, placeholders
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import python_names
@@ -21,6 +22,8 @@ class Parts:
     examples: list[BaseMessage]
     """Middleware never sees these: they are no part of the conversation."""
     messages: list[BaseMessage]
+    has_tools: bool
+    """Whether the prompt offers the tools in text."""
     listed: dict[str, str]
     """The tools that the system text lists, each with its entry."""
 
@@ -29,15 +32,10 @@ class Parts:
         prompt = run.setup.prompts[prompt.name]
         system, *rest = messages
         assert isinstance(system, SystemMessage)
-        examples = prompt.examples(run.tools) if callable(prompt.examples) else prompt.examples
-        count = 0
-        for example in examples:
-            # The question always follows. A reply of the model's own may equal an example's.
-            pair = rest[count : count + 2] if count + 2 < len(rest) else []
-            if pair and pair[1].type == "ai" and pair[1].text == example["reply"]:
-                count += 2
-        listed = _entries(system.text, run.tools) if "tools" in placeholders(prompt.system) else {}
-        return cls(system, rest[:count], rest[count:], listed)
+        has_tools = "tools" in placeholders(prompt.system) | placeholders(prompt.user)
+        examples = [message for message in rest if is_example(message)]
+        listed = _entries(system.text, run.tools) if has_tools else {}
+        return cls(system, examples, rest[len(examples) :], has_tools, listed)
 
     def joined(
         self, system: SystemMessage | None, messages: Sequence[BaseMessage], tools: Collection[str]

@@ -1,6 +1,7 @@
 """A graph's middleware, sorted by hook. What a pattern cannot honour is refused here."""
 
 import copy
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,14 +14,6 @@ from agentgraphs.errors import ConfigError
 Middleware = lc.AgentMiddleware[Any, Any, Any]
 
 _JUMPS_FROM = ("before_agent", "before_model", "after_model", "after_agent")
-_LEAVE_REPLIES_ALONE = (
-    "ModelFallbackMiddleware.",
-    "ModelRetryMiddleware.",
-    "ModelRouterMiddleware.",
-    "LLMToolSelectorMiddleware.",
-    "AnthropicPromptCachingMiddleware.",
-    "dynamic_prompt.",
-)
 
 
 class Stack:
@@ -48,10 +41,13 @@ class Stack:
         self.after_agent = self._having("after_agent")[::-1]
 
         self.output_checks = [one for one in self.pii if one.apply_to_output]
-        others = [one for one in self.wrap_model_call if one not in self.pii]
-        self.may_change_replies = bool(self.after_model or self.output_checks) or not all(
-            type(one).wrap_model_call.__qualname__.startswith(_LEAVE_REPLIES_ALONE)
-            for one in others
+        known = _known_wrappers()
+        self.custom_wrappers = [m for m in self.wrap_model_call if not _wrapper_code(m) <= known]
+        """Those that, for all we know, may hide a tool or change a reply."""
+        selects = any(isinstance(one, lc.LLMToolSelectorMiddleware) for one in self.all)
+        self.may_stop_calls = bool(self.after_model or self.custom_wrappers or selects)
+        self.may_change_replies = bool(
+            self.after_model or self.custom_wrappers or self.output_checks
         )
 
     def limit(self, budget: Budget | None) -> Budget | None:
@@ -73,7 +69,9 @@ class Stack:
         if type(one) is lc.HumanInTheLoopMiddleware:
             self.decisions |= _decisions_of(one)
         elif isinstance(one, lc.HumanInTheLoopMiddleware):
-            raise ConfigError(f"{one.name} would not see a plan's calls. Use approve_tools=[...].")
+            raise ConfigError(
+                f"{one.name} is a subclass, which cannot become a gate. Use approve_tools=[...]."
+            )
         elif isinstance(one, lc.ModelCallLimitMiddleware):
             self._limits.append(_limit_of(one, "model_calls"))
         elif isinstance(one, lc.ToolCallLimitMiddleware):
@@ -88,6 +86,35 @@ class Stack:
 
 def defines(one: Middleware, method: str) -> bool:
     return getattr(type(one), method) is not getattr(lc.AgentMiddleware, method)
+
+
+def _known_wrappers() -> set[Any]:
+    """The code of LangChain's own `wrap_model_call` hooks, whose effects we know.
+
+    Code is compared, not classes: a subclass may override the hook, and `dynamic_prompt` makes a
+    new class each time.
+    """
+
+    async def prompt(_: Any) -> str:
+        return ""
+
+    known: list[Any] = [
+        lc.ModelFallbackMiddleware,
+        lc.ModelRetryMiddleware,
+        lc.ModelRouterMiddleware,
+        lc.LLMToolSelectorMiddleware,
+        lc.PIIMiddleware,
+        lc.dynamic_prompt(prompt),
+        lc.dynamic_prompt(lambda _: ""),
+    ]
+    if anthropic := sys.modules.get("langchain_anthropic.middleware"):  # An optional package.
+        known.append(anthropic.AnthropicPromptCachingMiddleware)
+    return {code for one in known for code in _wrapper_code(one)}
+
+
+def _wrapper_code(one: Any) -> set[Any]:
+    hooks = (one.wrap_model_call, one.awrap_model_call)
+    return {getattr(hook, "__code__", hook) for hook in hooks}
 
 
 def _decisions_of(review: Any) -> dict[str, Sequence[str]]:

@@ -106,9 +106,8 @@ def _without_private_text(said: Any, raised: list[Exception]) -> Any:
     return said
 
 
-def _chosen(request: ToolCallRequest, asked: Tool, shown: Any, toolbox: Toolbox) -> Tool:
-    swapped = request.tool if request.tool is not shown else None
-    name = swapped.name if swapped and swapped.name != asked.name else request.tool_call["name"]
+def tool_in_place_of(asked: Tool, name: str, toolbox: Toolbox) -> Tool:
+    """The tool that middleware named for a call of `asked`, if it may stand in for that one."""
     if name not in toolbox:
         raise ConfigError(f"Middleware called {name!r}, which is not one of the graph's tools.")
     chosen = toolbox[name]
@@ -117,6 +116,13 @@ def _chosen(request: ToolCallRequest, asked: Tool, shown: Any, toolbox: Toolbox)
             f"Middleware turned a call of {asked.name}, which only reads and so may start early, "
             f"into one of {name}, which may write. Leave {asked.name} out of read_only."
         )
+    return chosen
+
+
+def _chosen(request: ToolCallRequest, asked: Tool, shown: Any, toolbox: Toolbox) -> Tool:
+    swapped = request.tool if request.tool is not shown else None
+    name = swapped.name if swapped and swapped.name != asked.name else request.tool_call["name"]
+    chosen = tool_in_place_of(asked, name, toolbox)
     if swapped and swapped.name == name and as_base_tool(chosen) is chosen.runnable:
         return replace(chosen, runnable=swapped)
     return chosen

@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langgraph.types import Overwrite
 
 from agentgraphs.core.middleware.hooks import run_hooks
+from agentgraphs.core.middleware.offers import latest_offers
 from agentgraphs.core.middleware.pii import redacted_output
 from agentgraphs.core.middleware.stack import Stack
 from agentgraphs.core.model.answer import as_output
@@ -21,6 +22,8 @@ async def open_turn(run: Run) -> Update:
     """Run `before_agent`, then redact the conversation, and only then summarise it."""
     stack: Stack = run.setup.hooks.stack
     given = run.state["messages"]
+    if stack.may_stop_calls:
+        run.custom.change({"_offers": Overwrite([]), "_calls": Overwrite({})}, "Middleware")
     state = await run_hooks(run, stack.before_agent, "before_agent", {"messages": given})
     has_ended = "jump_to" in state
     state = await run_hooks(run, stack.pii, "before_model", state)
@@ -34,6 +37,8 @@ async def open_turn(run: Run) -> Update:
     if not asked:
         raise InputError("Middleware left the conversation with no message from the user.")
     task = next((message for message in asked if message.id == run.turn["message_id"]), asked[-1])
+    if run.given.keys() & {"saved_plan", "recipe"}:
+        await _guard_without_a_model(run, messages)
     turn = run.state["_turn"] | {"task": task_in(task), "message_id": task.id}
     return {"_turn": turn} | _rewritten(given, messages)
 
@@ -54,6 +59,14 @@ async def close_turn(run: Run, update: Update) -> Update:
     if state["structured_response"] is not None:
         update["output"] = as_output(state["structured_response"])["output"]
     return update if messages[: len(earlier)] == earlier else update | _rewritten([], messages)
+
+
+async def _guard_without_a_model(run: Run, messages: list[BaseMessage]) -> None:
+    """A saved plan or a recipe asks no planner, so run the hooks that would guard that call."""
+    stack: Stack = run.setup.hooks.stack
+    state = await run_hooks(run, stack.before_model, "before_model", {"messages": messages})
+    if stack.may_stop_calls:
+        await latest_offers(run, state["messages"])
 
 
 async def _summarised(run: Run, messages: list[BaseMessage]) -> list[BaseMessage]:

@@ -25,6 +25,8 @@ from agentgraphs.core.prompt.template import Prompt, fill, placeholders
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import as_text, shorten
 
+_EXAMPLE = "agentgraphs_example"
+
 
 async def write_messages(
     run: Run,
@@ -33,7 +35,7 @@ async def write_messages(
     evidence_room: int | None = None,
     schema: Schema | None = None,
 ) -> list[BaseMessage]:
-    """The system text, the worked examples as earlier turns, a chat's turns, and the question.
+    """The system text, the worked examples as earlier turns, the conversation, and the question.
 
     The system message's id is the prompt's name, by which traces and scripted models know it.
     """
@@ -46,13 +48,12 @@ async def write_messages(
         for block in attachments(messages, run.turn):
             if prompt.needs_media or takes(model.profile or {}, block):
                 question += f"\n{label(block)}"
-        if run.turn.get("chat"):
-            # An agent is asked to mark its answer, and would copy earlier ones that lack the mark.
-            is_agent = prompt.answers and prompt.role != "solver" and not run.in_task
-            marker = "Answer: " if is_agent and run.speaker else ""
-            talk_room = _room_for_talk(model) * (evidence_room or room) // room
-            result_room = run.setup.options.get("evidence_chars")
-            talk = window(messages, run.turn, talk_room, marker, result_room)
+        # An agent that is asked to mark its answer would copy earlier ones that lack the mark.
+        is_agent = prompt.answers and prompt.role != "solver" and not run.in_task
+        marker = "Answer: " if is_agent and (run.speaker or prompt.stop) else ""
+        talk_room = _room_for_talk(model) * (evidence_room or room) // room
+        result_room = run.setup.options.get("evidence_chars")
+        talk = window(messages, run.turn, talk_room, marker, result_room)
     if DATA_NOTICE not in system and any(message.type == "tool" for message in talk):
         system += f"\n{DATA_NOTICE}"
     system = "\n".join(filter(None, [system, system_text(messages)]))
@@ -67,6 +68,11 @@ async def write_brief(run: Run, prompt: Prompt[Any], values: Mapping[str, Any]) 
     with noting_cuts(run.seen_cut):
         system, examples, question = await _fill(run, prompt, values, room, None)
     return "\n".join([system, *(example.text for example in examples), question])
+
+
+def is_example(message: BaseMessage) -> bool:
+    """Whether a prompt's message is part of a worked example, and not of the conversation."""
+    return _EXAMPLE in message.response_metadata
 
 
 async def _fill(
@@ -97,6 +103,8 @@ async def _fill(
         if not schema or example["reply"].lstrip().startswith(("{", "[")):
             asked = example.get("user") or fill(prompt.user, example).strip()
             turns += [HumanMessage(asked), AIMessage(example["reply"])]
+    for turn in turns:
+        turn.response_metadata[_EXAMPLE] = True
     context = run.history + ("" if "inputs" in used else _inputs(run)) if "task" in used else ""
     if "retrieved" in texts:
         context += f"Search results behind the steps:\n{texts['retrieved']}\n\n"

@@ -1,0 +1,136 @@
+"""Holding every call to the guards that middleware would apply under `create_agent`.
+
+There, each call is part of a model's reply: `wrap_model_call` decides which tools the model has,
+and `after_model` can stop a call. A plan or a program is only text, and its arguments are not known
+until it runs. So each of its calls is shown to `after_model` as a reply of its own.
+"""
+
+import copy
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from agentgraphs.core.middleware.hooks import run_hooks
+from agentgraphs.core.middleware.offers import latest_offers
+from agentgraphs.core.middleware.tool_calls import tool_in_place_of
+from agentgraphs.core.prompt.evidence import observation
+from agentgraphs.core.runtime.hooks import Verdict
+from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
+from agentgraphs.core.state import Outcome
+from agentgraphs.core.text import as_json, shorten
+from agentgraphs.core.tool.arguments import ArgumentError, call_identity, fit_arguments
+from agentgraphs.core.toolbox import Tool
+from agentgraphs.errors import ConfigError
+
+READS_SHOWN = 100
+"""A hook is shown all of a turn's earlier writes, and this many of its latest reads."""
+RESULT_CHARACTERS = 2_000
+
+_REFUSED = "The application refused this call."
+
+
+async def check_call(
+    run: Run, tool: Tool, args: dict[str, Any], *, will_pause: bool = False
+) -> Verdict:
+    """Decide on a call, before a person is asked about it and before it is made."""
+    gated = run.turn["approve_tools"]
+    # A hook may turn any write into a call of a gated tool.
+    may_pause = will_pause or tool.name in gated or (gated and not tool.read_only)
+    if not (run.setup.hooks.sees_calls and may_pause):
+        return await _check_alone(run, tool, args)
+
+    async def check(run: Run) -> Record:
+        return {"verdict": await _check_alone(run, tool, args)}
+
+    # The verdict is saved. On resume a hook might change the call to one that nobody approved.
+    tasks = Tasks(replace(run, has_asked=False))
+    record = await tasks.run(task_name("guards", tool.name, args), check)
+    return cast(Verdict, record["verdict"])
+
+
+def note_result(run: Run, verdict: Verdict, outcome: Outcome) -> None:
+    """Keep a call's result, for the hooks that look at what came before a later call."""
+    _note(run, verdict, shorten(observation(cast(Any, outcome)), RESULT_CHARACTERS), outcome)
+
+
+def refusals_in(messages: Sequence[BaseMessage]) -> dict[str, str]:
+    """By call id, the text with which a hook answered a call in its tool's place."""
+    return {m.tool_call_id: m.text or _REFUSED for m in messages if isinstance(m, ToolMessage)}
+
+
+async def _check_alone(run: Run, tool: Tool, args: dict[str, Any]) -> Verdict:
+    """Parallel calls are checked one at a time, so that a hook which counts them misses none."""
+    async with run.holding(run.guard_lock):
+        with run.custom.at_once():
+            verdict = await _check(run, Verdict(id=uuid.uuid4().hex, tool=tool.name, args=args))
+            if run.setup.hooks.sees_calls:
+                _note(run, verdict, "(It has no result yet.)")
+            return verdict
+
+
+async def _check(run: Run, asked: Verdict) -> Verdict:
+    # A chat keeps this turn's calls in its messages too, but only those of finished nodes.
+    talk = [m for m in run.state["messages"] if not str(m.id).startswith(run.turn["id"])]
+    offers = await latest_offers(run, talk)
+    identity = call_identity(run.tools, asked["tool"], asked["args"])
+    native = next((offer for offer in reversed(offers) if identity in offer["seen"]), None)
+    if asked["tool"] in (native or offers[-1])["hidden"]:
+        return asked | {"refusal": f"The tool {asked['tool']} is not available."}
+    if native:
+        refusal = native["seen"][identity]
+        return asked | {"refusal": refusal} if refusal else asked
+    return await _show_to_hooks(run, asked, talk) if run.setup.hooks.sees_calls else asked
+
+
+async def _show_to_hooks(run: Run, asked: Verdict, talk: Sequence[BaseMessage]) -> Verdict:
+    earlier = [*talk, *_earlier_calls(run)]
+    state = {"messages": [*earlier, _as_reply(asked["id"], asked)]}
+    state = await run_hooks(run, run.setup.hooks.stack.after_model, "after_model", state)
+    known = {message.id for message in earlier}
+    added = [message for message in state["messages"] if message.id not in known]
+    reply = next((m for m in reversed(added) if isinstance(m, AIMessage)), AIMessage(""))
+    refusals = refusals_in(added)
+    match [call for call in reply.tool_calls if call["id"] not in refusals]:
+        case []:
+            return asked | {"refusal": next(iter(refusals.values()), reply.text or _REFUSED)}
+        case [call]:
+            tool = tool_in_place_of(run.tools[asked["tool"]], call["name"], run.tools)
+            try:
+                return asked | {
+                    "tool": tool.name,
+                    "args": fit_arguments(tool, as_json(call["args"])),
+                }
+            except ArgumentError as error:
+                return asked | {"refusal": str(error)}
+    raise ConfigError("An after_model hook can change or remove a plan's call, but not add one.")
+
+
+def _note(run: Run, verdict: Verdict, text: str, outcome: Outcome | None = None) -> None:
+    call: dict[str, Any] = {"tool": verdict["tool"], "args": verdict["args"], "text": text}
+    call["status"] = "error" if outcome and outcome["status"] != "ok" else "success"
+    call["is_read"] = verdict["tool"] not in run.turn.get("writes", ())
+    run.custom.change({"_calls": {verdict["id"]: call}}, "Middleware")
+
+
+def _earlier_calls(run: Run) -> list[BaseMessage]:
+    calls = run.custom.values.get("_calls", {})
+    old_reads = set([key for key, call in calls.items() if call["is_read"]][:-READS_SHOWN])
+    messages: list[BaseMessage] = []
+    for key, call in calls.items():
+        if key not in old_reads:
+            about = {"name": call["tool"], "status": call["status"], "id": f"{key}-result"}
+            messages += [_as_reply(key, call), ToolMessage(call["text"], tool_call_id=key, **about)]
+    return messages
+
+
+def _as_reply(call_id: str, call: Any) -> AIMessage:
+    return AIMessage(
+        "",
+        id=call_id,
+        tool_calls=[{"id": call_id, "name": call["tool"], "args": copy.deepcopy(call["args"])}],
+        usage_metadata={"input_tokens": 0, "output_tokens": 0, "total_tokens": 0},
+    )
