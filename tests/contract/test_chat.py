@@ -10,9 +10,17 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import PIIMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
-from agentgraphs import ConfigError, create_plan_execute, create_program, create_react, create_rewoo
+from agentgraphs import (
+    ConfigError,
+    create_plan_execute,
+    create_program,
+    create_react,
+    create_rewoo,
+    declare,
+)
 from agentgraphs.display import watch
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
@@ -106,6 +114,56 @@ def test_a_later_turn_sees_what_was_found(searching):
 
 def test_without_chat_the_messages_are_the_task_and_the_answer(pattern):
     assert [message.type for message in pattern.build().invoke(TASK)["messages"]] == ["human", "ai"]
+
+
+def test_messages_as_the_input_make_a_chat(pattern, hear):
+    graph = pattern.build(checkpointer=InMemorySaver())
+    heard = hear(graph, {"messages": [("user", TASK["task"])]})
+    state = graph.get_state(THREAD).values
+    assert bubbles(heard) == {state["messages"][-1].id: state["answer"]}
+    assert any(message.type == "tool" for message in heard) == pattern.case.calls_search
+
+
+@pytest.mark.parametrize(
+    ("chosen", "given", "is_chat"),
+    [
+        (None, "task", False),
+        (None, "messages", True),
+        (False, "messages", False),
+        (True, "task", True),
+    ],
+)
+def test_the_callers_choice_of_chat_wins_over_the_input(chosen, given, is_chat):
+    model = ScriptedModel(["#E1 = track[7]", "Done."])
+    graph = create_rewoo(model, [track], chat=chosen)
+    output = graph.invoke({given: "Where?" if given == "task" else [("user", "Where?")]})
+    assert any(message.type == "tool" for message in output["messages"]) == is_chat
+    assert ("ask_user" in model.calls[0].text) == is_chat
+
+
+def test_each_turn_of_a_thread_is_a_chat_or_not_by_its_own_input(refund):
+    script = ["#E1 = refund[1]", "Done.", "#E1 = refund[2]", "Done."]
+    options = {"approve_tools": ["refund"], "checkpointer": InMemorySaver()}
+    graph = create_rewoo(ScriptedModel(script), [refund], **options)
+    for given in ({"messages": [("user", "Refund 1.")]}, {"task": "Refund 2."}):
+        graph.invoke(given, THREAD)
+        output = graph.invoke(Command(resume={"type": "approve"}), THREAD)
+    assert [m.type for m in output["messages"]] == ["human", "ai", "tool", "ai", "human", "ai"]
+
+
+def test_a_pattern_that_is_a_node_over_messages_is_a_chat(hear):
+    agent = create_rewoo(ScriptedModel(["#E1 = track[7]", f"Answer: {LONG}"]), [track])
+    graph = StateGraph(MessagesState).add_node("agent", agent).add_edge(START, "agent").compile()
+    assert list(bubbles(hear(graph, {"messages": [("user", "Where?")]})).values()) == [LONG]
+
+
+@pytest.mark.parametrize("is_chat", [False, True])
+def test_the_conversation_is_shown_once_to_a_planner_and_to_its_executor(is_chat):
+    script = {"planner": ["1. Do it."], "text_agent": ["Answer: Ok."], "replan": ["Answer: Ok."]}
+    model = ScriptedModel(script)
+    talk = [("user", "I am Ann."), ("ai", "Hello."), ("user", "Where is my order?")]
+    create_plan_execute(model, [track], chat=is_chat).invoke({"messages": talk})
+    assert [call.text.count("I am Ann.") for call in model.calls] == [1, 1, 1]
 
 
 def test_a_model_with_native_calls_sees_earlier_ones_as_messages(hear):
@@ -257,7 +315,7 @@ def test_in_a_chat_or_with_no_checkpointer_the_question_is_the_answer(name, is_c
 @pytest.mark.parametrize("name", ["babyagi", "lats", "reflexion"])
 def test_a_question_from_deep_inside_ends_the_turn(name, refund):
     model = ScriptedModel(lambda call: "1. Refund." if call.prompt == "planner" else ACTING[0])
-    output = factory(name)(model, [refund], chat=True).invoke(TASK)
+    output = factory(name)(model, [declare(refund, safe_to_repeat=True)], chat=True).invoke(TASK)
     assert (output["answer"], output["stop_reason"]) == ("Which order?", "done")
 
 

@@ -52,7 +52,7 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
         review_plan=bool(setup.options.get("review_plan")),
         approve_tools=sorted(gated),
         writes=[name for name, tool in setup.tools.items() if not tool.read_only],
-        chat=bool(outer.turn.get("chat") if outer else setup.options.get("chat")),
+        chat=is_chat(state, setup),
     )
     turn.update(_clock(setup, outer))
     if (gated or turn["review_plan"]) and not is_resumable():
@@ -61,6 +61,14 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
             "outermost graph a checkpointer, such as InMemorySaver(), and the run a thread_id."
         )
     return {"_turn": turn, "usage": to_usage(Tally()), "messages": [message] if is_new else []}
+
+
+def is_chat(state: Mapping[str, Any], setup: Setup) -> bool:
+    """Whether a new turn is a chat's. By default it is if the input is `messages`, not a `task`."""
+    if outer := enclosing_run():
+        return bool(outer.turn.get("chat"))
+    chosen = setup.options.get("chat")
+    return not state.get("task") if chosen is None else chosen
 
 
 def _task_message(state: Mapping[str, Any]) -> tuple[HumanMessage, bool]:

@@ -12,8 +12,6 @@ from agentgraphs.core.prompt.media import Block, label, media_in
 from agentgraphs.core.state import Turn
 from agentgraphs.core.text import as_text, shorten
 
-HISTORY_MESSAGES = 20
-HISTORY_CHARACTERS = 8_000
 LEFT_OUT = "[... earlier messages left out ...]"
 
 _SPEAKERS = {"human": "User", "ai": "Assistant"}
@@ -58,34 +56,15 @@ def _is_summary(message: BaseMessage) -> bool:
     return message.additional_kwargs.get("lc_source") == "summarization"
 
 
-def history(messages: Sequence[BaseMessage], turn: Turn) -> str:
-    """The latest of the talk as text, for the start of a prompt. A chat has `window` instead."""
-    lines: list[str] = []
-    room = HISTORY_CHARACTERS
-    for message in [] if turn.get("chat") else reversed(earlier(messages, turn)):
-        if room <= 0 or len(lines) == HISTORY_MESSAGES:
-            lines.append(LEFT_OUT)
-            break
-        if message.type in _SPEAKERS and message.text:
-            text = shorten(message.text, HISTORY_CHARACTERS // 4)
-            lines.append(f"{_SPEAKERS[message.type]}: {text}")
-            room -= len(text)
-    lines += [] if turn.get("chat") else [summary.text for summary in summaries(messages)]
-    return "\n".join(["The conversation so far:", *reversed(lines), "\n"]) if lines else ""
-
-
 def attachments(messages: Sequence[BaseMessage], turn: Turn) -> list[Block]:
-    """The images and files that go with the task. In a chat, earlier ones stay in their turns."""
-    recent = [] if turn.get("chat") else earlier(messages, turn)[-HISTORY_MESSAGES:]
-    task = [message for message in messages if message.id == turn["message_id"]]
-    return [block for message in [*recent, *task] for block in media_in(message)]
+    """The images and files that go with the task. Earlier ones stay in their own turns."""
+    return [block for one in messages if one.id == turn["message_id"] for block in media_in(one)]
 
 
 def hand_over(messages: Sequence[BaseMessage], turn: Turn, task: str) -> list[BaseMessage]:
     """The input of an agent that does part of the user's task, if it needs more than `task`."""
     system = [message for message in messages if message.type == "system"]
-    talk = _paired(earlier(messages, turn)[-_HANDED_MESSAGES:]) if turn.get("chat") else []
-    talk = [*summaries(messages), *talk] if turn.get("chat") else talk
+    talk = [*summaries(messages), *_paired(earlier(messages, turn)[-_HANDED_MESSAGES:])]
     media = attachments(messages, turn)
     asked = HumanMessage([{"type": "text", "text": task}, *media] if media else task)
     return [*system, *talk, asked] if system or talk or media else []
