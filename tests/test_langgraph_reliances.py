@@ -139,6 +139,19 @@ def test_without_the_messages_handler_nothing_beneath_a_node_is_streamed():
     assert "".join(message.text for message, _ in heard) == "b"
 
 
+def test_a_node_reaches_the_state_and_its_stream_through_the_config():
+    """core/custom_state.py, core/tool/streams.py"""
+
+    def work(state):
+        settings = get_config()["configurable"]
+        settings[keys.CONFIG_KEY_SEND]([("items", ["sent"])])
+        seen = settings[keys.CONFIG_KEY_READ]("items", True)
+        settings[keys.CONFIG_KEY_STREAM](((), "custom", seen))
+
+    heard = graph_of(work).stream({"items": []}, stream_mode="custom", subgraphs=True)
+    assert list(heard) == [((), ["sent"])]
+
+
 def test_a_configurable_model_is_known_by_the_name_of_its_class():
     """models/wrapped.py"""
     assert type(init_chat_model(configurable_fields=["model"])).__name__ == "_ConfigurableModel"

@@ -8,7 +8,7 @@ from typing import Any
 
 from agentgraphs.core.exact import encode
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
+from agentgraphs.core.runtime.tasks import Record, Tasks, outcome_of, task_name
 from agentgraphs.core.state import ItemResult, Outcome, Result, Status, Step
 from agentgraphs.core.text import as_json, as_text, shorten
 from agentgraphs.core.tool.order import writes
@@ -38,7 +38,9 @@ async def fan_out(
     async def call_one(index: int, previous: Future[Record] | None, run: Run) -> Record:
         if previous and writes(run, step):
             # A pause ends the wait too, so that a person is asked about all the items together.
-            await run.driver.wait(previous)
+            # But a hook that judges each call must know what came of the one before it.
+            sees_calls = run.setup.hooks.sees_calls
+            await (outcome_of(run, previous) if sees_calls else run.driver.wait(previous))
         run = replace(run, place=place and place.at(index))
         return await run_step(run, step, partial(call, run, index))
 

@@ -90,6 +90,8 @@ class Schedule:
 
     async def _run_step(self, step: Step, run: Run) -> Record:
         halted = await self._order.wait_for_turn(run, step)
+        if self.planner and run.setup.hooks.check_call:
+            await outcome_of(run, self.planner)  # Its task knows which tools middleware hid.
         if self.planner and writes(run, step):
             if "mistake" in (planned := await outcome_of(run, self.planner)):
                 return ended(

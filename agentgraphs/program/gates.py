@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Interrupt
@@ -124,7 +125,14 @@ class Gates:
             args = fit_arguments(tool, request.args)
         except ArgumentError:  # The call itself will meet this again.
             return {}
+        checked: Any = {}
+        if check_call := run.setup.hooks.check_call:
+            verdict = await check_call(run, tool, args, will_pause=True)
+            checked = {"verdict": verdict}
+            if "refusal" in verdict:  # Nobody is asked, and the call itself reports the refusal.
+                return {"approval": Approval(call_id="", tool=tool.name, args=args) | checked}
+            tool, args = run.tools[verdict["tool"]], verdict["args"]
         about = await run.driver.offload(partial(self._guard.about, request))
         # A call that waits must hold no budget, which an earlier one may need.
         run = replace(run, meter=Meter())
-        return {"approval": ask_approval(run, tool, args, run.tools, about)}
+        return {"approval": ask_approval(run, tool, args, run.tools, about) | checked}

@@ -80,7 +80,7 @@ def test_a_thread_continues_its_conversation_and_keeps_its_pattern(cli, model):
     assert [m["content"] for m in output["messages"]] == ["First task", "42", "Second task", "42"]
     assert "rounds" in output
     assert second.err.count("E1 ok") == 1
-    assert "User: First task" in model.requests[2]["messages"][-1]["content"]
+    assert "First task" in model.requests[2]["messages"][-3]["content"]
     assert len(json.loads(cli(*NOTE, "--thread", "u", "--json").out)["messages"]) == 2
 
 

@@ -31,7 +31,7 @@ def test_as_a_node_in_a_users_graph(pattern, invoke, thread):
         output = invoke(graph, {"messages": [task_for(word)]}, thread)
         assert ("__interrupt__" in output) == bool(gates)
         output = decide_all(invoke, graph, output, thread, {"type": "approve"})
-        assert len(output["messages"]) == 2 * turn
+        assert len(output["messages"]) == 2 * turn + 2 * len(pattern.searched)
         assert code_of(word) in output["messages"][-1].text
         assert output["usage"]["model_calls"] == len(pattern.model.calls) - calls_before
 

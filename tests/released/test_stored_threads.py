@@ -44,7 +44,7 @@ def test_a_finished_thread_opens_and_continues(database):
     assert state.values["results"]["E1"]["value"] == {"kg": 4}
     output = graph.invoke({"task": "Thanks."}, FINISHED)
     assert (len(output["messages"]), output["results"]) == (4, {})
-    assert "How much flour?" in model.calls[0].question
+    assert "How much flour?" in model.calls[0].text
 
 
 def test_a_paused_thread_resumes_and_repeats_nothing(database):

@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 from agentgraphs.core.custom_state import CustomState, shown_in
 from agentgraphs.core.graph.nodes import Node, open_run, run_node
 from agentgraphs.core.graph.record import open_record
-from agentgraphs.core.graph.turn import start_turn
+from agentgraphs.core.graph.turn import is_chat, start_turn
 from agentgraphs.core.graph.typed import Graph as Graph
 from agentgraphs.core.model.answer import FORMATTER, SOLVER
 from agentgraphs.core.prompt.template import Prompt, require_known
@@ -89,8 +89,6 @@ class Blueprint:
                 "runs its own tools only in native calls. Give it to create_react, and give that "
                 "graph as a tool."
             )
-        if options.get("chat") and setup.tools and (self.review or self.roles):
-            setup.tools.setdefault(ask_user.name, *make_toolbox([ask_user]).values())
         if options.get("review_plan") and not self.review:
             raise ConfigError(f"{self.name} makes no plan of steps, so there is none to review.")
         for name in options.get("approve_tools") or ():
@@ -230,10 +228,18 @@ class Builder(StateGraph[Any, Any, Any, Any]):
             return self.setup
         return await driver.offload(partial(self._choose, get_runtime().context, chosen))
 
+    def _for_turn(self, setup: Setup, chat: bool) -> Setup:
+        """In a chat, a pattern that uses tools may also ask the user a question."""
+        is_own_chat = chat and (setup.options.get("chat") or not enclosing_run())
+        uses_tools = setup.tools and (self.blueprint.review or self.blueprint.roles)
+        is_wanted = is_own_chat and uses_tools and ask_user.name not in setup.tools
+        return setup.with_tool(ask_user) if is_wanted else setup
+
     async def _start(self, driver: Driver, state: Any) -> Update:
         given = self._input_hints.keys() - Input.__annotations__.keys()
         blank = {key: _blank(hint) for key, hint in self._hints.items()}
         setup = await self._setup_now(driver, {})
+        setup = self._for_turn(setup, is_chat(state, setup))
         update = blank | start_turn(state, setup, sorted(given))
         update["_turn"] = await open_record(driver, update["_turn"], state, setup)
         if setup.chosen:
@@ -249,6 +255,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
 
     async def _run(self, name: str, node: Node, driver: Driver, state: Any) -> Update:
         setup = await self._setup_now(driver, state["_turn"].get("chosen", {}))
+        setup = self._for_turn(setup, state["_turn"].get("chat"))
         run = await self._open(state, setup, driver)
         update = await run_node(node, state, run, solves=name == "solver")
         if run.setup.is_executor:
@@ -258,7 +265,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
     async def _open(self, state: Any, setup: Setup, driver: Driver) -> Run:
         run = await open_run(state, setup, driver, self.blueprint.model_calls)
         if setup.is_executor and (outer := enclosing_run()):
-            run.custom = outer.custom.branch()
+            run.custom, run.guard_lock = outer.custom.branch(), outer.guard_lock
             run.custom.changes |= state["_changes"]
         elif self._custom:
             run.custom = CustomState({key: self.channels[key] for key in self._custom}, state)

@@ -12,7 +12,6 @@ from langgraph.runtime import RunControl, get_runtime
 from agentgraphs.core.graph.chat import tell_user
 from agentgraphs.core.graph.record import ledger_of, new_changes, untold_changes
 from agentgraphs.core.model.answer import best_answer, conclude
-from agentgraphs.core.prompt.conversation import history
 from agentgraphs.core.prompt.media import keeping_attachments
 from agentgraphs.core.runtime.budget import Budget, BudgetExceeded, Meter
 from agentgraphs.core.runtime.drivers import Driver
@@ -42,7 +41,7 @@ async def open_run(state: State, setup: Setup, driver: Driver, default_model_cal
     meter.seconds = state["_seconds"]  # Time spent paused is not counted.
     control = get_runtime().control or RunControl()
     run = Run(setup, turn, meter, driver, control, state, await ledger_of(driver, turn))
-    run.history = history(state["messages"], turn) + untold_changes(run)
+    run.history = untold_changes(run)
     run.retrieved = [] if run.cites else outer.retrieved if outer else None
     if outer:
         return replace(run, slots=outer.slots, pauses=outer.pauses)

@@ -1,5 +1,6 @@
 """The arguments that every factory takes, checked once."""
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer
 from pydantic import BaseModel
@@ -37,7 +39,7 @@ class Options(TypedDict, total=False):
     """The keywords that every factory takes. `docs/api.md` explains each."""
 
     models: Mapping[str, ModelSpec] | None
-    chat: bool
+    chat: bool | None
     today: date | str | None
     profile: Literal["small", "large"] | None
     evidence_chars: int | None
@@ -110,7 +112,7 @@ class Setup:
             at_least(LEAST_EVIDENCE_CHARS, evidence_chars=evidence_chars)
         if (response_format := options.get("response_format")) is not None:
             check_schema(response_format)
-        if not isinstance(options.get("chat", False), bool):
+        if not isinstance(options.get("chat"), bool | None):
             raise ConfigError("chat must be True or False.")
         if (today := options.get("today")) is not None:
             on_date(today, datetime.now().astimezone())
@@ -133,6 +135,7 @@ class Setup:
         self.loaded: dict[str, BaseChatModel] = {}
         self._model = model
         self._agents: dict[Any, Runnable[Any, Any]] = {}
+        self._with_tool: dict[str, Setup] = {}
 
     @property
     def response_format(self) -> Schema | None:
@@ -148,6 +151,14 @@ class Setup:
     def is_free(self, role: str) -> bool:
         spec = self.spec(role)
         return isinstance(spec, str | None) and model_name(spec).partition(":")[0] == "local"
+
+    def with_tool(self, tool: BaseTool) -> "Setup":
+        """A copy that also has this tool. It is kept, and so are the executors that it builds."""
+        if tool.name not in self._with_tool:
+            own = copy.copy(self)
+            own.tools, own._agents = self.tools | make_toolbox([tool]), {}
+            self._with_tool[tool.name] = own
+        return self._with_tool[tool.name]
 
     def agent(self, factory: Callable[..., Runnable[Any, Any]], role: str) -> Runnable[Any, Any]:
         """Another pattern, with this graph's tools and the model of one of its roles."""

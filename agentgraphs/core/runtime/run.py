@@ -3,7 +3,7 @@
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -43,7 +43,7 @@ class Run:
     """The state as the node began, for tools that ask for it."""
     ledger: Ledger
     history: str = ""
-    """The conversation and the writes before the task, ready for a prompt, or ""."""
+    """The notice of writes that the conversation does not show, ready for a prompt, or ""."""
     place: Place | None = None
     """Inside a step: where its call stands in the turn."""
     while_waiting: Callable[[], Awaitable[None]] | None = None
@@ -56,6 +56,8 @@ class Run:
     """What nested graphs found, if this graph or one around it cites."""
     slots: Slots = field(default_factory=lambda: Slots(max_in_flight()))
     custom: CustomState = field(default_factory=CustomState)
+    guard_lock: Slots = field(default_factory=lambda: Slots(1))
+    """Held while middleware checks a call. A node's tasks and executors share it."""
     wrapped_models: dict[str, Model] = field(default_factory=dict)
     """By role. A configurable model is built afresh whenever it is resolved, so it is kept."""
     speaker: Speaker | None = None
@@ -80,8 +82,13 @@ class Run:
 
     @property
     def pauses_singly(self) -> bool:
-        """A chat client or a caller of `create_agent` answers no pause by id."""
-        return bool(self.turn.get("chat") or self.setup.hooks.decisions)
+        """Whether a person is asked about one call at a time.
+
+        A chat client or a caller of `create_agent` answers no pause by id, and a hook that judges
+        a call must know what came of the one before it.
+        """
+        hooks = self.setup.hooks
+        return bool(self.turn.get("chat") or hooks.decisions or hooks.sees_calls)
 
     @property
     def is_old_turn(self) -> bool:
@@ -119,6 +126,20 @@ class Run:
             seconds -= _CHECK_FOR_CANCEL_SECONDS
 
     @asynccontextmanager
+    async def holding(self, slots: Slots | None) -> AsyncIterator[None]:
+        """Wait for one of these slots, if there are any to wait for, and hold it in here."""
+        if not slots:
+            yield
+            return
+        request = slots.request()
+        try:
+            while not request.done():
+                await self.wait_a_while(request)
+            yield
+        finally:
+            slots.release(request)
+
+    @asynccontextmanager
     async def in_flight(self) -> AsyncIterator["Run"]:
         """Wait for a turn to make one call. If that is given up, work nested in it stops."""
         request = self.slots.request()
@@ -140,7 +161,8 @@ class Run:
         """Put any graph that is invoked in here, however indirectly, under this run's limits."""
         token = _current.set(self)
         try:
-            yield
+            with self.custom.in_config() if self.custom.channels else nullcontext():
+                yield
         finally:
             _current.reset(token)
 

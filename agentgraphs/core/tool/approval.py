@@ -9,6 +9,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
+from agentgraphs.core.runtime.hooks import Verdict
 from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.state import Update
 from agentgraphs.core.text import as_json, describe
@@ -35,6 +36,8 @@ class Approval(TypedDict):
     """What the caller resumed with, for the record."""
     reply: NotRequired[str]
     rejection: NotRequired[str]
+    verdict: NotRequired[Verdict]
+    """What middleware's guards made of the call, if they saw it before the person was asked."""
 
 
 def kind_of(approval: Approval, name: str, args: dict[str, Any]) -> str:

@@ -1,7 +1,5 @@
 """One call of a tool: checked, approved, within the budget, and recorded if it writes."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -14,6 +12,7 @@ from agentgraphs.core.prompt.evidence import show_call
 from agentgraphs.core.prompt.template import Prompt, Small
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.compiled import is_pattern
+from agentgraphs.core.runtime.hooks import Verdict
 from agentgraphs.core.runtime.retry import is_transient, retrying
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
@@ -23,9 +22,16 @@ from agentgraphs.core.tool.adapters import TimedOut, invoke_foreign, invoke_tool
 from agentgraphs.core.tool.agents import AgentFailed, call_agent
 from agentgraphs.core.tool.approval import Approval, Rejected, ask_approval, kind_of, task_id
 from agentgraphs.core.tool.arguments import exact_arguments, fit_arguments
-from agentgraphs.core.tool.failures import ends_the_run, failure, log_if_unexpected, raise_if_error
+from agentgraphs.core.tool.failures import (
+    Vetoed,
+    ends_the_run,
+    failure,
+    log_if_unexpected,
+    raise_if_error,
+)
 from agentgraphs.core.tool.messages import FailedWithUpdate, Returned
 from agentgraphs.core.tool.question import is_ask_user
+from agentgraphs.core.tool.streams import public_errors_in_streams
 from agentgraphs.core.tool.writes import Write, is_recorded, logger
 from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.errors import ConfigError, ToolError
@@ -104,15 +110,19 @@ class _Call:
         self._tool, self._args, self._types, self._id = tool, args, types, ""
         self._write = Write(run, tool, args)
         self._approval: Approval | None = None
+        self._verdict: Verdict | None = None
         self._last_write: tuple[tuple[str, Any], Returned | Exception] | None = None
         self._notes: dict[str, Any] = {}
         self._updates: list[Update] = []
 
     async def make(self, approval: Approval | None, call_id: str, retry_any: bool) -> Outcome:
-        run, write = self._run, self._write
+        run, write, known = self._run, self._write, set(self._run.custom.changes)
         try:
             if settled := await write.earlier_outcome() or write.hold_if_repeat():
                 return settled
+            verdict = approval.get("verdict") if approval else None
+            if verdict or not (approval and "rejection" in approval):
+                self._tool, self._args = await self._checked(self._tool, self._args, verdict)
             if not approval and self._tool.name in run.turn["approve_tools"]:
                 approval = ask_approval(run, self._tool, self._args, self._toolbox, self._about)
             call_id = approval["call_id"] if approval else call_id or task_id()
@@ -127,14 +137,31 @@ class _Call:
             outcome = error.outcome if isinstance(error, AgentFailed) else failure(error)
         for update in self._updates:
             run.custom.change(update, self._tool.name)
-        return await write.end(cast(Outcome, outcome | self._notes), self._updates)
+        if self._verdict and (note_result := run.setup.hooks.note_result):
+            note_result(run, self._verdict, outcome)
+        updates = list(run.custom.changes_since(known).values())
+        return await write.end(cast(Outcome, outcome | self._notes), updates)
+
+    async def _checked(
+        self, tool: Tool, args: dict[str, Any], verdict: Verdict | None = None
+    ) -> tuple[Tool, dict[str, Any]]:
+        """The call as middleware's guards leave it. Raises `Vetoed` if they refuse it."""
+        if not (check_call := self._run.setup.hooks.check_call) or tool.runnable is None:
+            return tool, args
+        self._verdict = verdict = verdict or await check_call(self._run, tool, args)
+        if refusal := verdict.get("refusal"):
+            await self._write.refused(refusal, task_id(), None, "failed")
+            raise Vetoed(refusal)
+        if (verdict["tool"], verdict["args"]) != (tool.name, args):
+            self._notes["args"] = verdict["args"]
+        return self._toolbox[verdict["tool"]], verdict["args"]
 
     async def _through_middleware(self, approval: Approval | None, retry_any: bool) -> Returned:
         run, tool, args = self._run, self._tool, self._args
         if approval:
             if reply := await self._follow(approval, tool, args):
                 return reply
-            tool, args = self._toolbox[approval["tool"]], approval["args"]
+            tool, args = await self._as_decided(approval, tool, args)
         if run.speaker:
             self._notes["args"] = args
         attempts = ATTEMPTS if tool.safe_to_repeat else 1
@@ -145,6 +172,14 @@ class _Call:
             )
             return returned
         return await retrying(run, partial(self._send, tool, args), attempts, may_pass)
+
+    async def _as_decided(
+        self, approval: Approval, tool: Tool, args: dict[str, Any]
+    ) -> tuple[Tool, dict[str, Any]]:
+        """The call that a person let through. If they edited it, the guards see it again."""
+        if kind_of(approval, tool.name, args) == "approve":
+            return tool, args
+        return await self._checked(self._toolbox[approval["tool"]], approval["args"])
 
     async def _follow(
         self, approval: Approval, tool: Tool, args: dict[str, Any]
@@ -180,8 +215,8 @@ class _Call:
             approval = await self._ask_about_changed_call(tool, args)
             if reply := await self._follow(approval, tool, args):
                 return reply
-            tool = tool if approval["tool"] == tool.name else self._toolbox[approval["tool"]]
-            args = approval["args"]
+            decided, args = await self._as_decided(approval, tool, args)
+            return await self._send(tool if decided.name == tool.name else decided, args)
         ending: Returned | Exception
         try:
             ending = await self._attempt(tool, args)
@@ -228,12 +263,14 @@ class _Call:
             self._notes |= {key: outcome[key] for key in ("changes", "overruled") if key in outcome}
             return Returned(outcome["value"])
         exact = exact_arguments(tool, args, self._types)
-        async with _within_limit(self._run, tool), self._run.in_flight() as run:
+        limit = self._run.setup.tool_slots.get(tool.name)  # Its declared `concurrency`.
+        async with self._run.holding(limit), self._run.in_flight() as run:
             run.meter.take("tool_calls")
             decision = self._approval and self._approval.get("decision")
             run = await self._write.begin(run, tool, args, self._id, decision)
             try:
-                return await self._invoke(run, tool, exact)
+                with public_errors_in_streams():
+                    return await self._invoke(run, tool, exact)
             except BaseException as error:
                 if isinstance(error, FailedWithUpdate):
                     self._updates.append(error.update)
@@ -268,21 +305,6 @@ class _Call:
             self._write.is_in_doubt = True
             raise ToolError(f"The result cannot be kept: {error}") from None
         return outcome
-
-
-@asynccontextmanager
-async def _within_limit(run: Run, tool: Tool) -> AsyncIterator[None]:
-    """Wait until fewer of the tool's calls are running than its declared `concurrency`."""
-    if not (slots := run.setup.tool_slots.get(tool.name)):
-        yield
-        return
-    request = slots.request()
-    try:
-        while not request.done():
-            await run.wait_a_while(request)
-        yield
-    finally:
-        slots.release(request)
 
 
 def _is_tools_fault(error: Exception) -> bool:

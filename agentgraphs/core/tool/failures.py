@@ -40,6 +40,10 @@ class ErrorResult(ToolError):
         self.value = value
 
 
+class Vetoed(PermissionError, ToolError):
+    """Middleware refused the call, or had hidden its tool."""
+
+
 def raise_if_error(tool: Tool, value: Any) -> None:
     """Raise `ErrorResult` if a tool's return value reports a failure."""
     match parse_json(value) if isinstance(value, str) and '"error"' in value else value:

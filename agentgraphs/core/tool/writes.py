@@ -16,7 +16,7 @@ from agentgraphs.core.runtime.ledger import Entry, may_have_been_made
 from agentgraphs.core.runtime.place import Place, digest
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import wait_for_checkpoints
-from agentgraphs.core.state import Outcome, Update
+from agentgraphs.core.state import Outcome, Status, Update
 from agentgraphs.core.tool.adapters import TimedOut
 from agentgraphs.core.tool.arguments import call_identity
 from agentgraphs.core.tool.failures import failure, leaves_doubt, not_made
@@ -136,11 +136,13 @@ class Write:
             await self._close(outcome := self._doubted(outcome), updates)
         return outcome | {"changes": self._changes} if self._changes else outcome
 
-    async def refused(self, reason: str, call_id: str, decision: Any) -> None:
-        """Record that a person rejected the call, or replied in its place."""
+    async def refused(
+        self, reason: str, call_id: str, decision: Any, status: Status = "rejected"
+    ) -> None:
+        """Record that the call was not made, because a person or middleware stopped it."""
         if self._asked and not self._open:
             entry = self._entry(self._tool, self._args, call_id, decision)
-            entry["outcome"] = not_made(reason, "rejected")
+            entry["outcome"] = not_made(reason, status)
             await self._ledger.append(self._run.driver, entry)
             self._changes.append(entry["id"])
 

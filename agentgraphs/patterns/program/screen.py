@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from agentgraphs.core.graph.record import untold_changes
-from agentgraphs.core.prompt.conversation import history, summaries
+from agentgraphs.core.prompt.conversation import summaries
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step, Update
 from agentgraphs.core.toolbox import Toolbox
@@ -49,7 +49,7 @@ def screened_run(state: ProgramState, run: Run) -> Run:
     kept = [one for m in messages if m.id not in summarised for one in _screened_message(m, turns)]
     shown: Any = {**run.state, "messages": kept}
     run = replace(run, state=shown, hides_data=True)
-    return replace(run, history=history(kept, run.turn) + untold_changes(run))
+    return replace(run, history=untold_changes(run))
 
 
 def planners_run(state: ProgramState, run: Run) -> Run:
