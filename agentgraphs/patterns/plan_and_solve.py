@@ -177,8 +177,8 @@ def create_plan_and_solve(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and also `votes` (how
-        many samples reached each answer). `plan` holds the working.
+        `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and `messages`, and also
+        `votes` (how many samples reached each answer). `plan` holds the working.
     """
     require_known("style", style, STYLES)
     at_least(1, samples=samples)

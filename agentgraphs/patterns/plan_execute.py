@@ -170,7 +170,8 @@ def create_plan_execute(
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review each new plan. Needs a checkpointer.
         approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
-        read_only: Names of the tools that only read. The rest count as writing, and run in order.
+        read_only: Names of the tools that only read, or True for all of them. Calls of the rest
+            are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
         tool_calling: Force native tool calls on or off. By default the model's profile decides.
         cite: Have the answer cite the passages that were retrieved, and list them in `citations`.
@@ -186,8 +187,8 @@ def create_plan_execute(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_plan` (steps to run in
         place of planning) and `inputs` (named values for the plan). Its output has `answer`,
-        `output`, `plan`, `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and
-        also `replans` (how many times the remaining steps were replaced).
+        `output`, `plan`, `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and
+        `messages`, and also `replans` (how many times the remaining steps were replaced).
     """
     require_known("value of replan", replan, ("always", "on_failure", "never"))
     at_least(1, max_steps=max_steps, max_replans=max_replans)

@@ -132,7 +132,8 @@ def create_react(
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review each turn's calls. Needs a checkpointer.
         approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
-        read_only: Names of the tools that only read. The rest count as writing, and run in order.
+        read_only: Names of the tools that only read, or True for all of them. Calls of the rest
+            are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
         tool_calling: Force native tool calls on or off. By default the model's profile decides.
         cite: Have the answer cite the passages that were retrieved, and list them in `citations`.
@@ -147,7 +148,7 @@ def create_react(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`.
+        `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and `messages`.
     """
     at_least(1, max_repeats=max_repeats)
 

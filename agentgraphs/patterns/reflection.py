@@ -134,8 +134,8 @@ def create_reflection(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and also `attempts`
-        (each draft, with its score and critique).
+        `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and `messages`, and also
+        `attempts` (each draft, with its score and critique).
     """
     at_least(1, max_drafts=max_drafts)
     check_evaluator(evaluator)

@@ -216,9 +216,9 @@ def create_self_discover(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_structure` (an earlier
         output's `structure`) or `sample_tasks` (more tasks of the kind). Its output has `answer`,
-        `output`, `plan`, `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and
-        also `selected` (the strategies), `adapted` (as fitted to the task), `structure` (the steps
-        to follow) and `reasoning` (the working).
+        `output`, `plan`, `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and
+        `messages`, and also `selected` (the strategies), `adapted` (as fitted to the task),
+        `structure` (the steps to follow) and `reasoning` (the working).
     """
     at_least(1, max_strategies=max_strategies)
     if not strategies or not _is_texts(strategies):

@@ -96,7 +96,8 @@ def create_adaptive(
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review each plan or repair. Needs a checkpointer.
         approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
-        read_only: Names of the tools that only read. The rest count as writing, and run in order.
+        read_only: Names of the tools that only read, or True for all of them. Calls of the rest
+            are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
         tool_calling: Force native tool calls on or off. By default the model's profile decides.
         cite: Have the answer cite the passages that were retrieved, and list them in `citations`.
@@ -112,9 +113,9 @@ def create_adaptive(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_plan` (steps to run in
         place of planning) and `inputs` (values for `#input.NAME`). Its output has `answer`,
-        `output`, `plan`, `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and
-        also `grounds` (the steps that the answer rests on), `repairs` (rounds used up) and
-        `replaced` (the id of each replaced step, with that of its replacement).
+        `output`, `plan`, `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and
+        `messages`, and also `grounds` (the steps that the answer rests on), `repairs` (rounds used
+        up) and `replaced` (the id of each replaced step, with that of its replacement).
     """
     at_least(0, max_repairs=max_repairs)
 

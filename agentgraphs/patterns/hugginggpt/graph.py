@@ -109,7 +109,8 @@ def create_hugginggpt(
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review the plan. Needs a checkpointer.
         approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
-        read_only: Names of the tools that only read. The rest count as writing, and run in order.
+        read_only: Names of the tools that only read, or True for all of them. Calls of the rest
+            are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
         cite: Have the answer cite the passages that were retrieved, and list them in `citations`.
         structured_output: Force constrained JSON on or off. By default the model's profile decides.
@@ -124,8 +125,8 @@ def create_hugginggpt(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `files` (paths or `data:` URLs),
         `saved_plan` (steps to run in place of planning) and `inputs` (values for `#input.NAME`).
-        Its output has `answer`, `output`, `plan`, `steps`, `results`, `changes`, `usage`,
-        `stop_reason` and `messages`, and also `experts` (the one chosen for each step) and
+        Its output has `answer`, `output`, `plan`, `steps`, `results`, `changes` (the writes),
+        `usage`, `stop_reason` and `messages`, and also `experts` (the one chosen for each step) and
         `made_files` (their paths).
     """
     at_least(1, shortlist=shortlist)

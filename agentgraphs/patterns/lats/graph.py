@@ -87,7 +87,8 @@ def create_lats(
     """Build a LATS agent, which searches a tree of tool calls for the best answer.
 
     Choose it for hard tasks where a better answer is worth many model calls. Branches that it
-    abandons have really called their tools, so give it tools that only read.
+    abandons have really called their tools, so each tool must be read-only, in `approve_tools` or
+    declared safe to repeat.
 
     Example:
         ```python
@@ -123,7 +124,8 @@ def create_lats(
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review each set of calls. Needs a checkpointer.
         approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
-        read_only: Names of the tools that only read. The rest count as writing, and run in order.
+        read_only: Names of the tools that only read, or True for all of them. Calls of the rest
+            are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
         tool_calling: Force native tool calls on or off. By default the model's profile decides.
         cite: Have the answer cite the passages that were retrieved, and list them in `citations`.
@@ -138,8 +140,8 @@ def create_lats(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and also `tree` (every
-        action, with its rating), `lessons` and `rollouts` (how many were made).
+        `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and `messages`, and also
+        `tree` (every action, with its rating), `lessons` and `rollouts` (how many were made).
     """
     at_least(1, branches=branches, max_rollouts=max_rollouts, max_depth=max_depth)
     at_least(0, rollout_depth=rollout_depth, max_lessons=max_lessons)

@@ -110,7 +110,8 @@ def create_program(
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review each program. Needs a checkpointer.
         approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
-        read_only: Names of the tools that only read. The rest count as writing, and run in order.
+        read_only: Names of the tools that only read, or True for all of them. Calls of the rest
+            are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
         cite: Have the answer cite the passages that were retrieved, and list them in `citations`.
         structured_output: Force constrained JSON on or off. By default the model's profile decides.
@@ -125,8 +126,8 @@ def create_program(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_plan` (source to run in
         place of planning) or `recipe` (the name of one to run), and `inputs` (a dict for either).
-        Its output has `answer`, `output`, `plan`, `steps`, `results`, `usage`, `stop_reason`,
-        `messages` and `rounds`.
+        Its output has `answer`, `output`, `plan`, `steps`, `results`, `changes` (the writes),
+        `usage`, `stop_reason`, `messages` and `rounds`.
     """
     at_least(1, max_rounds=max_rounds)
     on_offer = None if recipes is None else Recipes(recipes)

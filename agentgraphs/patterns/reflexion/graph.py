@@ -72,7 +72,8 @@ def create_reflexion(
     """Build a Reflexion agent, which tries a task, learns from a failure and tries again.
 
     Choose it when you can check an answer, as with tests. Each attempt starts afresh and may call
-    the same tools again. The best attempt gives the answer.
+    the same tools again, so each tool must be read-only, in `approve_tools` or declared safe to
+    repeat. The best attempt gives the answer.
 
     Example:
         ```python
@@ -104,7 +105,8 @@ def create_reflexion(
         examples: Your own worked examples: a list for `reflector`, or lists by prompt name.
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
-        read_only: Names of the tools that only read. The rest count as writing, and run in order.
+        read_only: Names of the tools that only read, or True for all of them. Calls of the rest
+            are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
         tool_calling: Force native tool calls on or off. By default the model's profile decides.
         cite: Have the answer cite the passages that were retrieved, and list them in `citations`.
@@ -119,8 +121,8 @@ def create_reflexion(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and also `attempts`
-        (each answer, with its score) and `lessons`.
+        `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and `messages`, and also
+        `attempts` (each answer, with its score) and `lessons`.
     """
     at_least(1, max_trials=max_trials, max_lessons=max_lessons)
     check_evaluator(evaluator)

@@ -102,7 +102,8 @@ def create_storm(
         examples: Your own worked examples: a list for `planner`, or lists by prompt name.
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
-        read_only: Names of the tools that only read. The rest count as writing, and run in order.
+        read_only: Names of the tools that only read, or True for all of them. Calls of the rest
+            are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
         cite: Have the answer cite the passages that were retrieved, and list them in `citations`.
         structured_output: Force constrained JSON on or off. By default the model's profile decides.
@@ -116,9 +117,9 @@ def create_storm(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and also `topic`,
-        `interviews` and `references`. `answer` holds the article in Markdown, and `plan` its
-        outline.
+        `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and `messages`, and also
+        `topic`, `interviews` and `references`. `answer` holds the article in Markdown, and `plan`
+        its outline.
     """
     at_least(0, perspectives=perspectives)
     at_least(1, turns=turns, queries=queries, results=results)

@@ -120,8 +120,8 @@ def create_tree_of_thoughts(
 
     Returns:
         A graph whose input is `task` or `messages`. Its output has `answer`, `output`, `plan`,
-        `steps`, `results`, `changes`, `usage`, `stop_reason` and `messages`, and also `tree` (every
-        thought, with its rating). `plan` holds the best path.
+        `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and `messages`, and also
+        `tree` (every thought, with its rating). `plan` holds the best path.
     """
     require_known("search", search, ("beam", "depth_first"))
     at_least(1, beam=beam, branches=branches, ratings=ratings)
