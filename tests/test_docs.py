@@ -10,7 +10,7 @@ from agentgraphs.patterns import PATTERNS, factory
 from agentgraphs.testing import ScriptedModel
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 # Snippets that need more than a chat model. The tests marked `model` cover what they show.
 NEEDS_A_REAL_MODEL = re.compile(r"vision_experts|resolve_model")
