@@ -143,6 +143,7 @@ def create_babyagi(
         vector_store: Chooses those results by meaning. By default they are chosen by keyword.
         models: Other models by role: `planner`, `executor`, `solver`.
         chat: Keep tool calls in `messages`, and stream only those and the answer to a chat client.
+            By default, it is on if the input is `messages`.
         today: The date that models are told, such as "2030-01-31". By default, the real one.
         profile: The prompts' wording, "small" or "large". By default each role's model selects it.
         evidence_chars: The room for results in a prompt. By default it follows the model's context.

@@ -99,6 +99,7 @@ def create_hugginggpt(
         shortlist: How many experts of one kind are considered, in the order given.
         models: Other models by role: `planner`, `selector`, `solver`, `worker`.
         chat: Keep tool calls in `messages`, and stream only those and the answer to a chat client.
+            By default, it is on if the input is `messages`.
         today: The date that models are told, such as "2030-01-31". By default, the real one.
         profile: The prompts' wording, "small" or "large". By default each role's model selects it.
         evidence_chars: The room for results in a prompt. By default it follows the model's context.
