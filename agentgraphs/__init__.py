@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from agentgraphs.core.declaration import declare
     from agentgraphs.core.runtime.budget import Budget
     from agentgraphs.core.tool.changes import aread_changes, read_changes
-    from agentgraphs.parts.judge import Score
     from agentgraphs.patterns.adaptive import create_adaptive
     from agentgraphs.patterns.babyagi import create_babyagi
     from agentgraphs.patterns.hugginggpt import create_hugginggpt
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
     from agentgraphs.patterns.reflexion import create_reflexion
     from agentgraphs.patterns.rewoo import create_rewoo
     from agentgraphs.patterns.self_discover import create_self_discover
+    from agentgraphs.patterns.shared.judge import Score
     from agentgraphs.patterns.storm import create_storm
     from agentgraphs.patterns.tree_of_thoughts import create_tree_of_thoughts
     from agentgraphs.plan.files import load_plan, save_plan

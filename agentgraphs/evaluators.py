@@ -19,7 +19,7 @@ from pathlib import Path
 from agentgraphs.core.prompt.replies import Schema, check_schema, reader_for
 from agentgraphs.core.text import describe
 from agentgraphs.errors import ConfigError
-from agentgraphs.parts.judge import Score
+from agentgraphs.patterns.shared.judge import Score
 
 __all__ = ["command_evaluator", "schema_evaluator"]
 

@@ -25,7 +25,7 @@ LAYERS = [
     ["core.middleware"],
     ["core.graph"],
     ["plan", "program"],
-    ["parts"],
+    ["patterns.shared"],
     ["patterns"],
     ["tools", "specs", "authoring", "compat", "evaluators", "testing"],
     ["display", "serving"],
@@ -78,7 +78,7 @@ def test_no_pattern_reaches_into_another_but_for_an_executor(imports):
         imported.removeprefix("agentgraphs.patterns.")
         for module in filter(pattern_of, imports)
         for imported in imports[module]
-        if pattern_of(imported) not in (None, pattern_of(module))
+        if pattern_of(imported) not in (None, "shared", pattern_of(module))
     }
     assert borrowed <= {"react", "plan_execute"}
 

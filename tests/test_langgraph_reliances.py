@@ -125,7 +125,7 @@ def test_decisions_and_results_are_stored_under_the_private_keys_that_we_read(th
 
 
 def test_without_the_messages_handler_nothing_beneath_a_node_is_streamed():
-    """core/runtime/speaker.py"""
+    """core/runtime/answer_stream.py"""
     model = FakeListChatModel(responses=["a", "b"])
 
     def work(state):

@@ -122,12 +122,16 @@ def evaluate(
 
     async def run(job: _Job) -> None:
         question, label, repeat = job
-        luck = [ToolSaboteur(fail_tools, seed, question.question, repeat)] if fail_tools else []
+        injected_faults = (
+            [ToolSaboteur(fail_tools, seed, question.question, repeat)] if fail_tools else []
+        )
         if isinstance(question, Case):
-            outcome = await trials.run(question, label, luck)
+            outcome = await trials.run(question, label, injected_faults)
         else:
             with short_answers(any(scorer.name in BUILT_IN for scorer in graders)):
-                outcome = await Attempt(competitors[label], luck).run([question.question])
+                outcome = await Attempt(competitors[label], injected_faults).run(
+                    [question.question]
+                )
         record = _blank(job) | outcome | {"settings": shared, "pattern_settings": own[label]}
         try:
             record = dict(await asyncio.to_thread(scored, cast(Record, record), graders))

@@ -120,7 +120,7 @@ class CallLog(BaseCallbackHandler):
 
 
 class ToolSaboteur(BaseCallbackHandler):
-    """Fails tool calls by chance. A call meets the same luck in any pattern and at any time."""
+    """Fails tool calls by chance. A call fails or not alike in any pattern and at any time."""
 
     run_inline = raise_error = True
 
@@ -134,8 +134,8 @@ class ToolSaboteur(BaseCallbackHandler):
         call = json.dumps([*self._seed, serialized["name"], arguments], sort_keys=True, default=str)
         with self._lock:
             self._made[call] += 1
-            luck = random.Random(f"{call}{self._made[call]}").random()
-        if luck < self._chance:
+            draw = random.Random(f"{call}{self._made[call]}").random()
+        if draw < self._chance:
             raise ToolError("The tool is unavailable just now.")
 
 

@@ -8,7 +8,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable
 
 from agentgraphs.errors import ConfigError
-from agentgraphs.models.mends import mended
+from agentgraphs.models.provider_patches import mended
 from agentgraphs.models.providers import provider_model
 from agentgraphs.models.retries import without_retries
 from agentgraphs.models.wrapped import Model, chat_models, check_model, rebuild, with_settings

@@ -26,7 +26,7 @@ class Quirks:
     settings: Mapping[str, Any] = field(default_factory=_ONCE.copy)
     """What makes that class try a request once, and not for ever."""
     mended_by: str = ""
-    """The function in `mends.py` for what no setting can do."""
+    """The function in `provider_patches.py` for what no setting can do."""
     price_list: str | None = None
     """Its id in genai-prices, if a model's name alone would find another seller's price."""
     is_free: bool = False

@@ -25,10 +25,17 @@ from agentgraphs.core.state import Input, Output, Step, Update, pending
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import ConfigError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
-from agentgraphs.parts.agenda.examples import AUTHOR, BIRTHPLACE, NOVEL, done, worked_lists
-from agentgraphs.parts.agenda.executors import Agent, Team
-from agentgraphs.parts.agenda.memory import Memory
-from agentgraphs.parts.agenda.steps import (
+from agentgraphs.patterns.plan_execute import create_executor
+from agentgraphs.patterns.shared.agenda.examples import (
+    AUTHOR,
+    BIRTHPLACE,
+    NOVEL,
+    done,
+    worked_lists,
+)
+from agentgraphs.patterns.shared.agenda.executors import Agent, Team
+from agentgraphs.patterns.shared.agenda.memory import Memory
+from agentgraphs.patterns.shared.agenda.steps import (
     EXECUTOR,
     Agenda,
     AgendaState,
@@ -39,7 +46,6 @@ from agentgraphs.parts.agenda.steps import (
     with_agenda,
     write_steps,
 )
-from agentgraphs.patterns.plan_execute import create_executor
 
 PLANNER = Prompt(
     "planner",

@@ -27,7 +27,7 @@ from agentgraphs.core.tool.call import WORKER
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import PlanError
 from agentgraphs.models import ModelSpec
-from agentgraphs.parts.actions import finish_in
+from agentgraphs.patterns.shared.actions import finish_in
 from agentgraphs.plan.examples import worked_plans
 from agentgraphs.plan.language import CALLS
 from agentgraphs.plan.planning import can_stream, make_plan, review_plan, scope_of

@@ -28,7 +28,8 @@ from agentgraphs.core.state import Output, PlanInput, Step, Update, pending
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import PlanError, ReplyError
 from agentgraphs.models import ModelSpec
-from agentgraphs.parts.agenda.examples import (
+from agentgraphs.patterns.react import create_react
+from agentgraphs.patterns.shared.agenda.examples import (
     AUTHOR,
     BIRTHPLACE,
     NOVEL,
@@ -36,9 +37,9 @@ from agentgraphs.parts.agenda.examples import (
     worked_lists,
     worked_steps,
 )
-from agentgraphs.parts.agenda.executors import Executors, Team
-from agentgraphs.parts.agenda.memory import Memory
-from agentgraphs.parts.agenda.steps import (
+from agentgraphs.patterns.shared.agenda.executors import Executors, Team
+from agentgraphs.patterns.shared.agenda.memory import Memory
+from agentgraphs.patterns.shared.agenda.steps import (
     EXECUTOR,
     Agenda,
     AgendaState,
@@ -48,7 +49,6 @@ from agentgraphs.parts.agenda.steps import (
     with_agenda,
     write_steps,
 )
-from agentgraphs.patterns.react import create_react
 from agentgraphs.plan.planning import planner_values, saved_steps
 
 PLANNER = Prompt(

@@ -35,8 +35,8 @@ from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.steps import call_all, ended
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
-from agentgraphs.parts.actions import read_action, read_native, whole_action
-from agentgraphs.parts.react_text import STOP, worked_episodes, write_observation
+from agentgraphs.patterns.shared.actions import read_action, read_native, whole_action
+from agentgraphs.patterns.shared.react_text import STOP, worked_episodes, write_observation
 from agentgraphs.plan.planning import review_plan
 from agentgraphs.plan.write import write_plan
 
@@ -193,12 +193,12 @@ async def _act_natively(state: ReActState, run: Run, repeats: set[str], act_only
     thinking = (
         "" if act_only else "Before you call a tool, say in a sentence what you know and need. "
     )
-    thinking += MARK_ANSWER if run.speaker else ""
+    thinking += MARK_ANSWER if run.answer_stream else ""
     write = partial(_messages, state, run, repeats, AGENT, thinking)
     read = partial(read_native, toolbox=run.tools)
     reply: Reply = await converse(run, AGENT, write, read, tools=declare(run.tools))
     if not reply.calls:
-        return {"answer": unmarked(reply.text) if run.speaker else reply.text}
+        return {"answer": unmarked(reply.text) if run.answer_stream else reply.text}
     ids = next_ids(state["steps"], len(reply.calls))
     return _record_turn(state, _to_record(reply.message, ids), reply.text, reply.calls)
 

@@ -20,7 +20,7 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import APPENDED, Input, Output, State, Update
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
-from agentgraphs.parts.judge import (
+from agentgraphs.patterns.shared.judge import (
     Attempt,
     Evaluator,
     best_attempt,

@@ -25,17 +25,17 @@ from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.question import put_question
 from agentgraphs.core.tool.steps import ended, run_step, start_step
-from agentgraphs.program.ahead.reads import Reads
-from agentgraphs.program.ahead.scout import Cursor
+from agentgraphs.program.approvals import Approvals
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.gates import Gates
-from agentgraphs.program.guard import Guard
 from agentgraphs.program.holds import Holds
 from agentgraphs.program.journal import Journal, Round, first_kept
+from agentgraphs.program.prefetch.reads import Reads
+from agentgraphs.program.prefetch.scout import Cursor
 from agentgraphs.program.sandbox import End, World
 from agentgraphs.program.session import Session
 from agentgraphs.program.source import Programs
 from agentgraphs.program.stored import StoredJournal
+from agentgraphs.program.taint.guard import TaintGuard
 
 MAX_CALLS = 10_000
 """In one turn, unless the budget allows more. A loop of calls asks no model, so it needs a cap."""
@@ -84,9 +84,9 @@ class _Execution:
         journal = StoredJournal if run.is_old_turn else Journal
         self._journal = journal(run.state["steps"], run.state["results"], first_kept(rounds))
         self._tasks = partial(Tasks, run, save_now)
-        self._guard = Guard(rounds, programs)
+        self._guard = TaintGuard(rounds, programs)
         self._holds = Holds(run, rounds, programs.sources[-1])
-        self._gates = Gates(run, self._journal, reads.scout, self._guard, self._holds)
+        self._approvals = Approvals(run, self._journal, reads.scout, self._guard, self._holds)
         self._cursor = Cursor()
         self._out_of_budget = False
 
@@ -104,7 +104,7 @@ class _Execution:
                 may_pause = False
                 await self._make_in_turn(request)
             await self._run.driver.offload(self._catch_up)
-        self._gates.pause_if_any_waits()
+        self._approvals.pause_if_any_waits()
         self._record_rejections()
         ran, end = self._ran(), self._session.end
         if self._guard.is_on and end and not end.fatal:
@@ -118,20 +118,20 @@ class _Execution:
         if held := self._holds.hold(request):
             self._journal.add(step, ended(step, held))
             return
-        approval = await self._gates.approval_for(request)
+        approval = await self._approvals.approval_for(request)
         if approval and "reply" in approval:
             step["replied"] = True
         work = partial(self._call, request, step, approval)
         done = await self._tasks().run(task_name(step["id"], request.tool, request.args), work)
         self._journal.add(step, done)
         self._holds.passed(step, done["result"])
-        self._gates.passed(request, done["result"])
+        self._approvals.passed(request, done["result"])
 
     def _record_rejections(self) -> None:
         """A "no" holds even if an error kept the program from its call, so that none asks again."""
         results = self._journal.results.values()
         if self._session.end and not any(r["status"] == "rejected" for r in results):
-            for approval in self._gates.unreached_rejections():
+            for approval in self._approvals.unreached_rejections():
                 step = self._new_step(Request("write", approval["tool"], approval["args"]))
                 self._journal.add(step, ended(step, not_made(approval["rejection"], "rejected")))
 

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from agentgraphs.errors import InputError
-from agentgraphs.parts.passages import Passage
+from agentgraphs.patterns.shared.passages import Passage
 from agentgraphs.tools.formats import MAIN_READERS, OTHER_READERS, READERS
 from agentgraphs.tools.formats.file import File
 

@@ -8,7 +8,13 @@ from langchain_core.documents import Document
 from langchain_core.tools import BaseTool
 
 from agentgraphs.errors import InputError
-from agentgraphs.parts.passages import MAX_CHARACTERS, Passage, Ranking, clean_query, passage
+from agentgraphs.patterns.shared.passages import (
+    MAX_CHARACTERS,
+    Passage,
+    Ranking,
+    clean_query,
+    passage,
+)
 from agentgraphs.tools.base import check_sizes, text_tool
 from agentgraphs.tools.corpus import Corpus
 from agentgraphs.tools.formats.text import markdown_chunks

@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool
 
 from agentgraphs.core.runtime.options import at_least
 from agentgraphs.errors import ToolError
-from agentgraphs.parts.passages import (
+from agentgraphs.patterns.shared.passages import (
     MAX_CHARACTERS,
     Passage,
     Ranking,

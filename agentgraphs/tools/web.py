@@ -5,7 +5,7 @@ import os
 from langchain_core.tools import BaseTool
 
 from agentgraphs.errors import ConfigError, ToolError
-from agentgraphs.parts.passages import (
+from agentgraphs.patterns.shared.passages import (
     MAX_CHARACTERS,
     Passage,
     clean_query,

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from agentgraphs.core.tool.failures import failure
 from agentgraphs.core.toolbox import make_toolbox
-from agentgraphs.program.ahead.scout import Cursor, Scout
 from agentgraphs.program.functions import Functions
+from agentgraphs.program.prefetch.scout import Cursor, Scout
 from agentgraphs.program.sandbox import World
 from agentgraphs.program.session import Session
 from agentgraphs.program.source import Programs

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from agentgraphs import create_program
-from agentgraphs.program.ahead.scout import Scout
+from agentgraphs.program.prefetch.scout import Scout
 from agentgraphs.testing import ScriptedModel
 from tests.program.scouting import WORLD, looks, programs_of, trace
 from tests.program.sequential import Shop, in_cpython, in_pattern
@@ -248,7 +248,7 @@ def assert_finds_only_true_reads(source, seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(100, 104))
 def test_the_scout_finds_only_true_reads_in_whatever_order_they_end(seed, monkeypatch):
-    monkeypatch.setattr("agentgraphs.program.ahead.scout.MAX_SECONDS", 10)
+    monkeypatch.setattr("agentgraphs.program.prefetch.scout.MAX_SECONDS", 10)
     assert_finds_only_true_reads(program(seed), seed)
 
 
@@ -311,7 +311,7 @@ MAY += "    except PermissionError:\n        return []\n"
     ],
 )
 def test_no_read_starts_ahead_of_a_call_that_is_there_for_its_error(source, monkeypatch):
-    monkeypatch.setattr("agentgraphs.program.ahead.scout.MAX_SECONDS", 10)
+    monkeypatch.setattr("agentgraphs.program.prefetch.scout.MAX_SECONDS", 10)
     assert started_ahead(source) == ["require a"]
 
 
@@ -334,5 +334,5 @@ def test_no_read_starts_ahead_of_a_call_that_is_there_for_its_error(source, monk
     ],
 )
 def test_reads_before_a_check_and_the_checks_of_other_items_start(source, started, monkeypatch):
-    monkeypatch.setattr("agentgraphs.program.ahead.scout.MAX_SECONDS", 10)
+    monkeypatch.setattr("agentgraphs.program.prefetch.scout.MAX_SECONDS", 10)
     assert started_ahead(source) == started

@@ -5,7 +5,7 @@ from agentgraphs import ConfigError
 from agentgraphs.serving.ready import ready_graph
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import code
-from tests.program.sources.generated import MARKER, Office
+from tests.program.taint.generated import MARKER, Office
 
 CONFIG = {"configurable": {"thread_id": "one"}}
 mail, send = Office().mail, Office().send

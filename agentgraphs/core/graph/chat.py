@@ -23,18 +23,18 @@ def tell_user(state: State, update: Update, run: Run, left_out: list[str]) -> Up
     final = messages[-1] if "answer" in update and messages and messages[-1].type == "ai" else None
     if final and notes:
         final.response_metadata["left_out"] = notes
-    if not (speaker := run.speaker):
+    if not (answer_stream := run.answer_stream):
         return update
     if final:
         final.content = "\n\n".join([update["answer"], *notes])
         # LangGraph streams a whole message by itself, but not one inside an `Overwrite`.
-        if speaker.said["text"] or isinstance(written, Overwrite):
-            speaker.say(final.content, last=True)
-        final.id = speaker.said["id"]
-    elif not (update.get("answer") or state["answer"]).startswith(speaker.said["text"]):
-        speaker.say("")
-    if speaker.said["text"] or state.get("_said"):
-        update["_said"] = speaker.said
+        if answer_stream.said["text"] or isinstance(written, Overwrite):
+            answer_stream.say(final.content, last=True)
+        final.id = answer_stream.said["id"]
+    elif not (update.get("answer") or state["answer"]).startswith(answer_stream.said["text"]):
+        answer_stream.say("")
+    if answer_stream.said["text"] or state.get("_said"):
+        update["_said"] = answer_stream.said
     if calls := transcript(state, update, run):
         place = len(messages) - bool(final)
         messages[place:place] = calls

@@ -13,13 +13,13 @@ from agentgraphs.core.graph.chat import tell_user
 from agentgraphs.core.graph.record import ledger_of, new_changes, untold_changes
 from agentgraphs.core.model.answer import best_answer, conclude
 from agentgraphs.core.prompt.media import keeping_attachments
+from agentgraphs.core.runtime.answer_stream import AnswerStream
 from agentgraphs.core.runtime.budget import Budget, BudgetExceeded, Meter
+from agentgraphs.core.runtime.create_agent_args import structured_response
 from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.options import Setup
 from agentgraphs.core.runtime.resume import each_pause_once, erase_outer_decision, saved_work
 from agentgraphs.core.runtime.run import Run, enclosing_run
-from agentgraphs.core.runtime.speaker import Speaker
-from agentgraphs.core.runtime.spellings import structured_response
 from agentgraphs.core.state import State, Update
 
 logger = logging.getLogger("agentgraphs")
@@ -45,7 +45,7 @@ async def open_run(state: State, setup: Setup, driver: Driver, default_model_cal
     run.retrieved = [] if run.cites else outer.retrieved if outer else None
     if outer:
         return replace(run, slots=outer.slots, pauses=outer.pauses)
-    return replace(run, speaker=Speaker(state.get("_said"))) if turn.get("chat") else run
+    return replace(run, answer_stream=AnswerStream(state.get("_said"))) if turn.get("chat") else run
 
 
 async def run_node(node: Node, state: State, run: Run, *, solves: bool) -> Update:
@@ -58,7 +58,7 @@ async def run_node(node: Node, state: State, run: Run, *, solves: bool) -> Updat
             run.meter.reserving(work["usage"] for work in saved),
             each_pause_once(),
             keeping_attachments() as attachments,
-            run.speaker.alone() if run.speaker else nullcontext(),
+            run.answer_stream.alone() if run.answer_stream else nullcontext(),
         ):
             update = await (_solve if solves else _work)(node, state, run)
             if solves and "answer" in update and (close_turn := run.setup.hooks.close_turn):

@@ -55,9 +55,9 @@ async def converse(
 ) -> T:
     """Ask until `read` takes a reply. It is given only what is whole. `how` is for `complete`."""
     repair: list[BaseMessage] = []
-    if prompt.answers and run.speaker and run.speaker.is_heard and _is_last_word(run):
+    if prompt.answers and run.answer_stream and run.answer_stream.is_heard and _is_last_word(run):
         is_marked = prompt.output is not None or not how.get("final")
-        how["listener"] = partial(run.speaker.listen, prompt.role, is_marked=is_marked)
+        how["listener"] = partial(run.answer_stream.listen, prompt.role, is_marked=is_marked)
     for repairs_left in range(REPAIRS, -1, -1):
         reply = await send(run, prompt, write, repair, **how)
         if reply.is_refused:
@@ -70,8 +70,8 @@ async def converse(
             if not repairs_left:
                 kind = PlanError if isinstance(error, PlanError) else ReplyError
                 raise kind(f"The {prompt.role} gave no usable reply: {problem}") from None
-        if run.speaker and "listener" in how:
-            run.speaker.say("")
+        if run.answer_stream and "listener" in how:
+            run.answer_stream.say("")
         # At temperature 0, a small model tends to repeat its mistake word for word.
         prompt = replace(prompt, varied=True)
         if reply.fault == CUT_OFF:

@@ -50,7 +50,7 @@ async def write_messages(
                 question += f"\n{label(block)}"
         # An agent that is asked to mark its answer would copy earlier ones that lack the mark.
         is_agent = prompt.answers and prompt.role != "solver" and not run.in_task
-        marker = "Answer: " if is_agent and (run.speaker or prompt.stop) else ""
+        marker = "Answer: " if is_agent and (run.answer_stream or prompt.stop) else ""
         talk_room = _room_for_talk(model) * (evidence_room or room) // room
         result_room = run.setup.options.get("evidence_chars")
         talk = window(messages, run.turn, talk_room, marker, result_room)

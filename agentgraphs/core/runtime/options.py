@@ -18,9 +18,9 @@ from agentgraphs.core.custom_state import custom_hints
 from agentgraphs.core.prompt.replies import Schema, check_schema
 from agentgraphs.core.prompt.template import Examples, Overrides, Prompt, customise, require_known
 from agentgraphs.core.runtime.budget import Budget
+from agentgraphs.core.runtime.create_agent_args import in_our_words
 from agentgraphs.core.runtime.hooks import Hooks
 from agentgraphs.core.runtime.slots import Slots
-from agentgraphs.core.runtime.spellings import in_our_words
 from agentgraphs.core.toolbox import ToolLike, make_toolbox, split_tools
 from agentgraphs.core.trust import Trust, refuse_trust
 from agentgraphs.errors import ConfigError

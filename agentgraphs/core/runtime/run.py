@@ -13,6 +13,7 @@ from langgraph.runtime import RunControl
 from langgraph.types import Interrupt
 
 from agentgraphs.core.custom_state import CustomState
+from agentgraphs.core.runtime.answer_stream import AnswerStream
 from agentgraphs.core.runtime.budget import Meter
 from agentgraphs.core.runtime.cancel import CANCELLED
 from agentgraphs.core.runtime.drivers import Driver
@@ -20,7 +21,6 @@ from agentgraphs.core.runtime.ledger import Ledger
 from agentgraphs.core.runtime.options import Setup
 from agentgraphs.core.runtime.place import Place, digest, tokens_in
 from agentgraphs.core.runtime.slots import Slots, max_in_flight
-from agentgraphs.core.runtime.speaker import Speaker
 from agentgraphs.core.state import Passage, State, Turn, scope_of_turn
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.models.wrapped import Model
@@ -60,7 +60,7 @@ class Run:
     """Held while middleware checks a call. A node's tasks and executors share it."""
     wrapped_models: dict[str, Model] = field(default_factory=dict)
     """By role. A configurable model is built afresh whenever it is resolved, so it is kept."""
-    speaker: Speaker | None = None
+    answer_stream: AnswerStream | None = None
     """In a chat, and only in its outermost graph."""
     pauses: list[Interrupt] = field(default_factory=list)
     """In a chat, those that this node has come to. The client is shown the first."""

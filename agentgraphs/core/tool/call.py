@@ -162,7 +162,7 @@ class _Call:
             if reply := await self._follow(approval, tool, args):
                 return reply
             tool, args = await self._as_decided(approval, tool, args)
-        if run.speaker:
+        if run.answer_stream:
             self._notes["args"] = args
         attempts = ATTEMPTS if tool.safe_to_repeat else 1
         may_pass = _is_tools_fault if retry_any else is_transient

@@ -28,7 +28,10 @@ from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.steps import call_all, ended
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
-from agentgraphs.parts.judge import (
+from agentgraphs.patterns.lats import monte_carlo
+from agentgraphs.patterns.lats.rating import RATER, rate
+from agentgraphs.patterns.lats.sampling import SAMPLER, TEXT_SAMPLER, sample_action
+from agentgraphs.patterns.shared.judge import (
     JUDGE,
     Evaluator,
     Score,
@@ -36,8 +39,8 @@ from agentgraphs.parts.judge import (
     check_evaluator,
     judge,
 )
-from agentgraphs.parts.lessons import REFLECTOR, latest, learn, show_lessons
-from agentgraphs.parts.tree import (
+from agentgraphs.patterns.shared.lessons import REFLECTOR, latest, learn, show_lessons
+from agentgraphs.patterns.shared.tree import (
     TreeNode,
     TreeOutput,
     TreeState,
@@ -47,9 +50,6 @@ from agentgraphs.parts.tree import (
     node_at,
     path_to,
 )
-from agentgraphs.patterns.lats import monte_carlo
-from agentgraphs.patterns.lats.rating import RATER, rate
-from agentgraphs.patterns.lats.sampling import SAMPLER, TEXT_SAMPLER, sample_action
 from agentgraphs.plan.planning import review_plan
 from agentgraphs.plan.write import write_plan
 

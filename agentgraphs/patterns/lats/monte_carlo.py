@@ -2,7 +2,7 @@
 
 import math
 
-from agentgraphs.parts.tree import ROOT, Tree, TreeNode, node_at, path_to
+from agentgraphs.patterns.shared.tree import ROOT, Tree, TreeNode, node_at, path_to
 
 
 def uct(node: TreeNode, parent: TreeNode, exploration: float) -> float:

@@ -6,11 +6,11 @@ from agentgraphs.core.prompt.template import Prompt, Small
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import describe
 from agentgraphs.errors import ReplyError
-from agentgraphs.parts.judge import (
+from agentgraphs.patterns.shared.judge import (
     Score,
     read_score,
 )
-from agentgraphs.parts.lessons import show_lessons
+from agentgraphs.patterns.shared.lessons import show_lessons
 
 RATER = Prompt(
     "rater",

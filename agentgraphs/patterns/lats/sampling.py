@@ -17,8 +17,8 @@ from agentgraphs.core.prompt.replies import has_leaked_call
 from agentgraphs.core.prompt.template import Prompt, Small
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step
-from agentgraphs.parts.actions import Action, read_action, read_native, whole_action
-from agentgraphs.parts.react_text import (
+from agentgraphs.patterns.shared.actions import Action, read_action, read_native, whole_action
+from agentgraphs.patterns.shared.react_text import (
     STOP,
     worked_episodes,
     write_observation,

@@ -125,7 +125,7 @@ def likeliest(recipes: Sequence[Recipe], task: str, most: int) -> list[Recipe]:
     """Best first. While there is room for all, one that shares no word with the task stays in."""
     if len(recipes) < 2:
         return list(recipes)
-    from agentgraphs.parts.bm25 import Index  # NumPy loads slowly.
+    from agentgraphs.patterns.shared.bm25 import Index  # NumPy loads slowly.
 
     best = Index(map(about, recipes)).top(task, most)
     others = range(len(recipes)) if len(recipes) <= most else ()

@@ -191,7 +191,7 @@ async def _run_program(state: ProgramState, run: Run) -> Update:
         given = state["plan"] if is_saved(state) else None
         ran.round["setting"] = setting_of(world, functions_of(state, run), given)
     update: Update = {"steps": ran.steps, "results": ran.results, "rounds": [ran.round]}
-    if run.speaker and ran.round["printed"] and is_abridged(ran.steps, ran.results):
+    if run.answer_stream and ran.round["printed"] and is_abridged(ran.steps, ran.results):
         text = shorten(shown(ran.round["printed"]), RESULT_CHARACTERS)
         update["messages"] = exchange(run, "print", {}, text, len(state["rounds"]))
     if ran.out_of_budget:

@@ -31,7 +31,7 @@ async def write_program(
     def read(reply: str) -> Update:
         source = find_program(read_whole(reply), functions)
         if source is None:
-            return {"answer": unmarked(reply) if run.speaker else reply}
+            return {"answer": unmarked(reply) if run.answer_stream else reply}
         return {"plan": checked(source, state, run)}
 
     seen: dict[str, list[Any]] = {function.tool.name: [] for function in functions.values()}
@@ -44,7 +44,7 @@ async def write_program(
     wanted = (
         f"- Give answer a value that fits: {json.dumps(json_schema(schema))}\n" if schema else ""
     )
-    wanted += f"- If you reply in words: {MARK_ANSWER}\n" if run.speaker else ""
+    wanted += f"- If you reply in words: {MARK_ANSWER}\n" if run.answer_stream else ""
     given = functions.inputs_from(inputs_of(run), run.turn.get("input_types"))
     inputs = "".join(_show_input(name, value) for name, value in given.items())
     if run.cites:

@@ -25,7 +25,9 @@ from agentgraphs.core.tool.agents import delegate
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import ConfigError, PlanError, ReplyError, ToolError
 from agentgraphs.models import ModelSpec
-from agentgraphs.parts.judge import (
+from agentgraphs.patterns.react import create_react
+from agentgraphs.patterns.reflexion.store import LessonStore
+from agentgraphs.patterns.shared.judge import (
     JUDGE,
     Attempt,
     Evaluator,
@@ -34,9 +36,7 @@ from agentgraphs.parts.judge import (
     check_evaluator,
     judge,
 )
-from agentgraphs.parts.lessons import REFLECTOR, latest, learn, show_lessons
-from agentgraphs.patterns.react import create_react
-from agentgraphs.patterns.reflexion.store import LessonStore
+from agentgraphs.patterns.shared.lessons import REFLECTOR, latest, learn, show_lessons
 from agentgraphs.plan.references import rename_steps
 from agentgraphs.plan.write import write_plan
 

@@ -11,7 +11,7 @@ from langgraph.store.base import BaseStore
 from agentgraphs.core.prompt.template import fill, placeholders
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.errors import ConfigError
-from agentgraphs.parts.lessons import latest
+from agentgraphs.patterns.shared.lessons import latest
 
 _KEY = "lessons"
 _writing = threading.Lock()

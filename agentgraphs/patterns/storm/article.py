@@ -10,7 +10,7 @@ from functools import partial
 
 from typing_extensions import TypedDict
 
-from agentgraphs.parts.passages import Passage
+from agentgraphs.patterns.shared.passages import Passage
 
 HEADING = re.compile(r"^ {0,3}(?P<level>#{1,6}) +(?P<title>\S.*)$", re.MULTILINE)
 BACK_MATTER = re.compile(

@@ -11,8 +11,8 @@ from agentgraphs.core.state import Step, Update, next_number
 from agentgraphs.core.text import as_text
 from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.errors import ConfigError
-from agentgraphs.parts.bm25 import Index
-from agentgraphs.parts.passages import Passage, excerpt, passage, split
+from agentgraphs.patterns.shared.bm25 import Index
+from agentgraphs.patterns.shared.passages import Passage, excerpt, passage, split
 from agentgraphs.patterns.storm.article import without_markers
 from agentgraphs.patterns.storm.state import StormState
 

@@ -22,8 +22,8 @@ from agentgraphs.core.state import Input, Update
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import ConfigError
 from agentgraphs.models import ModelSpec
-from agentgraphs.parts.judge import JUDGE, Evaluator, accepts, check_evaluator, judge
-from agentgraphs.parts.tree import (
+from agentgraphs.patterns.shared.judge import JUDGE, Evaluator, accepts, check_evaluator, judge
+from agentgraphs.patterns.shared.tree import (
     Tree,
     TreeNode,
     TreeOutput,

@@ -16,7 +16,7 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import describe, shorten
 from agentgraphs.core.tool.adapters import invoke_function
 from agentgraphs.errors import ConfigError, ReplyError
-from agentgraphs.parts.judge import Score, Verdict, as_verdict
+from agentgraphs.patterns.shared.judge import Score, Verdict, as_verdict
 
 Proposer = Literal["list", "sample"] | Callable[[str, list[str]], Any]
 """A function takes the task and the thoughts so far, and returns the thoughts that may follow."""

@@ -1,4 +1,4 @@
-"""Computing with values that are not known yet. The code that `ahead/` writes calls these.
+"""Computing with values that are not known yet. The code that `prefetch/` writes calls these.
 
 A read that has not ended gives `_UNKNOWN_`, and so does anything computed from it. A list that
 holds it has gaps, but its other items can be used. One that unknown code may have changed is lost.

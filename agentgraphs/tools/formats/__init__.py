@@ -6,7 +6,7 @@ raises `InputError` if it can read nothing.
 
 from collections.abc import Callable, Iterator
 
-from agentgraphs.parts.passages import Passage
+from agentgraphs.patterns.shared.passages import Passage
 from agentgraphs.tools.formats import pages, records, tables, text
 from agentgraphs.tools.formats.file import File
 

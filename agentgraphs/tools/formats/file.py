@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agentgraphs.errors import InputError
 from agentgraphs.files import read_text
-from agentgraphs.parts.passages import Passage, passage, shorten, split
+from agentgraphs.patterns.shared.passages import Passage, passage, shorten, split
 
 _ENCODED_OR_COLOUR = re.compile(r"data:[\w/+.-]{1,100};base64,[\w+/=]+|\x1b(?:\[[\d;]*[mK]|\(B)")
 

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 
 from agentgraphs.errors import InputError
-from agentgraphs.parts.passages import Passage, passage, shorten
+from agentgraphs.patterns.shared.passages import Passage, passage, shorten
 from agentgraphs.tools.formats.file import File
 from agentgraphs.tools.formats.text import markdown_chunks
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from agentgraphs.parts.passages import Passage, passage
+from agentgraphs.patterns.shared.passages import Passage, passage
 from agentgraphs.tools.formats.file import File, labelled, without_codes
 from agentgraphs.tools.formats.text import markdown_chunks
 

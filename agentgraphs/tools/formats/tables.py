@@ -10,7 +10,7 @@ from itertools import islice, pairwise, zip_longest
 from typing import Any
 
 from agentgraphs.errors import InputError
-from agentgraphs.parts.passages import Passage, passage
+from agentgraphs.patterns.shared.passages import Passage, passage
 from agentgraphs.tools.formats.file import File, labelled
 
 Rows = dict[int, list[str]]

@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentgraphs.parts.passages import Passage, passage, split
+from agentgraphs.patterns.shared.passages import Passage, passage, split
 from agentgraphs.tools.formats.file import File, labelled
 
 # Code fences match too, so that what is inside one is not taken for a heading or a table.

@@ -5,8 +5,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from agentgraphs import ConfigError, Score, create_lats, declare
-from agentgraphs.parts.tree import new_node, new_root
 from agentgraphs.patterns.lats.monte_carlo import back_up, select, uct
+from agentgraphs.patterns.shared.tree import new_node, new_root
 from agentgraphs.testing import ScriptedModel, tool_calls
 
 TASK = {"task": "Where is the key?"}

@@ -12,7 +12,7 @@ from agentgraphs.tools import calculator, wikipedia
 from tests.program.recipes.store import recipe
 from tests.program.shop import APPROVE, REJECT, Shop, code, waiting
 from tests.program.shop import shop as shop
-from tests.program.sources.generated import MARKER, Office
+from tests.program.taint.generated import MARKER, Office
 
 SECRET = "mail('m')['body']"
 

@@ -9,12 +9,11 @@ from langgraph.types import Command
 
 from agentgraphs import PlanError, create_program
 from agentgraphs.patterns.program import screen
-from agentgraphs.program.guard import Guard
-from agentgraphs.program.sources.memory import Memory
+from agentgraphs.program.taint.memory import Memory
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, code
-from tests.program.sources import generated
-from tests.program.sources.generated import MARKER, READS, SEEDS, UNTRUSTED, Office, is_marked
+from tests.program.taint import generated
+from tests.program.taint.generated import MARKER, READS, SEEDS, UNTRUSTED, Office, is_marked
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ from agentgraphs import create_program
 from agentgraphs.testing import ScriptedModel
 from tests.program.recipes.store import recipe
 from tests.program.shop import APPROVE, code
-from tests.program.sources.generated import MARKER, READS, SEEDS, UNTRUSTED, Office
+from tests.program.taint.generated import MARKER, READS, SEEDS, UNTRUSTED, Office
 
 CONFIG = {"configurable": {"thread_id": "one"}}
 

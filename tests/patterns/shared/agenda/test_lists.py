@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentgraphs import PlanError
-from agentgraphs.parts.agenda.lists import read_items, split_executor
+from agentgraphs.patterns.shared.agenda.lists import read_items, split_executor
 from agentgraphs.plan.scope import Scope
 
 

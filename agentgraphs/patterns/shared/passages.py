@@ -40,7 +40,7 @@ class Ranking:
     """Passages, ready to be ranked against a query."""
 
     def __init__(self, passages: Sequence[Passage]) -> None:
-        from agentgraphs.parts.bm25 import Index
+        from agentgraphs.patterns.shared.bm25 import Index
 
         self._passages = passages
         # A word in the title counts twice: it says what the whole passage is about.
@@ -54,7 +54,7 @@ def excerpt(text: str, query: str, size: int = MAX_CHARACTERS) -> str:
     """The chunk of a long text that best fits the query. A scraped page often opens with menus."""
     if len(text) <= size:
         return text
-    from agentgraphs.parts.bm25 import Index
+    from agentgraphs.patterns.shared.bm25 import Index
 
     chunks = [chunk for _, chunk in split(text, size)]
     best = Index(chunks).top(query, 1)

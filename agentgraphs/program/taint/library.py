@@ -10,9 +10,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 
 from agentgraphs.program.analysis import MUTATING_METHODS
-from agentgraphs.program.sources.memory import Memory
-from agentgraphs.program.sources.scopes import Closure
-from agentgraphs.program.sources.values import (
+from agentgraphs.program.taint.memory import Memory
+from agentgraphs.program.taint.scopes import Closure
+from agentgraphs.program.taint.values import (
     KEYS,
     NOTHING,
     REST,

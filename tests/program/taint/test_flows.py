@@ -9,8 +9,8 @@ import pytest
 
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.sources import trace
-from tests.program.sources.generated import (
+from agentgraphs.program.taint import trace
+from tests.program.taint.generated import (
     MARKER,
     READS,
     SEEDS,

@@ -19,8 +19,8 @@ from agentgraphs.core.runtime.tasks import Record, signal
 from agentgraphs.core.state import Result, Step
 from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.steps import timed
-from agentgraphs.program.ahead.scout import Key, Scout
 from agentgraphs.program.functions import Request
+from agentgraphs.program.prefetch.scout import Key, Scout
 from agentgraphs.program.sandbox import World
 from agentgraphs.program.source import Programs
 

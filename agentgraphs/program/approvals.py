@@ -17,20 +17,20 @@ from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
 from agentgraphs.core.state import Result
 from agentgraphs.core.tool.approval import Approval, ask_approval
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
-from agentgraphs.program.ahead.scout import Scout
 from agentgraphs.program.functions import Request
-from agentgraphs.program.guard import Guard
 from agentgraphs.program.holds import Holds
 from agentgraphs.program.journal import Journal
+from agentgraphs.program.prefetch.scout import Scout
+from agentgraphs.program.taint.guard import TaintGuard
 
 MAX_TOGETHER = 100
 
 
-class Gates:
+class Approvals:
     """Each decision is a task of its own. It serves one call with just those arguments."""
 
     def __init__(
-        self, run: Run, journal: Journal, scout: Scout, guard: Guard, holds: Holds
+        self, run: Run, journal: Journal, scout: Scout, guard: TaintGuard, holds: Holds
     ) -> None:
         self._gated = run.state["_turn"]["approve_tools"]
         self._journal, self._scout, self._tasks = journal, scout, partial(Tasks, run, save_now)

@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentgraphs.program.ahead.checks import Checks
 from agentgraphs.program.analysis import (
     Comprehension,
     Facts,
@@ -15,6 +14,7 @@ from agentgraphs.program.analysis import (
     loaded,
     root_of,
 )
+from agentgraphs.program.prefetch.checks import Checks
 from agentgraphs.program.templates import expression
 
 STOP = "_stop_"

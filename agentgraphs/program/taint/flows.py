@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.sources.library import is_builtin
-from agentgraphs.program.sources.statements import Statements
-from agentgraphs.program.sources.values import (
+from agentgraphs.program.taint.library import is_builtin
+from agentgraphs.program.taint.statements import Statements
+from agentgraphs.program.taint.values import (
     NOTHING,
     Arguments,
     CannotFollow,

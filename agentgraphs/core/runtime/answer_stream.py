@@ -19,7 +19,7 @@ from agentgraphs.core.prompt.unfinished import answer_so_far
 from agentgraphs.core.state import Said
 
 
-class Speaker:
+class AnswerStream:
     """Streams one node's part of the answer, going on from what earlier nodes have `said`."""
 
     def __init__(self, said: Said | None) -> None:

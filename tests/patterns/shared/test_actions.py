@@ -14,10 +14,10 @@ from agentgraphs import create_lats, create_react
 from agentgraphs.core.model.reply import check
 from agentgraphs.core.prompt.replies import read_answer
 from agentgraphs.core.toolbox import make_toolbox
-from agentgraphs.parts.actions import read_action, read_native
-from agentgraphs.parts.react_text import STOP
 from agentgraphs.patterns.llm_compiler import read_verdict
 from agentgraphs.patterns.self_discover import final_answer
+from agentgraphs.patterns.shared.actions import read_action, read_native
+from agentgraphs.patterns.shared.react_text import STOP
 from agentgraphs.testing import ScriptedModel, tool_calls
 
 TASK = {"task": "Save it."}

@@ -21,9 +21,9 @@ from agentgraphs.core.state import Outcome, State, Step, Update, next_number, pe
 from agentgraphs.core.text import as_text
 from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.steps import ended
-from agentgraphs.parts.agenda.executors import DEFAULT_NAME, Team
-from agentgraphs.parts.agenda.lists import read_items, split_executor
-from agentgraphs.parts.agenda.memory import Entry, Memory
+from agentgraphs.patterns.shared.agenda.executors import DEFAULT_NAME, Team
+from agentgraphs.patterns.shared.agenda.lists import read_items, split_executor
+from agentgraphs.patterns.shared.agenda.memory import Entry, Memory
 from agentgraphs.plan.order import dependencies
 from agentgraphs.plan.planning import review_plan, scope_of
 from agentgraphs.plan.scheduler import run_plan

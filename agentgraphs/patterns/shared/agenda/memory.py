@@ -66,7 +66,7 @@ class Memory:
 
     def _rank(self, run: Run, texts: list[str], query: str, k: int) -> list[int]:
         if self.store is None:
-            from agentgraphs.parts.bm25 import (
+            from agentgraphs.patterns.shared.bm25 import (
                 Index,  # Slow to import, and short runs never need it.
             )
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agentgraphs.program.analysis import bound_by
-from agentgraphs.program.sources.expressions import Expressions
-from agentgraphs.program.sources.library import library
-from agentgraphs.program.sources.memory import Region, Variables, merge
-from agentgraphs.program.sources.scopes import Closure, Function
-from agentgraphs.program.sources.values import (
+from agentgraphs.program.taint.expressions import Expressions
+from agentgraphs.program.taint.library import library
+from agentgraphs.program.taint.memory import Region, Variables, merge
+from agentgraphs.program.taint.scopes import Closure, Function
+from agentgraphs.program.taint.values import (
     KEYS,
     NOTHING,
     REST,

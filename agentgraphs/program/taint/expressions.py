@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 from agentgraphs.program.analysis import Comprehension
-from agentgraphs.program.sources.library import CONSUMERS, MUTATORS, Calls, is_builtin, library
-from agentgraphs.program.sources.scopes import Function
-from agentgraphs.program.sources.values import (
+from agentgraphs.program.taint.library import CONSUMERS, MUTATORS, Calls, is_builtin, library
+from agentgraphs.program.taint.scopes import Function
+from agentgraphs.program.taint.values import (
     KEYS,
     NOTHING,
     REST,

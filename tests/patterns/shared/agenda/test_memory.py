@@ -129,7 +129,7 @@ def test_a_result_is_embedded_once_and_the_store_is_left_as_it_was():
 
 START = """
 import os, sys
-from tests.parts.agenda.test_memory import STORES, SqliteSaver, build
+from tests.patterns.shared.agenda.test_memory import STORES, SqliteSaver, build
 
 def crash(brief):
     if brief.endswith("shelf 10"):

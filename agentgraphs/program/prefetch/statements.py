@@ -12,8 +12,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agentgraphs.program.ahead.expressions import Expressions, is_starred
 from agentgraphs.program.analysis import assigned, assigned_in, loaded
+from agentgraphs.program.prefetch.expressions import Expressions, is_starred
 from agentgraphs.program.templates import expression, statements
 
 

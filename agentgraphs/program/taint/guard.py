@@ -11,7 +11,7 @@ from agentgraphs.program.functions import Function, Request
 from agentgraphs.program.journal import Round, first_kept
 from agentgraphs.program.sandbox import MAX_PRINTED, Call, Sandbox
 from agentgraphs.program.source import Programs
-from agentgraphs.program.sources import OTHERS, Flows, trace
+from agentgraphs.program.taint import OTHERS, Flows, trace
 
 _MAX_VARIABLES = 40
 _LEFT_OUT = "What was printed under the control of untrusted data is left out."
@@ -21,7 +21,7 @@ _UNFOLLOWED = (
 )
 
 
-class Guard:
+class TaintGuard:
     """For the last of the `programs`. With no untrusted tool, it only knows the sources."""
 
     def __init__(self, rounds: Sequence[Round], programs: Programs) -> None:

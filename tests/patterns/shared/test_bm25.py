@@ -1,6 +1,6 @@
 import pytest
 
-from agentgraphs.parts.bm25 import Index
+from agentgraphs.patterns.shared.bm25 import Index
 
 
 def test_returns_only_matches_best_first():

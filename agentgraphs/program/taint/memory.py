@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from agentgraphs.program.analysis import Comprehension
-from agentgraphs.program.sources.scopes import Function, Scope
-from agentgraphs.program.sources.values import (
+from agentgraphs.program.taint.scopes import Function, Scope
+from agentgraphs.program.taint.values import (
     KEYS,
     NOTHING,
     REST,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from agentgraphs.core.prompt.evidence import DATA_NOTICE, Evidence
 from agentgraphs.core.prompt.template import Example, fill
 from agentgraphs.core.toolbox import Toolbox, find_calculator, find_search
-from agentgraphs.parts.agenda.steps import EXECUTOR
-from agentgraphs.parts.react_text import Episode, as_turns
+from agentgraphs.patterns.shared.agenda.steps import EXECUTOR
+from agentgraphs.patterns.shared.react_text import Episode, as_turns
 from agentgraphs.plan.examples import other_tools, sample_call
 
 NOVEL = "In which town was the author of the novel Salt Harbour born?"

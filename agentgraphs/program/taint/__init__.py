@@ -1,5 +1,5 @@
 """Whose results may flow into each argument of a program's calls, worked out from its source."""
 
-from agentgraphs.program.sources.flows import OTHERS, Flows, trace
+from agentgraphs.program.taint.flows import OTHERS, Flows, trace
 
 __all__ = ["OTHERS", "Flows", "trace"]

@@ -5,7 +5,7 @@ import pytest
 from langchain_core.runnables import RunnableLambda
 
 from agentgraphs import Budget, ConfigError, Score, create_reflection
-from agentgraphs.parts.judge import read_score
+from agentgraphs.patterns.shared.judge import read_score
 from agentgraphs.testing import ScriptedModel
 
 

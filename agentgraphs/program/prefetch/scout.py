@@ -15,11 +15,11 @@ from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from agentgraphs.core.state import Result
-from agentgraphs.program.ahead.checks import checks_in
-from agentgraphs.program.ahead.expressions import STOP
-from agentgraphs.program.ahead.statements import Statements, unset
 from agentgraphs.program.analysis import Facts, assigned, loaded
 from agentgraphs.program.functions import Request
+from agentgraphs.program.prefetch.checks import checks_in
+from agentgraphs.program.prefetch.expressions import STOP
+from agentgraphs.program.prefetch.statements import Statements, unset
 from agentgraphs.program.sandbox import SLEEP, Call, End, Sandbox, World, prelude
 from agentgraphs.program.session import reply_to
 from agentgraphs.program.source import Programs
