@@ -81,7 +81,7 @@ _MODULES = {
     "Budget": "core.runtime.budget",
     "Expert": "patterns.hugginggpt.experts",
     "REWOOAgent": "compat",
-    "Score": "parts.judge",
+    "Score": "patterns.shared.judge",
     "aread_changes": "core.tool.changes",
     "declare": "core.declaration",
     "learn": "patterns.program.learning",

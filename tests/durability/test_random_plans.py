@@ -1,4 +1,4 @@
-"""Approvals, fan-outs, nesting, budgets, failures and kills, all at once and resumed in every way."""
+"""Gates, fan-outs, nesting, budgets, failures and kills, all at once and resumed in every way."""
 
 import asyncio
 import threading

@@ -9,6 +9,7 @@ from langgraph.types import Command
 
 from agentgraphs import PlanError, create_program
 from agentgraphs.patterns.program import screen
+from agentgraphs.program.taint.guard import TaintGuard
 from agentgraphs.program.taint.memory import Memory
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, code
@@ -91,8 +92,8 @@ def test_the_marker_reaches_no_planner_and_no_argument_that_was_not_let_through(
 @pytest.mark.parametrize(
     ("holder", "name", "weakened", "likely_seed"),
     [
-        (Guard, "stopped", lambda *_: [], 6),
-        (Guard, "shown", lambda _, sandbox: str(sandbox.start("_call_(0, '', [b], {})")), 4),
+        (TaintGuard, "stopped", lambda *_: [], 6),
+        (TaintGuard, "shown", lambda _, sandbox: str(sandbox.start("_call_(0, '', [b], {})")), 4),
         (Memory, "store", lambda *_: None, 2),
         (screen, "_screened_message", lambda message, _: [message], 1),
         (screen, "_screened_step", lambda step, *_: step, 4),
