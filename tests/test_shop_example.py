@@ -162,10 +162,12 @@ def test_a_run_killed_between_two_refunds_makes_each_once():
             process.stdout.read()  # The server shares the pipe, so this waits for it to end too.
         assert select(REFUNDED) == eligible[:1]
         assert select("SELECT * FROM outbox") == []
-        assert "Refunded 3 orders." in run(model, GATED, "y\n" * 2)
+        # The planner is told that the second refund is in doubt. It looks again, and goes on.
+        shown = run(model, GATED, "y\n" * 6, status=1)
+        assert "Refunded 2 orders." in shown and "unknown" in shown
     assert select(REFUNDED) == eligible
-    assert select("SELECT body FROM outbox") == [("Teapot, Wall clock, Bread knife",)]
-    assert len(model.requests) == 1
+    assert select("SELECT body FROM outbox") == [("Wall clock, Bread knife",)]
+    assert "looks like a repeat" in model.requests[-1]["messages"][-1]["content"]
 
 
 @pytest.mark.parametrize("name", ["../out.csv", "a/b.csv", "..\\out.csv", "out.txt", "out.csv\n"])

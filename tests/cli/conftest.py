@@ -49,7 +49,7 @@ def model(_server, tmp_path, monkeypatch):
             return _server.plan
         shown = re.findall(r"<result>(.*?)</result>", request["messages"][-1]["content"], re.S)
         # A prompt also lists the writes of earlier turns, which are not this turn's results.
-        return "Answer: " + " | ".join(text for text in shown if " was made: " not in text)
+        return "Answer: " + " | ".join(text for text in shown if " was made (" not in text)
 
     _server.reply, _server.plan = reply, "#E1 = calculator[6 * 7]"
     _server.requests.clear()

@@ -15,9 +15,18 @@ from langgraph.types import Command
 from typing_extensions import TypedDict
 
 from agentgraphs import Budget, create_program, create_rewoo
+from agentgraphs.core.runtime import ledger
 from agentgraphs.testing import ScriptedModel
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True, scope="module")
+def no_wait_for_the_killed():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ledger, "SILENCE_SECONDS", 0)
+        yield
+
 
 KINDS = ["look", "pay", "fail", "look_each", "pay_each", "nested", "helper"]
 NESTED = "#E1 = look[{0}.1]\n#E2 = look[{0}.2] after #E1\n#E3 = pay[{0}.3] after #E2"
@@ -51,6 +60,13 @@ class World(InMemorySaver):
     def put(self, config, *args):
         with self.lock:
             return super().put(config, *args) if self.survives() else config
+
+    def get_tuple(self, config):
+        """A write's claim is read back. A process that has been killed gets no further."""
+        is_claim = config["configurable"].get("checkpoint_ns", "").startswith(ledger.NAMESPACE)
+        if is_claim and self.control.drain_requested:
+            raise GraphDrained("killed")
+        return super().get_tuple(config)
 
     def put_writes(self, config, writes, *args):
         with self.lock:
@@ -169,6 +185,7 @@ def test_no_write_is_unapproved_or_repeated_and_no_limit_is_passed(
     task = {"task": "All.", "inputs": {"items": ["a", "b", "c"]}}
 
     for way, approves, kill_after in [*rounds, *[("all", True, None)] * 20]:
+        world.revive(None)
         state = graph.get_state(config)
         if state.values.get("answer") and not state.tasks:
             break

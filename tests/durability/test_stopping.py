@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
-from agentgraphs import Budget, create_llm_compiler, create_rewoo
+from agentgraphs import Budget, create_llm_compiler, create_rewoo, declare
 from agentgraphs.testing import ScriptedModel
 from tests.durability.processes import exit_code_of
 
@@ -36,7 +36,7 @@ def get_stuck(is_async, tool_is_async):
     model = ScriptedModel([CHAIN, "Done."])
     graph = create_rewoo(model, [step], budget=Budget(step_seconds=0.2))
     results = run(graph, {"task": "Go."}, is_async)["results"]
-    assert [result["status"] for result in results.values()] == ["failed", "skipped", "skipped"]
+    assert [result["status"] for result in results.values()] == ["unknown", "skipped", "skipped"]
 
 
 @pytest.mark.parametrize("tool_is_async", [False, True])
@@ -64,7 +64,7 @@ def press_ctrl_c(is_async, is_nested):
             released.wait()
         return text
 
-    model = ScriptedModel([CHAIN, "Done."])
+    model, step = ScriptedModel([CHAIN, "Done."]), declare(step, safe_to_repeat=True)
     if is_nested:
         outer = ScriptedModel(["#E1 = rewoo[Go.]", "Done."])
         graph = create_rewoo(outer, [create_rewoo(model, [step])], checkpointer=InMemorySaver())

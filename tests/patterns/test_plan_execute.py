@@ -115,7 +115,9 @@ def test_on_failure_replans_only_then_and_repeats_nothing_that_worked(failure):
     script = {"planner": ["1. b\n2. a\n3. d"], "replan": ["1. b\n2. c\n3. d"], **DONE}
     with ScriptedModel(script) as model:
         output = create_plan_execute(model, executors=worker, replan="on_failure").invoke(TASK)
-    assert statuses(output) == [("b", "ok"), ("a", "failed"), ("c", "ok"), ("d", "ok")]
+    # An executor that raised may have missed a write, so the rest of its plan waits for a new one.
+    halted = [("d", "skipped")] if isinstance(failure, OSError) else []
+    assert statuses(output) == [("b", "ok"), ("a", "failed"), *halted, ("c", "ok"), ("d", "ok")]
     assert "b\n<result>Failed logins: 3</result>\na\n<result>FAILED: " in model.calls[1].question
 
 

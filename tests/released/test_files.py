@@ -85,12 +85,13 @@ def test_a_learned_recipe_runs_by_name(folder):
 @pytest.mark.parametrize("given", [{"recipe": "audit", "inputs": {"item": "sumac"}}, {}])
 def test_a_recipe_gets_the_values_that_it_was_written_for(folder, given):
     choice = json.dumps({"call": {"recipe": "audit", "arguments": {"item": "sumac"}}})
-    scenario = replace(LEDGER_PROGRAM, script={"chooser": choice})
+    scenario = replace(LEDGER_PROGRAM, script={"chooser": choice, "confirm": "yes"})
     with database() as saver:
         agent = Agent(
             scenario, saver, recipes=only_recipe(folder, "audit"), approve_tools=["order"]
         )
-        output = agent.graph.invoke({"task": "Audit, and order sumac.", **given}, THREAD)
+        task = "Read the ledger, order an item, sumac, and stamp the ledger."
+        output = agent.graph.invoke({"task": task, **given}, THREAD)
         output, _ = agent.finish(output["__interrupt__"], agent.graph.invoke)
     assert output["answer"] == f"{OLD_VALUES} RCPT-sumac {OLD_VALUES}"
     assert agent.calls.count("order(sumac)") == 1

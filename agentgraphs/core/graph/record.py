@@ -24,7 +24,7 @@ async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any], setu
         own = f"{scope_of_turn(outer.turn)}/{turn['id']}"
         return turn | {"scope": outer.place.path if outer.place else own}
     ledger, previous = _ledger(), state.get("_turn") or {}
-    scope = _replayable_id(turn, previous) if ledger.is_stored else turn["id"]
+    scope = _replayable_id(turn, state) if ledger.is_stored else turn["id"]
     found = await ledger.open(driver, scope, previous.get("ledger_start", 0))
     start = ledger.entries[0]["position"] if ledger.entries else ledger.next_position
     # A chat's messages already show the calls of a finished step, unless they may be untrusted.
@@ -76,11 +76,16 @@ def _ledger() -> Ledger:
     return shared["ledger"]
 
 
-def _replayable_id(turn: Turn, previous: Mapping[str, Any]) -> str:
+def _replayable_id(turn: Turn, state: Mapping[str, Any]) -> str:
     """An id that comes out the same if the thread is rewound to before the turn, and run again."""
-    settings = get_config()["configurable"]
+    settings, previous = get_config()["configurable"], state.get("_turn") or {}
     graph = settings["checkpoint_ns"].rpartition("|")[0]
     after = previous.get("scope") or previous.get("id")
+    if graph and not after and not state.get("task"):
+        # As a node of another graph, the pattern remembers no earlier turn, and its namespace has
+        # task ids that a rewind changes. The conversation that it is handed says where it stands.
+        graph = "|".join(part.partition(":")[0] for part in graph.split("|"))
+        after = [turn["message_id"], *(message.id for message in state["messages"][-1:])]
     asked = digest(str(settings["thread_id"]), graph, after, turn["task"], turn["given"], length=32)
     return str(uuid.UUID(asked))
 

@@ -12,7 +12,6 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, NotRequired
 from weakref import WeakValueDictionary
@@ -33,6 +32,7 @@ HEARTBEAT_SECONDS = 1.0
 SILENCE_SECONDS = 3.0
 """A caller that has noted nothing for this long is taken to have crashed."""
 
+_FEW = 20
 _CONFLICT = (
     "Another caller is running this turn of the thread, so this call stopped and made no further "
     "change. Read the thread's state to see how the other one ends."
@@ -87,10 +87,10 @@ class Ledger:
         self.next_position = 0
         self.stored_checkpoints: set[str] = set()
         """The graph's own checkpoints that are known to be in the checkpointer."""
-        self.still_running: tuple[str, Future[Any], float] | None = None
-        """A blocking tool that timed out: its name, its future, and when to stop waiting for it."""
         self._saver, self._thread_id = saver, thread_id
-        self._lock = _append_locks.setdefault((id(saver or self), thread_id), Slots(1))
+        self.thread_key = (id(saver), thread_id) if saver else (0, uuid.uuid4().hex)
+        """Tells this thread from the others in the process."""
+        self._lock = _append_locks.setdefault(self.thread_key, Slots(1))
         self._by_path: dict[str, list[Entry]] = defaultdict(list)
         self._by_call: dict[str, dict[str, Entry]] = defaultdict(dict)
 
@@ -101,10 +101,14 @@ class Ledger:
     async def open(self, driver: Driver, turn: str, start: int) -> list[Entry]:
         """Load a turn's entries. Returns those of every turn, from position `start` on."""
         found: list[Entry] = []
-        self.turn, self.next_position = turn, start
-        while self._saver and (entry := await self._get(driver, self.next_position)):
+        while self._saver and (entry := await self._get(driver, start + len(found))):
             found.append(entry)
-            self.next_position += 1
+            if len(found) == _FEW:  # One query for the whole thread is then quicker than one each.
+                listed = {one["position"]: one for one in await self.read_all(driver)}
+                while start + len(found) in listed:
+                    found.append(listed[start + len(found)])
+        self.turn, self.next_position = turn, start + len(found)
+        for entry in found:
             if entry["turn"] == turn:
                 self._add(entry)
         return found

@@ -12,10 +12,12 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Change, Outcome, Result
 from agentgraphs.core.text import as_text, shorten
 from agentgraphs.core.tool.adapters import invoke_foreign
-from agentgraphs.core.tool.approval import Rejected
+from agentgraphs.core.tool.approval import Rejected, task_id
 from agentgraphs.core.tool.changes import left_undone
-from agentgraphs.core.tool.failures import failure
+from agentgraphs.core.tool.failures import ends_the_run, failure, log_if_unexpected
 from agentgraphs.core.tool.question import is_ask_user
+from agentgraphs.core.tool.writes import Write
+from agentgraphs.core.toolbox import Tool
 from agentgraphs.errors import ToolError
 
 
@@ -33,9 +35,7 @@ async def delegate(run: Run, agent: Runnable[Any, Any], task: str) -> dict[str, 
     is_tool = any(tool.runnable is agent for tool in run.tools.values())
     messages = [] if is_tool else hand_over(run.state["messages"], run.turn, task)
     if not is_pattern(agent):
-        answer = await invoke_foreign(run, agent, task, messages)
-        nothing_else: dict[str, Any] = {"output": None, "steps": [], "results": {}, "changes": []}
-        return {"answer": answer, "stop_reason": "done", **nothing_else}
+        return as_output(await invoke_foreign(run, agent, task, messages))
     with run.apart() as own:
         given = {"messages": messages} if messages else {"task": task}
         output: dict[str, Any] = await run.driver.invoke(agent, given)
@@ -44,6 +44,11 @@ async def delegate(run: Run, agent: Runnable[Any, Any], task: str) -> dict[str, 
         run.retrieved += passages_in([output["results"], output.get("citations")])
     run.custom.changes |= output.pop("_changes", {})
     return output | {"missed_write": _missed_write(run, agent, output)}
+
+
+def as_output(answer: Any) -> dict[str, Any]:
+    """The answer of another library's agent, in the shape of a pattern's output."""
+    return {"answer": answer, "stop_reason": "done", "output": None, "steps": [], "results": {}}
 
 
 def _missed_write(run: Run, agent: Any, output: dict[str, Any]) -> Change | Result | None:
@@ -59,6 +64,29 @@ def _missed_write(run: Run, agent: Any, output: dict[str, Any]) -> Change | Resu
     return next(
         (last for last in ended[-1:] if last["status"] != "ok" and "held" not in last), None
     )
+
+
+async def delegate_as_write(run: Run, agent: Tool, step: str, brief: str) -> Outcome:
+    """Hand a step to another library's agent. Its own calls cannot be seen, so it is one write."""
+    args = {"task": step}
+    write = Write(run, agent, args)
+    if settled := await write.earlier_outcome():
+        return settled
+    assert agent.runnable
+    run = await write.begin(run, agent, args, task_id(), None)
+    try:
+        answer = (await delegate(run, agent.runnable, brief))["answer"]
+        outcome = Outcome(status="ok", value=answer, error=None)
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        log_if_unexpected(agent, error)
+        write.note_error(agent, error)
+        if ends_the_run(error):
+            await write.interrupted(error)
+            raise
+        outcome = failure(error)
+    return await write.end(outcome, [])
 
 
 async def call_agent(run: Run, agent: Runnable[Any, Any], task: str) -> Outcome:

@@ -3,6 +3,7 @@
 import logging
 import time
 import uuid
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -34,6 +35,9 @@ IN_DOUBT = "The change may have been made, so do not repeat it without checking.
 _INTERRUPTED = Outcome(
     status="unknown", value=None, error=f"The run was stopped during this call. {IN_DOUBT}"
 )
+
+_stragglers: dict[Any, tuple[str, Future[Any], float]] = {}
+"""By thread, a blocking tool that timed out: its name, its future, and when to stop waiting."""
 
 
 def is_recorded(tool: Tool) -> bool:
@@ -125,8 +129,9 @@ class Write:
         if self._open and is_recorded(tool):
             self._error, self.is_in_doubt = error, leaves_doubt(tool, error)
             if isinstance(error, TimedOut) and error.running:
-                until = time.monotonic() + GRACE_SECONDS
-                self._ledger.still_running = tool.name, error.running, until
+                thread = self._ledger.thread_key
+                _stragglers[thread] = tool.name, error.running, time.monotonic() + GRACE_SECONDS
+                error.running.add_done_callback(lambda _: _stragglers.pop(thread, None))
 
     async def end(self, outcome: Outcome, updates: list[Update]) -> Outcome:
         """Record the call's outcome, and return it as the step is to have it."""
@@ -214,6 +219,8 @@ class Write:
     async def _close(self, outcome: Outcome, updates: list[Update]) -> None:
         entry, self._open = self._open, None
         assert entry
+        if outcome["status"] == "skipped":  # The budget ran out inside the tool.
+            outcome = outcome | {"status": "failed"}
         await self._ledger.finish(self._run.driver, entry, outcome=outcome, updates=updates)
         if entry["id"] not in self._changes:
             self._changes.append(entry["id"])
@@ -221,9 +228,9 @@ class Write:
 
     async def _wait_for_stragglers(self, run: Run) -> None:
         """Python cannot stop a thread, so a write that timed out could land after a later one."""
-        if not self._ledger.still_running:
+        if not (straggler := _stragglers.get(self._ledger.thread_key)):
             return
-        name, running, until = self._ledger.still_running
+        name, running, until = straggler
         while not running.done():
             if time.monotonic() > until or not run.meter.is_within_budget:
                 raise ToolError(f"Not made, because an earlier call of {name} is still running.")

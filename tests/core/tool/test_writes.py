@@ -9,6 +9,7 @@ import pytest
 import requests
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
 from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -20,6 +21,7 @@ from agentgraphs import (
     ConflictError,
     aread_changes,
     create_lats,
+    create_plan_execute,
     create_react,
     create_reflexion,
     create_rewoo,
@@ -53,7 +55,7 @@ class Desk:
         return "Sent."
 
     def reply(self, call):
-        if "Refund Kim" in call.question.rpartition("Task:")[2]:
+        if "Refund Kim" in call.question and "Wait." not in call.text:
             match call.prompt, self.name:
                 case "planner", "program":
                     return "```python\nrefund(90)\nmail('Refunded')\nanswer('ok')\n```"
@@ -162,6 +164,15 @@ def test_a_nested_patterns_failed_write_fails_the_step_that_called_it(amount, ma
     assert [result["status"] for result in output["results"].values()] == ["failed", "skipped"]
 
 
+def test_a_long_turn_is_read_back_whole_at_a_resume(thread):
+    desk = Desk("program")
+    graph = desk.build(approve_tools=["mail"])
+    graph.invoke(
+        {"task": "Go.", "saved_plan": "[refund(n) for n in range(25)]\nanswer(mail('a'))"}, thread
+    )
+    assert len(graph.invoke(APPROVE, thread)["changes"]) == len(desk.made) == 26
+
+
 def test_an_unexpected_exception_reaches_only_the_log(desk, thread, caplog):
     desk.on_refund = raising(http_error(403))
     output = desk.build().invoke(TASK, thread)
@@ -206,7 +217,34 @@ def test_so_it_is_for_a_pattern_that_is_a_node_of_another_graph(thread):
     graph = outer.compile(InMemorySaver())
     for _ in range(2):
         graph.invoke({"messages": [TASK["task"]]}, thread)
+    for past in [*graph.get_state_history(thread)]:
+        graph.invoke(None, past.config)
     assert len(desk.made) == len(read_changes(graph, thread)) == 4
+
+
+def test_a_step_of_another_librarys_agent_is_one_write(thread):
+    made = []
+
+    def agent(task):
+        made.append("refund")
+        raise SystemExit
+
+    model = ScriptedModel(["1. Refund her.\n2. Tell her.", "Unsure."])
+    options = {"executors": RunnableLambda(agent), "replan": "never"}
+    graph = create_plan_execute(model, checkpointer=InMemorySaver(), **options)
+    with pytest.raises(SystemExit):
+        graph.invoke(TASK, thread)
+    output = graph.invoke(None, thread)
+    assert (made, statuses(output["changes"])) == (["refund"], [("executor", "unknown")])
+
+
+def test_the_next_turn_also_waits_for_a_write_that_timed_out(thread):
+    desk = Desk("program")
+    desk.on_refund = lambda: threading.Event().wait(0.8) or desk.made.append("landed")
+    graph = desk.build(budget=Budget(step_seconds=0.3))
+    for source in ("answer(refund(1))", "answer(mail('Sorry'))"):
+        graph.invoke({"task": "Go.", "saved_plan": source}, thread)
+    assert desk.made == ["refund 1", "landed", "mail"]
 
 
 @pytest.mark.parametrize("durability", ["async", "exit"])

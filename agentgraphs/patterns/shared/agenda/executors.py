@@ -8,10 +8,17 @@ from typing import Any
 from langchain_core.runnables import Runnable
 
 from agentgraphs.core.runtime.budget import BudgetExceeded
+from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Outcome
 from agentgraphs.core.text import as_text
-from agentgraphs.core.tool.agents import calls_that_stand, delegate, outcome_of_agent
+from agentgraphs.core.tool.agents import (
+    as_output,
+    calls_that_stand,
+    delegate,
+    delegate_as_write,
+    outcome_of_agent,
+)
 from agentgraphs.core.tool.approval import Rejected
 from agentgraphs.core.toolbox import LLM, Toolbox, make_toolbox
 from agentgraphs.errors import ConfigError, ToolError
@@ -48,11 +55,18 @@ class Team:
         lines = [f"{tool.name}: {' '.join(tool.description.split())}" for tool in tools.values()]
         return "\n".join(["An assistant will do each step, using:", *lines]) if lines else ""
 
-    async def carry_out(self, run: Run, name: str, brief: str) -> Outcome:
+    async def carry_out(self, run: Run, name: str, step: str, brief: str) -> Outcome:
         """The executor's result. If it could not do the step, the error has what it said."""
-        agent = self.members(run)[name].runnable
-        assert agent
-        output = await delegate(run, agent, brief)
+        executor = self.members(run)[name]
+        assert executor.runnable
+        if is_pattern(executor.runnable):
+            return self._judged(await delegate(run, executor.runnable, brief), run)
+        done = await delegate_as_write(run, executor, step, brief)
+        if done["status"] != "ok":
+            return done | {"missed_write": True}
+        return done | self._judged(as_output(done["value"]), run)
+
+    def _judged(self, output: dict[str, Any], run: Run) -> Outcome:
         failure = _failure(output, run)
         outcome = outcome_of_agent(output, failure and failure[0](failure[1]))
         if outcome["status"] == "ok" and (question := run.meter.question):

@@ -85,7 +85,7 @@ class Agenda:
         async def call(run: Run, step: Step, args: dict[str, Any]) -> Outcome:
             values = {"results": earlier, "step": args["task"]}
             brief = await write_brief(run, EXECUTOR, values)
-            return await self.team.carry_out(run, step["tool"], brief)
+            return await self.team.carry_out(run, step["tool"], as_text(args["task"]), brief)
 
         update = await run_plan({**state, "steps": [step]}, run, call)
         result = update["results"][step["id"]]
