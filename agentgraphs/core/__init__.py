@@ -1,1 +1,1 @@
-"""What every pattern is built from, with the guarantees inside."""
+"""The building blocks of every pattern: state, tools, model calls, budgets and graphs."""

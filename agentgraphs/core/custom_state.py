@@ -1,4 +1,4 @@
-"""The application's own keys of the state, from `state_schema` and from middleware.
+"""The state keys that the application adds, through `state_schema` or middleware.
 
 Tools and hooks change them from inside tasks, which cannot write to the graph's state. So each
 change is saved with its task, and the node applies them all as it ends.
@@ -38,7 +38,7 @@ def custom_hints(schemas: Iterable[type]) -> dict[str, Any]:
 
 
 def shown_in(side: str, hints: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys that LangChain's `OmitFromSchema` leaves in the "input" or the "output"."""
+    """The keys of the "input" or "output" schema: those that `OmitFromSchema` does not hide."""
 
     def is_omitted(hint: Any) -> bool:
         marks = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
@@ -49,18 +49,20 @@ def shown_in(side: str, hints: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass
 class CustomState:
-    """The keys as one node or task sees them: as they were at the start, with the changes since."""
+    """One node's or task's view of the custom keys: their first values, plus later changes."""
 
     channels: Mapping[str, Any] = field(default_factory=dict)
     start: Mapping[str, Any] = field(default_factory=dict)
     parent: "CustomState | None" = None
     changes: dict[str, Update] = field(default_factory=dict)
-    """By id, so that one which is both made and read back from its task counts once."""
+    """Updates by id, so that one read back from a saved task is not applied twice."""
 
     def branch(self) -> "CustomState":
+        """A view for a task, which sees this one's changes but keeps its own apart."""
         return CustomState(self.channels, self.start, self)
 
     def change(self, update: Mapping[str, Any], author: str) -> None:
+        """Record an update. `author` names the tool or middleware if a key is unknown."""
         if unknown := [key for key in update if key not in self.channels]:
             raise ConfigError(
                 f"{author} ran, and returned a Command or an update for {unknown[0]!r}, which "
@@ -71,6 +73,7 @@ class CustomState:
 
     @property
     def values(self) -> dict[str, Any]:
+        """The current values, with every change applied through its key's reducer."""
         values = {key: self.start[key] for key in self.channels if key in self.start}
         writes: dict[str, list[Any]] = {}
         for update in self._all_changes().values():
@@ -82,6 +85,7 @@ class CustomState:
         return values | {key: self._reduce(key, values, new) for key, new in writes.items() if new}
 
     def as_update(self) -> Update:
+        """The changed keys as a node's update. `Overwrite` stops a reducer running twice."""
         if not self.changes:
             return {}
         values = self.values
@@ -93,7 +97,7 @@ class CustomState:
 
     @contextmanager
     def at_once(self) -> Iterator[None]:
-        """Let other tasks see the changes made in here, without waiting for this task to end."""
+        """Share this block's changes with other tasks now, and not only when this task ends."""
         known = set(self.changes)
         yield
         new, outer = self.changes_since(known), self.parent
@@ -102,14 +106,15 @@ class CustomState:
             outer = outer.parent
 
     def changes_since(self, known: set[str]) -> dict[str, Update]:
+        """The changes whose ids are not in `known`."""
         return {key: update for key, update in self.changes.copy().items() if key not in known}
 
     @contextmanager
     def in_config(self) -> Iterator[None]:
-        """Serve these keys to code that reaches the state through LangGraph's config.
+        """Route reads and writes of these keys through LangGraph's config to this object.
 
-        The file tools of deepagents do. LangGraph would show them the state as the node began, so
-        one call would overwrite the change that the call before it made.
+        The file tools of deepagents use the state that way. LangGraph would show them the state as
+        the node began, so one call would overwrite the change that the call before it made.
         """
         config: Any = get_config()
         settings = config["configurable"]

@@ -1,4 +1,4 @@
-"""What a tool says of itself, such as that it only reads. It is kept in the tool's metadata."""
+"""`declare`, which stores facts about a tool, such as that it only reads, in its metadata."""
 
 import functools
 import inspect
@@ -81,14 +81,14 @@ def declare(tool: Any = None, /, **facts: Unpack[Declaration]) -> Any:
 
 
 def metadata_of(tool: Any) -> dict[str, Any]:
-    """A tool's metadata, with whatever was declared of the function inside it."""
+    """A tool's metadata, merged with any that `declare` put on the function that it wraps."""
     holders = [getattr(tool, "func", None), getattr(tool, "coroutine", None), tool]
     found = (getattr(holder, "metadata", None) for holder in holders)
     return {key: value for one in found if isinstance(one, dict) for key, value in one.items()}
 
 
 def checked(name: str, metadata: Mapping[str, Any]) -> Declaration:
-    """Refuse a value that would be misread: the text "false" counts as true."""
+    """Validate a tool's declaration. Otherwise `read_only="false"` would count as true."""
     for flag in _FLAGS:
         if not isinstance(said := metadata.get(flag), bool | None):
             raise ConfigError(f"{name}'s {flag} must be True or False, not {said!r}.")
@@ -100,7 +100,7 @@ def checked(name: str, metadata: Mapping[str, Any]) -> Declaration:
 
 
 def _copy_of(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The original stays as it is, since another graph may use it, and a method takes no marks."""
+    """A wrapper to hold the metadata, since the function may be shared or be a bound method."""
 
     def blocking(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)

@@ -25,7 +25,7 @@ Types = str | list[Any] | dict[str, Any] | None
 
 # Prompts show a label in place of a long data URL, so no model has to read the base64.
 _BINARY = "data:application/octet-stream;base64,"
-_INTEGER_LIMIT = 2**63  # A checkpoint cannot hold a larger integer.
+_INTEGER_LIMIT = 2**63  # A checkpoint's integers are limited to 64 bits.
 
 
 class Missing(Enum):
@@ -70,7 +70,7 @@ def decode(value: Any, types: Types) -> Any:
 
 
 def as_old_value(value: Any, types: Types) -> Any:
-    """The value for a program that was stored before programs were given exact values.
+    """The value as an old program expects it (see `core/old_programs.py`).
 
     Such a program expects the JSON itself, with the text "NaN" in an empty cell.
     """
@@ -78,7 +78,7 @@ def as_old_value(value: Any, types: Types) -> Any:
     def old_form(part: Any, kind: str) -> Any:
         if part is None and kind in {missing.value for missing in Missing}:
             return kind
-        # Binary data has no old form, and its data URL must not pass for the data.
+        # Old programs never got binary data, and could mistake a data URL for the content.
         return _decode_one(part, kind) if kind == "binary" else part
 
     return _map_typed(value, types, old_form)
@@ -116,7 +116,7 @@ def _map_typed(value: Any, types: Types, change: Callable[[Any, str], Any]) -> A
             return change(value, kind)
         case list(kinds), list():
             if len(kinds) != len(value):
-                # One entry holds for all. So does the first, if an edit has added or removed items.
+                # A single type covers all items. If an edit changed the length, use the first.
                 kinds = [next(filter(None, kinds), None)]
             return [_map_typed(item, kind, change) for item, kind in zip(value, cycle(kinds))]
         case dict(parts), dict():

@@ -1,7 +1,7 @@
-"""Recognising source that was stored when a program got every value as plain JSON.
+"""Recognising old programs, which were written to get every value as plain JSON.
 
-The sign is a comment in the source itself, so it stays with the program when that is saved again,
-sent to a server or stored in a thread.
+Such a program is marked by a comment in its source, so the mark stays with it when it is saved
+again, sent to a server or stored in a thread.
 """
 
 import re
@@ -16,5 +16,5 @@ def is_old_program(source: str) -> bool:
 
 
 def marked_as_old(source: str) -> str:
-    """The mark goes last, so that every line keeps its number."""
+    """The source with the mark added as its last line, so that line numbers do not change."""
     return source if is_old_program(source) else f"{source}\n{_MARK}"

@@ -29,6 +29,7 @@ class Step(TypedDict):
     tool: str
     args: dict[str, Any]
     after: list[str]
+    """The ids of steps that must end before this one starts."""
     each: NotRequired[str]
     line: NotRequired[int]
     """For a program's call: its line, in the program numbered `round`, counting from 1."""
@@ -39,13 +40,16 @@ class Step(TypedDict):
     replied: NotRequired[bool]
     """For a program's call: a person replied in the tool's place."""
     sources: NotRequired[dict[str, list[str]]]
-    """For a program's call that is gated or guarded: the tools that may flow into each argument."""
+    """By argument, the tools whose results may flow into it. Set for a program's call.
+
+    It is stored only if the call is gated, or if the graph has untrusted tools.
+    """
     untrusted: NotRequired[list[str]]
-    """The arguments for which it needed approval, since they may hold untrusted data."""
+    """The arguments that made the call need approval, as they may hold untrusted data."""
 
 
 class ItemResult(TypedDict):
-    """What came of one item of a step with `each`. One that worked has the `args` of its call."""
+    """The outcome for one item of a step with `each`. `args` is set if its call succeeded."""
 
     item: Any
     status: Status
@@ -54,7 +58,7 @@ class ItemResult(TypedDict):
 
 
 class Raised(TypedDict):
-    """A failed call's exception, by the name of the nearest built-in class."""
+    """A failed call's exception. `type` names its nearest built-in base class."""
 
     type: str
     message: str
@@ -63,28 +67,28 @@ class Raised(TypedDict):
 
 
 class Outcome(TypedDict):
-    """What came of a call."""
+    """How a call ended: its status, and its value or error."""
 
     status: Status
     value: Any
     error: str | None
     types: NotRequired[Any]
-    """Where `value` stands for something that JSON cannot hold. See `core/exact.py`."""
+    """How to restore values that JSON cannot hold, such as a Decimal. See `core/exact.py`."""
     raised: NotRequired[Raised]
     args: NotRequired[dict[str, Any]]
-    """In a chat: the arguments as they were sent, if the step's own hold references."""
+    """The arguments as sent, if they differ from the step's. Set in a chat or by a guard."""
     items: NotRequired[list[ItemResult]]
-    """If only some items worked. `value` then lists their values, with None for the others."""
+    """Set if only some items of an `each` step worked. `value` has None for the others."""
     artifact: NotRequired[Any]
     """What the tool returned for the application alone. No model sees it."""
     changes: NotRequired[list[str]]
     """The ids of its writes in the output's `changes`."""
     overruled: NotRequired[str]
-    """What a person did, if they edited the call or replied in the tool's place."""
+    """A note for the model, if a person edited the call or replied in the tool's place."""
     missed_write: NotRequired[bool]
-    """For a step that an agent did: set if one of its last writes did not succeed."""
+    """For a step that a nested agent did: set if one of its last writes did not succeed."""
     held: NotRequired[list[str]]
-    """Set if a write was stopped for the model to reconsider. Each token permits one repeat."""
+    """Set if a write was held as a likely repeat. Each token lets the model repeat it once."""
 
 
 class Result(Outcome):
@@ -93,11 +97,11 @@ class Result(Outcome):
     started: float
     seconds: float
     truncated: NotRequired[bool]
-    """If a model was shown only a part of it. `value` is whole."""
+    """Set if a prompt showed only part of the result. `value` is still complete."""
 
 
 class Change(TypedDict):
-    """One write. `decision` is what resumed its approval, with any keys that the caller added."""
+    """The public record of one write. `decision` is the caller's reply to its approval."""
 
     id: str
     turn: str
@@ -111,7 +115,7 @@ class Change(TypedDict):
 
 
 class EarlierChange(TypedDict):
-    """A write as a later prompt tells of it, or with no `call`, a `count` of such writes."""
+    """A write, shortened for a later prompt. With no `call`, it stands for `count` writes."""
 
     tool: str
     status: str
@@ -147,37 +151,39 @@ class Usage(ModelUsage):
 
 
 class Turn(TypedDict):
-    """What the caller asked for this time. It outlasts a pause, so a gate cannot be dropped."""
+    """A turn's task and settings. They are stored, so that they still apply after a pause."""
 
     id: str
     task: str
     message_id: str
     given: dict[str, Any]
+    """The input apart from the task and the messages, such as `saved_plan` and `inputs`."""
     input_types: NotRequired[Any]
-    """Where the given `inputs` stand for something that JSON cannot hold."""
+    """How to restore `inputs` that JSON cannot hold. See `core/exact.py`."""
     review_plan: bool
     approve_tools: list[str]
     writes: NotRequired[list[str]]
-    """The tools that write. They fix the launch order, which must be the same on resume."""
+    """The tools that write. Stored because the launch order depends on them."""
     chat: NotRequired[bool]
     now: NotRequired[str]
-    """When the turn began, in ISO form, on the caller's `today` if there is one."""
+    """When the turn began, in ISO format. The option `today` overrides the date."""
     zone: NotRequired[str | None]
     """The IANA name of the time zone of `now`, if it has one."""
     has_own_date: NotRequired[bool]
+    """Whether `now` came from the option `today`."""
     format: NotRequired[int]
     """The version of the rules that the turn runs by. Releases up to 0.2 stored none."""
     chosen: NotRequired[dict[str, Any]]
-    """In a ready graph: the model, tools and budget that the caller chose."""
+    """In a ready graph (`serving/`): the model, tools and budget that the caller chose."""
     scope: NotRequired[str]
-    """The start of the path of each of its writes in the ledger."""
+    """The prefix of the ledger paths of this turn's writes. See `Place`."""
     ledger_start: NotRequired[int]
-    """In the outermost graph: the position in the ledger from which its writes are found."""
+    """In the outermost graph: the ledger position at which this turn's writes begin."""
     earlier_changes: NotRequired[list[EarlierChange]]
 
 
 class Said(TypedDict):
-    """The message of the answer, as far as a chat client has been sent it."""
+    """The id of the answer's message, and the text streamed to a chat client so far."""
 
     id: str
     text: str
@@ -199,12 +205,13 @@ def _append(items: list[Any], writes: Sequence[list[Any]]) -> list[Any]:
 MERGED = DeltaChannel[Any](_merge)
 APPENDED = DeltaChannel[Any](_append)
 MERGED_BY_ID = DeltaChannel[Any](_merge_by_id)
-# With any other reducer, a message given as text would get a new id each time it is read.
+# This reducer keeps message ids stable. With any other, a message given as text would get a new id
+# each time the state is read.
 _MESSAGES = DeltaChannel[Any](cast(Any, _messages_delta_reducer))
 
 
-# LangGraph makes channels and schemas from these types. A type checker is told more: the keys that
-# only some outputs have, and the other forms that an input may take.
+# LangGraph builds its channels and schemas from the plain types below. Type checkers get wider
+# ones, with the keys that only some outputs have and the other forms that an input may take.
 if TYPE_CHECKING:
 
     class _Occasional(TypedDict):
@@ -236,18 +243,19 @@ class Output(_Occasional):
 
 
 class State(Output):
-    """A node's `steps` and `results` are added by id; `Overwrite` replaces them."""
+    """What a node reads. Its `steps` and `results` are merged by id, unless in `Overwrite`."""
 
     _turn: Turn
     _retrieved: Annotated[list[Passage], APPENDED]
-    """With `cite=True`, what the graphs nested in this one found."""
+    """With `cite=True`, the passages that nested graphs retrieved."""
     _seconds: float
     _clocks: list[float]
-    """The seconds used of every time limit, those of the graphs around this one included."""
+    """Seconds used so far of each time limit, outer graphs' included. See `Meter.clocks`."""
     _said: Said | None
     _question: str
     """A question for the user, with which the turn ends."""
     _left_out: list[str]
+    """Notes for the user about attachments that a model could not be given."""
 
 
 class Input(TypedDict, total=False):
@@ -266,6 +274,7 @@ class PlanInput(Input, total=False):
 
 
 def scope_of_turn(turn: Turn) -> str:
+    """The prefix of the turn's ledger paths. Turns stored by older releases use their id."""
     return turn.get("scope", turn["id"])
 
 
@@ -280,6 +289,6 @@ def next_number(steps: Sequence[Step]) -> int:
 
 
 def next_ids(steps: Sequence[Step], count: int) -> list[str]:
-    """Ids for so many new steps."""
+    """The ids for `count` new steps, such as `["E4", "E5"]`."""
     first = next_number(steps)
     return [f"E{number}" for number in range(first, first + count)]

@@ -1,4 +1,4 @@
-"""Reading results that release 0.2 or earlier stored, which say what went wrong only in words."""
+"""Reading results stored by release 0.2 or earlier, which describe a failure only as text."""
 
 import re
 
@@ -20,7 +20,7 @@ def was_stored_in_doubt(result: Outcome) -> bool:
 
 
 def stored_exception(result: Outcome) -> Raised:
-    """The exception that a failed call with no `raised` had."""
+    """Rebuild the `raised` field of an old failed result from its error text."""
     error = result["error"] or ""
     if result["status"] == "rejected":
         return Raised(type="PermissionError", message=error)

@@ -26,14 +26,14 @@ _PASSAGE_KEYS = {"title", "source", "text"}
 
 
 def nearest(name: str, known: Collection[str]) -> str:
-    """A hint to add to an error, if a known name is much like this one or holds it."""
+    """A "Did you mean ...?" hint for an error message, or "" if no known name is close."""
     holding = [one for one in known if len(name) > 1 and name in one.split("_")]
     near = difflib.get_close_matches(name, known, n=1, cutoff=0.7) or holding
     return f" Did you mean {near[0]}?" if near else ""
 
 
 def as_text(value: Any) -> str:
-    """Text stays as it is, search results become one line each, and the rest is JSON."""
+    """A value as text: strings unchanged, search results one a line, and the rest as JSON."""
     if isinstance(value, str):
         return value
     if is_passage(value):
@@ -64,11 +64,12 @@ def is_passage(value: Any) -> bool:
 
 
 def are_passages(value: Any) -> bool:
+    """Whether this is a non-empty list of search results."""
     return isinstance(value, list) and bool(value) and all(map(is_passage, value))
 
 
 def encodable(text: str) -> str:
-    """The text with any lone surrogate written as its escape: no request or file can hold one."""
+    """Escape lone surrogates, which cannot be encoded as UTF-8 for a request or a file."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
@@ -78,7 +79,7 @@ def shorten(text: str, limit: int) -> str:
         return text
     head, tail = limit * 3 // 4, limit // 4
     notice = f" [... {len(text) - head - tail} characters left out ...] "
-    # A cut that saves less than its notice takes would only lose text.
+    # Keep the original if the notice would be longer than the text that it replaces.
     return min(text, text[:head] + notice + (text[-tail:] if tail else ""), key=len)
 
 
@@ -98,7 +99,7 @@ def _storable(digits: str) -> int | str:
 
 
 def describe(error: BaseException, keys: Sequence[str] = ()) -> str:
-    """An error as one short text, without `keys` or any key from the environment."""
+    """An error as one short text, with `keys` and the environment's secrets masked."""
     if isinstance(error, pydantic.ValidationError):
         text = "; ".join(
             f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
@@ -110,7 +111,7 @@ def describe(error: BaseException, keys: Sequence[str] = ()) -> str:
         text = f"{type(error).__name__}: {error}"
     known = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
     text = encodable(text)
-    # The longest first, since one key may be the start of another.
+    # Mask the longest secret first, since one may be a prefix of another.
     for secret in sorted(map(encodable, {*keys, *known}), key=len, reverse=True):
         if len(secret) >= 8:
             text = re.sub(_spellings_of(secret), HIDDEN_KEY, text)
@@ -118,10 +119,11 @@ def describe(error: BaseException, keys: Sequence[str] = ()) -> str:
 
 
 def _spellings_of(secret: str) -> str:
-    """A pattern for a key as it is, escaped for a URL or for JSON, or inside base64."""
+    """A regex that matches a secret as it is, escaped for a URL or JSON, or inside base64."""
     spellings = ["".join(map(_escapes_of, secret))]
     data = secret.encode()
-    for skipped in range(3):  # Base64 works in threes, and the key may start anywhere in one.
+    # Base64 encodes three bytes at a time, and the secret may start at any of the three.
+    for skipped in range(3):
         whole = data[skipped : len(data) - (len(data) - skipped) % 3]
         for to_base64 in (base64.b64encode, base64.urlsafe_b64encode):
             middle = "".join(map(_escapes_of, to_base64(whole).decode()))
@@ -140,7 +142,7 @@ def _escapes_of(character: str) -> str:
 
 
 def python_names(names: Iterable[str], reserved: Collection[str] = ()) -> dict[str, str]:
-    """Each name by one that Python allows: `gh/list` is `gh_list`, and `from` is `from_`."""
+    """Map a unique Python identifier to each name: `gh_list` to `gh/list`, `from_` to `from`."""
     names = list(names)
     chosen: dict[str, str] = {}
     for real in names:

@@ -1,4 +1,4 @@
-"""The tools of a graph, in one form whatever form they came in."""
+"""Normalising a graph's functions, LangChain tools, retrievers and agents into `Tool`s."""
 
 import inspect
 from collections.abc import Callable, Collection, Iterable
@@ -24,33 +24,37 @@ _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 @dataclass(frozen=True)
 class Tool:
-    """`runnable` is a LangChain tool, an agent that takes a task, or None for the worker model."""
+    """A tool of any kind, with its JSON Schema and what is declared about it."""
 
     name: str
     description: str
     schema: dict[str, Any]
     runnable: Runnable[Any, Any] | None = None
+    """A LangChain tool, an agent that takes a task, or None for the built-in `llm` tool."""
     read_only: bool = False
     role: Role | None = None
-    """What the tool declares itself to be. Its name says nothing."""
+    """Set if the tool is known to be a search or a calculator. Never guessed from its name."""
     declared: Declaration = field(default_factory=lambda: Declaration())
-    """The tool's metadata, where `declare` puts what the application says of it."""
+    """The tool's metadata, including whatever `declare` added."""
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of each parameter, by name."""
         return dict(self.schema.get("properties", {}))
 
     @property
     def main_parameter(self) -> str:
+        """The first required parameter, else the first. It takes a lone unnamed argument."""
         return str(next(iter(self.schema.get("required") or self.parameters), ""))
 
     @property
     def safe_to_repeat(self) -> bool:
+        """Whether the tool is declared idempotent, so that a call may be retried."""
         return bool(self.declared.get("safe_to_repeat"))
 
     @property
     def takes_call_id(self) -> bool:
-        """Whether it takes `InjectedToolCallId`, by which it can spot a call that is sent twice."""
+        """Whether it takes `InjectedToolCallId`, which it can use as an idempotency key."""
         if not isinstance(self.runnable, BaseTool):
             return False
         hints = get_all_basemodel_annotations(self.runnable.get_input_schema()).values()
@@ -59,6 +63,7 @@ class Tool:
 
     @property
     def is_mcp(self) -> bool:
+        """Whether the tool comes from an MCP server, going by its adapter's metadata."""
         return not self.declared.keys().isdisjoint({"mcp", "readOnlyHint", "openWorldHint"})
 
 
@@ -87,7 +92,7 @@ def make_toolbox(
 ) -> Toolbox:
     """The tools by name. `read_only` names those that only read, or is True for all of them.
 
-    The caller's list takes the place of MCP servers' hints, but not of the application's own word.
+    If it is given, MCP servers' read-only hints are ignored. A tool declared read-only stays so.
     """
     toolbox: Toolbox = {}
     for tool in map(_make_tool, _listed(tools)):
@@ -101,7 +106,8 @@ def make_toolbox(
         toolbox[tool.name] = tool
     names = read_only if isinstance(read_only, Collection) else ()
     unknown = [name for name in names if name not in toolbox]
-    if unknown and toolbox:  # Some patterns ignore the tools that they are given.
+    # A pattern that ignores its tools has an empty toolbox, which is no error.
+    if unknown and toolbox:
         valid = ", ".join(sorted(toolbox))
         raise ConfigError(
             f"Unknown tool in read_only: {unknown[0]!r}. The valid ones are: {valid}."
@@ -110,7 +116,7 @@ def make_toolbox(
 
 
 def split_tools(tools: Iterable[ToolLike]) -> tuple[list[ToolLike], list[dict[str, Any]]]:
-    """The tools that run here, and those that the model's provider runs, which are dicts."""
+    """Split the tools into those that run here and the dicts that the model's provider runs."""
     tools = _listed(tools)
     providers = [tool for tool in tools if isinstance(tool, dict)]
     for tool in providers:
@@ -126,14 +132,14 @@ def _listed(tools: Iterable[ToolLike]) -> list[ToolLike]:
 
 
 def as_base_tool(tool: Tool) -> BaseTool:
-    """For middleware. An agent or a retriever gets a stand-in that only describes it."""
+    """The tool as middleware expects it. An agent or a retriever gets a stub that cannot run."""
     if isinstance(tool.runnable, BaseTool):
         return tool.runnable
     return StructuredTool(name=tool.name, description=tool.description, args_schema=tool.schema)
 
 
 def reaches_open_web(tool: Tool) -> bool:
-    """Whether its arguments may go to strangers. An MCP server's word on this is not taken."""
+    """Whether a tool's arguments may reach third parties. MCP servers' hints are ignored."""
     if tool.is_mcp:
         return tool.declared.get("open_world", True) or not tool.declared.get("read_only")
     if "open_world" in tool.declared:
@@ -150,15 +156,17 @@ def reads_in(toolbox: Toolbox) -> set[str]:
 
 
 def with_llm(toolbox: Toolbox) -> Toolbox:
-    """The tools that a plan may use."""
+    """The toolbox plus the built-in `llm` tool, unless it has its own tool of that name."""
     return {**toolbox, LLM.name: toolbox.get(LLM.name, LLM)}
 
 
 def find_search(toolbox: Toolbox) -> Tool | None:
+    """The first read-only search tool that takes a single text, if there is one."""
     return _find(toolbox, "search")
 
 
 def find_calculator(toolbox: Toolbox) -> Tool | None:
+    """The first read-only calculator that takes a single text, if there is one."""
     return _find(toolbox, "calculator")
 
 
@@ -199,19 +207,19 @@ def _make_tool(tool: ToolLike) -> Tool:
 
 
 def _schema_of(tool: BaseTool) -> dict[str, Any]:
-    """The arguments' JSON Schema, with each parameter's own written out as a dict."""
+    """The JSON Schema of a tool's arguments, in which every parameter's schema is a dict."""
     schema = tool.tool_call_schema
     if not isinstance(schema, dict):
         made: dict[str, Any] = convert_to_openai_function(tool)["parameters"]
         # `__arg1` is LangChain's name for an unnamed text input.
         if "__arg1" in made["properties"]:
             return _one_text("tool_input")
-        # It also lists *args and **kwargs as if they were parameters, but cannot fill them.
+        # LangChain lists *args and **kwargs as parameters, but cannot pass values to them.
         starred = {p.name for p in _parameters_of(tool) if p.kind in _STARRED}
         starred -= set(made.get("required", ()))
         kept = {name: kind for name, kind in made["properties"].items() if name not in starred}
         return made | {"properties": kept}
-    with suppress(KeyError, ValueError):  # A reference that leads outside the schema stays.
+    with suppress(KeyError, ValueError):  # A `$ref` that cannot be resolved is left in.
         schema = dereference_refs(schema)
     if "properties" not in schema:
         return schema
@@ -227,7 +235,7 @@ def _parameters_of(tool: BaseTool) -> list[inspect.Parameter]:
 
 
 def _check_parameter_names(tool: BaseTool) -> None:
-    """LangChain leaves some names out of the schema that it makes from a function."""
+    """Refuse a parameter, such as `args`, that LangChain silently drops from the schema."""
     for parameter in _parameters_of(tool):
         name, is_named = parameter.name, parameter.kind not in _STARRED
         is_for_langchain = name in ("callbacks", "run_manager") and (

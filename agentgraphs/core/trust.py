@@ -1,4 +1,4 @@
-"""The caller's word on which tools' results are untrusted, and where they may go all the same."""
+"""Checking the options `untrusted` and `allow_untrusted`, which limit prompt injection."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -13,6 +13,8 @@ ONLY_PROGRAM = "Only the pattern program can keep untrusted results from steerin
 
 
 class Trust(TypedDict):
+    """Which tools' results are untrusted, and which arguments may hold them all the same."""
+
     untrusted: list[str]
     allowed: dict[str, list[str]]
     """By tool, the arguments that may hold untrusted data with no approval."""
@@ -21,7 +23,10 @@ class Trust(TypedDict):
 def checked_trust(
     untrusted: Sequence[str] | None, allowed: Mapping[str, Sequence[str]] | None, tools: Toolbox
 ) -> Trust | None:
-    """None if every tool is trusted. A misspelt name would leave a tool unguarded, so it raises."""
+    """Validate the two options, as a misspelt name would leave a tool unprotected.
+
+    Returns None if every tool is trusted.
+    """
     untrusted, allowed = () if untrusted is None else untrusted, {} if allowed is None else allowed
     if not _are_names(untrusted):
         raise ConfigError("untrusted must be a list of tool names.")
@@ -44,7 +49,7 @@ def checked_trust(
 
 
 def refuse_trust(keywords: Collection[str]) -> None:
-    """For any other pattern. Its models would read the results, and go on to choose calls."""
+    """Refuse these options outside `program`: other patterns show every result to a model."""
     for keyword in ("untrusted", "allow_untrusted"):
         if keyword in keywords:
             raise ConfigError(
@@ -54,7 +59,7 @@ def refuse_trust(keywords: Collection[str]) -> None:
 
 
 def arguments_by_tool(entries: Iterable[str], setting: str) -> dict[str, list[str]]:
-    """`allow_untrusted`, from entries such as "send_email.body"."""
+    """Build `allow_untrusted` from entries such as "send_email.body"."""
     allowed: dict[str, list[str]] = {}
     for entry in sorted(set(entries)):
         tool, _, argument = entry.rpartition(".")

@@ -1,4 +1,4 @@
-"""Counting what calls use."""
+"""Counting the calls, tokens and money that a run uses."""
 
 from collections import Counter
 from typing import Any, cast
@@ -10,16 +10,18 @@ from agentgraphs.core.state import ModelUsage, Usage
 from agentgraphs.models.quirks import PROVIDERS, USUAL
 
 Tally = Counter[tuple[str, str]]
-"""Amounts by (role, unit): usage in a form that adds and subtracts. Tools have the role ""."""
+"""Usage as amounts by (role, unit), which can be added and subtracted. Tools use the role ""."""
 
 _MODEL_COUNTS = ("model_calls", "input_tokens", "output_tokens", "cached_tokens")
 
 
 def total(tally: Tally, *units: str) -> float:
+    """The sum of these units over all roles."""
     return sum(amount for (_, unit), amount in tally.items() if unit in units)
 
 
 def to_usage(tally: Tally) -> Usage:
+    """Convert a tally to the `usage` that a graph stores and returns."""
     roles = sorted({role for (role, _), amount in tally.items() if role and amount})
     return {
         **_model_usage(tally, roles),
@@ -38,6 +40,7 @@ def _model_usage(tally: Tally, roles: list[str]) -> ModelUsage:
 
 
 def to_tally(usage: Usage) -> Tally:
+    """Convert stored `usage` back to a tally."""
     amounts: dict[tuple[str, str], Any] = {
         ("", "tool_calls"): usage["tool_calls"],
         ("", "steps"): usage["steps"],
@@ -57,7 +60,7 @@ def tally_reply(role: str, reply: AIMessage, model_name: str, *, free: bool) -> 
         return Tally({(role, "unpriced"): int(not free)})
     cached = tokens.get("input_token_details", {}).get("cache_read") or 0
     counts = (tokens["input_tokens"], tokens["output_tokens"], cached)
-    cost = 0.0 if free else reply.response_metadata.get("cost")  # OpenRouter says what it charged.
+    cost = 0.0 if free else reply.response_metadata.get("cost")  # OpenRouter reports the cost.
     if not isinstance(cost, int | float):
         cost = _price(tokens, model_name, quirks.price_list)
     amounts: dict[str, Any] = dict(zip(_MODEL_COUNTS[1:], counts, strict=True))

@@ -1,4 +1,4 @@
-"""Building a pattern's graph from its nodes, with the guarantees wrapped around each."""
+"""Building a pattern's graph from its nodes, each wrapped with the budget, ledger and so on."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -58,10 +58,12 @@ class Blueprint:
         calls_natively: bool = False,
         repeats_calls: bool = False,
     ) -> None:
-        """`roles` and `agents` are of graphs that it runs. `model_calls` is its default cap.
+        """Describe a pattern, to which `add` then adds nodes.
 
-        If it or its own executor `calls_natively`, it can take a provider's own tools. If it
-        `repeats_calls` by design, as a search does, it refuses tools that this would harm.
+        `roles` are the model roles of its executors, and `agents` the runnables that it delegates
+        to. `model_calls` is its default limit. Set `calls_natively` if it or its executor uses
+        native tool calls, which a provider's own tools need. Set `repeats_calls` if it repeats
+        calls by design, as a tree search does: it then refuses tools that write without approval.
         """
         self.calls_natively, self.repeats_calls = calls_natively, repeats_calls
         self.name, self.state, self.input, self.start = name, state, input, start
@@ -74,11 +76,12 @@ class Blueprint:
     def add(
         self, name: str, node: Node, then: Route | None = None, review: Node | None = None
     ) -> None:
-        """Add a node. With `review_plan`, `review` runs each time before the `tool` node."""
+        """Add a node and the route after it. With `review_plan`, `review` runs before `tool`."""
         self.nodes[name] = node, then
         self.review = review or self.review
 
     def set_up(self, model: ModelSpec, tools: Iterable[ToolLike] | None, options: Options) -> Setup:
+        """Check a factory's arguments against this pattern, and return them as a `Setup`."""
         hooks_for = _hooks_for if options.get("middleware") else None
         setup = Setup(self.prompts, model, tools, options, self.roles, hooks_for)
         options = setup.options
@@ -106,7 +109,10 @@ class Blueprint:
         return names
 
     def reachable(self, setup: Setup, *, stop_at_gates: bool = False) -> Iterator[Tool]:
-        """The tools that do a run's work, with each nested pattern replaced by its own."""
+        """The tools that a run may call, with each nested pattern that writes expanded.
+
+        With `stop_at_gates`, tools that need approval are left out.
+        """
         gated = (setup.options.get("approve_tools") or ()) if stop_at_gates else ()
         agents = (tool for agent in self.agents for tool in make_toolbox([agent]).values())
         for tool in [*setup.tools.values(), *agents]:
@@ -119,7 +125,7 @@ class Blueprint:
     def _refuse_unguarded_writes(self, setup: Setup) -> None:
         for tool in self.reachable(setup, stop_at_gates=True):
             is_harmless = tool.read_only or tool.safe_to_repeat or is_ask_user(tool)
-            # Nobody can see the tools inside another library's agent.
+            # Another library's agent is let through, since its tools cannot be inspected.
             if not is_harmless and not any(tool.runnable is agent for agent in self.agents):
                 raise ConfigError(
                     f"{self.name} tries a task several times, so it could repeat a change that "
@@ -130,11 +136,12 @@ class Blueprint:
     def compile(
         self, model: ModelSpec, tools: Iterable[ToolLike] | None, options: Options
     ) -> Graph:
+        """Check a factory's arguments, and build the graph."""
         return Builder(self, self.set_up(model, tools, options)).build()
 
 
 class Builder(StateGraph[Any, Any, Any, Any]):
-    """The `StateGraph` of a blueprint. With `choose`, each run's context picks the setup."""
+    """The `StateGraph` of a blueprint. In a ready graph, `choose` picks each run's setup."""
 
     def __init__(
         self,
@@ -150,7 +157,8 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         self._hints = get_type_hints(blueprint.state, include_extras=True)
         if not setup.options.get("cite"):
             del self._hints["citations"], self._hints["_retrieved"]
-        if schema := setup.response_format:  # Its class tells a strict checkpointer to allow it.
+        # Naming the class in the state's type lets a strict checkpointer deserialise it.
+        if schema := setup.response_format:
             self._hints["structured_response"] = schema | None if isinstance(schema, type) else Any
         self._input_hints = get_type_hints(blueprint.input, include_extras=True)
         public = {key: hint for key, hint in self._hints.items() if not key.startswith("_")}
@@ -158,7 +166,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         self._custom = setup.custom_hints
         if taken := self._custom.keys() & {*self._hints, *self._input_hints}:
             raise ConfigError(f"{blueprint.name} has its own {min(taken)!r}. Rename your key.")
-        if setup.is_executor:  # It hands its changes to the graph that has the keys.
+        if setup.is_executor:  # The outer graph owns the custom keys, so return changes to it.
             self._custom = {"_changes": Annotated[dict[str, Any], MERGED]}
         if self._custom or setup.response_format:
             state = _typed_dict("State", self._hints | self._custom)
@@ -171,12 +179,13 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         )
 
     def as_executor_of(self, outer: Setup) -> Graph:
-        """This graph, with the middleware and the state of the pattern that built it."""
+        """Rebuild this graph to share the middleware and custom state of the outer pattern."""
         self.setup.hooks = replace(outer.hooks, open_turn=None, close_turn=None)
         self.setup.provider_tools, self.setup.is_executor = outer.provider_tools, True
         return Builder(self.blueprint, self.setup).build()
 
     def build(self) -> Graph:
+        """Add the hidden `start` node, the blueprint's nodes and their edges, and compile."""
         blueprint, options = self.blueprint, self.setup.options
         nodes = dict(blueprint.nodes)
         if blueprint.review and (options.get("review_plan") or self._choose):
@@ -193,11 +202,12 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         name = options.get("name") or blueprint.name
         graph = self.compile(options.get("checkpointer"), store=options.get("store"), name=name)
         graph.__class__ = PatternGraph
-        graph.stream_eager = True  # Or a step's update would wait for the end of its node.
+        graph.stream_eager = True  # Stream each step's update before its node ends.
         graph.nodes["start"].tags = [TAG_HIDDEN]
         return cast(Graph, graph.with_config(max_concurrency=MAX_CONCURRENCY))
 
     def _connect(self, source: str, route: Route | None) -> None:
+        """Add a node's edges, with the detours to plan review and to the solver on a stop."""
         targets = get_args(get_type_hints(route)["return"]) if callable(route) else [route or END]
         paths = {target: target for target in targets}
         if "tool" in paths and "review" in self.nodes and source != "review":
@@ -229,13 +239,14 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         return await driver.offload(partial(self._choose, get_runtime().context, chosen))
 
     def _for_turn(self, setup: Setup, chat: bool) -> Setup:
-        """In a chat, a pattern that uses tools may also ask the user a question."""
+        """The setup for this turn. In a chat, a pattern that uses tools also gets `ask_user`."""
         is_own_chat = chat and (setup.options.get("chat") or not enclosing_run())
         uses_tools = setup.tools and (self.blueprint.review or self.blueprint.roles)
         is_wanted = is_own_chat and uses_tools and ask_user.name not in setup.tools
         return setup.with_tool(ask_user) if is_wanted else setup
 
     async def _start(self, driver: Driver, state: Any) -> Update:
+        """The hidden first node: reset the state, start the turn and run its opening hooks."""
         given = self._input_hints.keys() - Input.__annotations__.keys()
         blank = {key: _blank(hint) for key, hint in self._hints.items()}
         setup = await self._setup_now(driver, {})
@@ -273,7 +284,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
 
 
 def _hooks_for(options: Options) -> tuple[Hooks, Options]:
-    from agentgraphs.core.middleware.install import hooks_for  # LangChain's agents load slowly.
+    from agentgraphs.core.middleware.install import hooks_for  # Imported late: it is slow.
 
     return hooks_for(options)
 

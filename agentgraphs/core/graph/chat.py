@@ -1,4 +1,4 @@
-"""What a node adds to the conversation: its calls, its part of the answer, and what it left out."""
+"""Adding a node's tool calls, answer and notes on attachments to the conversation."""
 
 import logging
 
@@ -12,7 +12,11 @@ logger = logging.getLogger("agentgraphs")
 
 
 def tell_user(state: State, update: Update, run: Run, left_out: list[str]) -> Update:
-    """The update of a node of the outermost graph, with all that the user is to hear of it."""
+    """Add what the user should see to the update of a node of the outermost graph.
+
+    That is the notes on attachments that were `left_out` and, in a chat, the node's tool calls and
+    the rest of the streamed answer.
+    """
     known = state.get("_left_out") or []
     notes = list(dict.fromkeys([*known, *left_out]))
     for note in notes[len(known) :]:

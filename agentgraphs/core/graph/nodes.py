@@ -1,4 +1,4 @@
-"""What happens around every node: its run is opened, its usage kept, and its answer completed."""
+"""The wrapper around every node: it builds the `Run`, stores usage and completes the answer."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -28,13 +28,14 @@ Node = Callable[[Any, Run], Awaitable[Update]]
 
 
 async def open_run(state: State, setup: Setup, driver: Driver, default_model_calls: int) -> Run:
+    """Build a node's `Run` from the state, under the limits of any outer graph."""
     budget = setup.options.get("budget") or Budget()
     if budget.model_calls is None:
-        # Every loop asks a model, so this one default makes every run end.
+        # Every loop in a pattern calls a model, so this default limit makes every run end.
         room_for_steps = max(budget.steps or 0, budget.tool_calls or 0)
         budget = replace(budget, model_calls=default_model_calls + room_for_steps)
     turn, outer = state["_turn"].copy(), enclosing_run()
-    # The graph's own gates always hold, even if the stored turn is older or was edited.
+    # The graph's `approve_tools` always apply, even if the stored turn is older or was edited.
     turn["approve_tools"] = [*turn["approve_tools"], *(setup.options.get("approve_tools") or ())]
     meter = outer.meter.nested(turn["id"], budget) if outer else Meter(budget)
     meter.restore(state["usage"])
@@ -49,6 +50,10 @@ async def open_run(state: State, setup: Setup, driver: Driver, default_model_cal
 
 
 async def run_node(node: Node, state: State, run: Run, *, solves: bool) -> Update:
+    """Run a node, and add its usage, writes and messages to its update.
+
+    `solves` is true for the solver node, whose answer ends the turn.
+    """
     is_outermost = enclosing_run() is None
     saved = await saved_work(run.driver) if is_outermost or run.setup.options.get("budget") else []
     run.meter.restore_clock(work.get("clocks") or () for work in saved)
@@ -84,7 +89,7 @@ async def run_node(node: Node, state: State, run: Run, *, solves: bool) -> Updat
 
 
 def _with_cuts(update: Update, state: State, run: Run) -> Update:
-    """Store again, with a flag, each result that a model saw cut. Most were stored before that."""
+    """Add `truncated` to the results that a prompt cut, including those of earlier nodes."""
     if not run.seen_cut:
         return update
     flagged = {
@@ -96,6 +101,7 @@ def _with_cuts(update: Update, state: State, run: Run) -> Update:
 
 
 async def _work(node: Node, state: State, run: Run) -> Update:
+    """Run a node, turning a spent budget or a question for the user into a `stop_reason`."""
     try:
         update = await node(state, run)
     except BudgetExceeded:
@@ -106,6 +112,7 @@ async def _work(node: Node, state: State, run: Run) -> Update:
 
 
 async def _solve(solver: Node, state: State, run: Run) -> Update:
+    """Run the solver. If the run was stopped and it has no answer, use `best_answer`."""
     if state["stop_reason"] in ("rejected", "done"):
         return await conclude(run, {"answer": state["answer"]}, state)
     update = await _work(solver, state, run)

@@ -16,9 +16,9 @@ from agentgraphs.core.text import shorten
 from agentgraphs.core.tool.question import is_ask_user
 
 CALLS_PER_TOOL = 10
-"""In one node. The rest are listed together, as one call of `more_calls`."""
+"""The most calls of one tool that a node shows singly. The rest become one `more_calls` call."""
 RESULT_CHARACTERS = 60_000
-"""For all the results of one node."""
+"""The limit on the total length of one node's results in the transcript."""
 
 _NOT_TOOLS = ("llm", "ask_user", "time.sleep")
 
@@ -26,7 +26,7 @@ Call = tuple[Step, Result]
 
 
 def transcript(state: State, update: Update, run: Run) -> list[BaseMessage]:
-    """The calls that ended in this node. They are written with their results, so none dangles."""
+    """Messages for the calls that ended in this node, each call followed by its result."""
     calls, further = [], defaultdict[str, list[Call]](list)
     counts = Counter[str]()
     for step, result in _ended(state, update, run):
@@ -52,9 +52,13 @@ def transcript(state: State, update: Update, run: Run) -> list[BaseMessage]:
 def exchange(
     run: Run, tool: str, args: dict[str, Any], text: str, when: float, *, worked: bool = True
 ) -> list[BaseMessage]:
-    """A call and its result. Their ids are the same on replay, and start with the turn's."""
+    """The two messages of a call and its result. Their ids are the same on replay.
+
+    The ids start with the turn's id, so that prompts can leave out the current turn's calls.
+    """
     digest = hashlib.sha256(repr([run.turn["id"], tool, args, when]).encode()).digest()
-    call_id = base64.b32encode(digest).decode()[:9]  # Mistral takes just nine letters or digits.
+    # Mistral requires a call's id to be exactly nine letters or digits.
+    call_id = base64.b32encode(digest).decode()[:9]
     name, prefix = allowed_name(tool), f"{run.turn['id']}-{call_id}"
     return [
         AIMessage(

@@ -1,4 +1,4 @@
-"""Starting a turn: it keeps the conversation, and inherits nothing else."""
+"""Starting a turn, which keeps the conversation but none of the last turn's working state."""
 
 import uuid
 from collections.abc import Mapping, Sequence
@@ -26,6 +26,7 @@ MAX_TASK_CHARACTERS = 1_000_000
 
 
 def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]) -> Update:
+    """Check the input, and return the update that stores the new `Turn` and its message."""
     message, is_new = _task_message(state)
     if len(message.text) > MAX_TASK_CHARACTERS:
         raise InputError(f"The task is over the limit of {MAX_TASK_CHARACTERS:,} characters.")
@@ -64,7 +65,7 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
 
 
 def is_chat(state: Mapping[str, Any], setup: Setup) -> bool:
-    """Whether a new turn is a chat's. By default it is if the input is `messages`, not a `task`."""
+    """Whether a new turn is part of a chat. By default it is if the input has no `task`."""
     if outer := enclosing_run():
         return bool(outer.turn.get("chat"))
     chosen = setup.options.get("chat")
@@ -78,7 +79,7 @@ def _task_message(state: Mapping[str, Any]) -> tuple[HumanMessage, bool]:
         raise InputError(f"The task must be text, not {type(task).__name__}.")
     asked = next((m for m in reversed(messages) if isinstance(m, HumanMessage)), None)
     if asked and asked.id == state.get("_turn", {}).get("message_id"):
-        asked = None  # That was the last turn's task.
+        asked = None  # The previous turn already took this message as its task.
     if task and not (asked and asked is messages[-1] and asked.text == task):
         return HumanMessage(task, id=str(uuid.uuid4())), True
     if not asked:

@@ -1,4 +1,4 @@
-"""Sync `wrap_` hooks in an async run, such as a served one or an evaluation."""
+"""Running sync `wrap_` hooks in an async run, such as a served one or an evaluation."""
 
 import asyncio
 import copy
@@ -24,7 +24,7 @@ def with_async_hooks(one: Middleware) -> Middleware:
 
 
 async def _in_a_thread(hook: Callable[..., Any], request: Any, handler: Handler) -> Any:
-    """The hook blocks a thread of its own, while the call that it wraps runs on the loop."""
+    """Run a sync hook in a thread, and the call that it wraps on the event loop."""
     loop, calls = asyncio.get_running_loop(), list[Future[Any]]()
     is_over = False
 
@@ -42,6 +42,6 @@ async def _in_a_thread(hook: Callable[..., Any], request: Any, handler: Handler)
         await driver.wait(ended := driver.detach(partial(hook, request, wait_for_call), None))
         return ended.result()
     finally:
-        is_over = True  # A cancelled run cannot stop the thread, but it makes no further call.
+        is_over = True  # The thread cannot be stopped, so refuse any further call from it.
         for future in calls:
             future.cancel()

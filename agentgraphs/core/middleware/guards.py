@@ -1,4 +1,4 @@
-"""Holding every call to the guards that middleware would apply under `create_agent`.
+"""Applying middleware's guards to every tool call, as `create_agent` would.
 
 There, each call is part of a model's reply: `wrap_model_call` decides which tools the model has,
 and `after_model` can stop a call. A plan or a program is only text, and its arguments are not known
@@ -36,7 +36,7 @@ _REFUSED = "The application refused this call."
 async def check_call(
     run: Run, tool: Tool, args: dict[str, Any], *, will_pause: bool = False
 ) -> Verdict:
-    """Decide on a call, before a person is asked about it and before it is made."""
+    """Run the guards on a call, before a person is asked about it and before it is made."""
     gated = run.turn["approve_tools"]
     # A hook may turn any write into a call of a gated tool.
     may_pause = will_pause or tool.name in gated or (gated and not tool.read_only)
@@ -46,19 +46,19 @@ async def check_call(
     async def check(run: Run) -> Record:
         return {"verdict": await _check_alone(run, tool, args)}
 
-    # The verdict is saved. On resume a hook might change the call to one that nobody approved.
+    # Save the verdict as a task. Run again on resume, a hook might change the approved call.
     tasks = Tasks(replace(run, has_asked=False))
     record = await tasks.run(task_name("guards", tool.name, args), check)
     return cast(Verdict, record["verdict"])
 
 
 def note_result(run: Run, verdict: Verdict, outcome: Outcome) -> None:
-    """Keep a call's result, for the hooks that look at what came before a later call."""
+    """Record a call's result, so that `after_model` hooks see it when they check later calls."""
     _note(run, verdict, shorten(observation(cast(Any, outcome)), RESULT_CHARACTERS), outcome)
 
 
 def refusals_in(messages: Sequence[BaseMessage]) -> dict[str, str]:
-    """By call id, the text with which a hook answered a call in its tool's place."""
+    """By call id, the text of each `ToolMessage` with which a hook refused a call."""
     return {m.tool_call_id: m.text or _REFUSED for m in messages if isinstance(m, ToolMessage)}
 
 
@@ -73,7 +73,8 @@ async def _check_alone(run: Run, tool: Tool, args: dict[str, Any]) -> Verdict:
 
 
 async def _check(run: Run, asked: Verdict) -> Verdict:
-    # A chat keeps this turn's calls in its messages too, but only those of finished nodes.
+    # Leave out this turn's calls, which `_earlier_calls` lists. A chat's messages have only those
+    # of finished nodes.
     talk = [m for m in run.state["messages"] if not str(m.id).startswith(run.turn["id"])]
     offers = await latest_offers(run, talk)
     identity = call_identity(run.tools, asked["tool"], asked["args"])

@@ -1,4 +1,4 @@
-"""Running hooks, sync or async, with the model calls that they make on their own counted."""
+"""Running middleware's hooks, sync or async, and counting the model calls that they make."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ ROLE = "middleware"
 
 
 class _Counter(BaseCallbackHandler):
-    """Holds a hook's own model calls, such as a summariser's, to the budget."""
+    """Counts a hook's own model calls, such as a summariser's, against the budget."""
 
     raise_error = True
 
@@ -37,7 +37,7 @@ class _Counter(BaseCallbackHandler):
 
     def on_chat_model_start(self, *_: Any, run_id: UUID, **details: Any) -> None:
         metadata = details.get("metadata") or {}
-        if "agentgraphs_role" not in metadata:  # A pattern counts its own.
+        if "agentgraphs_role" not in metadata:  # A pattern's calls are already counted.
             self._meter.take("model_calls", ROLE)
             self._models[run_id] = metadata.get("ls_model_name") or ""
 
@@ -68,7 +68,7 @@ def _counting(counter: _Counter | None) -> Iterator[None]:
 async def run_hooks(
     run: Run, middleware: Sequence[Middleware], hook: str, state: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """Run a hook such as `before_model` of each in turn, and return `state` as they left it."""
+    """Run one hook, such as `before_model`, of each middleware, and return the new `state`."""
     state = {**state, "messages": _merged([], [m.model_copy() for m in state["messages"]])}
     for one in middleware:
         try:
@@ -111,19 +111,19 @@ async def _call(run: Run, one: Middleware, hook: str, state: dict[str, Any]) -> 
 
 
 class _Passing(GraphBubbleUp):
-    """Takes an error past middleware that would retry: it leaves LangGraph's signals alone."""
+    """Carries an error past retry middleware, which never catches a `GraphBubbleUp`."""
 
 
 class Chain:
-    """The `wrap_` hooks around one call. Errors that `must_pass` cannot be retried or swallowed."""
+    """Runs the `wrap_` hooks around one call. They cannot catch an error that `must_pass`."""
 
     def __init__(self, run: Run, must_pass: Callable[[Exception], bool] = lambda _: False) -> None:
         self._run, self._must_pass = run, must_pass
         self._passing: Exception | None = None
         self.failures: list[Exception] = []
-        """The errors of the call itself, as against a hook's."""
+        """The errors that the call itself raised, as opposed to those of hooks."""
         self.request: Any = None
-        """The request as the hooks last passed it on, even if one then answered it itself."""
+        """The request as last passed inwards, even if a hook then answered without a call."""
 
     async def call(
         self,
@@ -133,7 +133,10 @@ class Chain:
         make_call: Body[Any],
         read: Callable[[Any, str], Any] = lambda returned, _: returned,
     ) -> Any:
-        """The first middleware is outermost. `read` is given each one's result and its name."""
+        """Make a call through the hooks, the first outermost.
+
+        `read` converts each hook's result, and is also given the name of its middleware.
+        """
         run = self._run
 
         async def enter(depth: int, request: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Fitting middleware into a graph's setup. Only a graph that has some imports this package."""
+"""Adding middleware to a graph's setup. Only a graph that has some imports this package."""
 
 from agentgraphs.core.middleware.guards import check_call, note_result
 from agentgraphs.core.middleware.model_calls import call_model

@@ -36,7 +36,10 @@ async def call_model(
     send: Callable[[Request], Awaitable[AIMessage]],
     attempts: int,
 ) -> AIMessage:
-    """`send` makes one attempt. Our retries go around the hooks, so a fallback is tried at once."""
+    """Call a model through the hooks. `send` makes one attempt.
+
+    Our retries wrap the hooks, so that fallback middleware gets to switch models before we wait.
+    """
     stack: Stack = run.setup.hooks.stack
     parts = Parts.of(run, prompt, asked.messages)
     before = await run_hooks(run, stack.before_model, "before_model", {"messages": parts.messages})
@@ -50,7 +53,7 @@ async def call_model(
         state=cast(Any, {**run.state, **run.custom.values}),
         runtime=get_runtime(),
     )
-    # A plan is tool calls in text. Redacted, it would call tools with other arguments.
+    # Do not redact a plan: that would change the arguments of its tool calls.
     is_plan = parts.has_tools and run.tools
     wrappers = [m for m in stack.wrap_model_call if not (is_plan and m in stack.output_checks)]
     tried: list[Model] = []
@@ -94,9 +97,9 @@ async def call_model(
 async def _after_model(
     run: Run, prompt: list[BaseMessage], result: list[BaseMessage]
 ) -> tuple[AIMessage, dict[str, str] | None]:
-    """The reply as the hooks left it, and by id their answers to any of its calls.
+    """Run the `after_model` hooks, and return the reply and their refusals by call id.
 
-    The answers are None if the hooks have yet to decide on the calls.
+    The refusals are None if a hook paused. The guards then check each call as it is made.
     """
     hooks = run.setup.hooks.stack.after_model
     said = [*prompt, *(_with_real_names(run, message) for message in result)]
@@ -125,7 +128,7 @@ async def _after_model(
 
 
 def _with_real_names(run: Run, message: BaseMessage) -> BaseMessage:
-    """A guard knows a tool by its own name, which a provider may not allow."""
+    """Restore tools' real names, which guards expect, in place of their provider aliases."""
     if not (isinstance(message, AIMessage) and message.tool_calls):
         return message
     names = real_names(run.tools)
@@ -134,6 +137,7 @@ def _with_real_names(run: Run, message: BaseMessage) -> BaseMessage:
 
 
 def _as_ours(run: Run, request: ModelRequest[Any], asked: Request, parts: Parts) -> Request:
+    """Convert LangChain's request, as the hooks left it, back to our `Request`."""
     if request.response_format is not None:
         raise ConfigError("Middleware cannot set a call's response_format. Give it to the factory.")
     kept = {tool.name: tool for tool in request.tools if isinstance(tool, BaseTool)}
@@ -163,7 +167,7 @@ def _as_ours(run: Run, request: ModelRequest[Any], asked: Request, parts: Parts)
 
 
 def _with_extras(declared: Any, tool: BaseTool) -> Any:
-    """A provider reads marks such as `cache_control` only from a tool object."""
+    """Send a tool with `extras`, such as `cache_control`, as an object: a dict loses them."""
     if not tool.extras:
         return declared
     function = convert_to_openai_tool(declared)["function"]

@@ -1,4 +1,4 @@
-"""Remembering which tools middleware offered to a model, since the rest may not be called.
+"""Remembering which tools middleware offered to a model, so that calls of others are refused.
 
 An offer is kept in a private key of the state, so it still holds after a pause.
 """
@@ -24,15 +24,15 @@ from agentgraphs.core.toolbox import as_base_tool
 
 
 class Offer(TypedDict):
-    """What middleware decided in one model call that was given tools."""
+    """Which tools and calls middleware allowed in one model call that was given tools."""
 
     turn: str
-    """An executor has a turn of its own, so its offers do not apply to the graph around it."""
+    """The turn's id. An executor has its own turn, so its offers do not bind the outer graph."""
     steps: int
-    """How many steps the turn had by then. The replies that a search samples together share it."""
+    """How many steps the turn had then. It groups the replies that a search samples together."""
     hidden: list[str]
     seen: dict[str, str | None]
-    """By identity, the native calls that `after_model` saw, each with its refusal or None."""
+    """By `call_identity`, the native calls that `after_model` saw, each with any refusal."""
 
 
 class GuardState(TypedDict):
@@ -40,22 +40,23 @@ class GuardState(TypedDict):
 
     _offers: Annotated[list[Offer], PrivateStateAttr, APPENDED]
     _calls: Annotated[dict[str, dict[str, Any]], PrivateStateAttr, MERGED]
-    """By id, the turn's calls, which `after_model` is shown before the next one."""
+    """The turn's calls by id, which `after_model` is shown as the history of each new call."""
 
 
 def offer_of(run: Run, kept: Sequence[Any]) -> Offer:
-    """The offer of a request whose tools, after middleware, were `kept`."""
+    """A new `Offer`, in which every tool that middleware has not `kept` is hidden."""
     names = {tool.name for tool in kept if isinstance(tool, BaseTool)}
     hidden = sorted(run.tools.keys() - names)
     return Offer(turn=run.turn["id"], steps=len(run.state["steps"]), hidden=hidden, seen={})
 
 
 def record_offer(run: Run, offer: Offer) -> None:
+    """Add an offer to the state, for the guards to check later calls against."""
     run.custom.change({"_offers": [offer]}, "Middleware")
 
 
 async def latest_offers(run: Run, conversation: Sequence[BaseMessage]) -> list[Offer]:
-    """The offers behind the calls that are now to be made. There is always at least one."""
+    """The offers of the model calls that planned the coming tool calls. Never empty."""
     offers = [one for one in run.custom.values.get("_offers", ()) if one["turn"] == run.turn["id"]]
     if not offers:
         offers = [offer_of(run, await _tools_without_a_call(run, conversation))]
@@ -64,11 +65,11 @@ async def latest_offers(run: Run, conversation: Sequence[BaseMessage]) -> list[O
 
 
 class _NotSent(GraphBubbleUp):
-    """Ends a request at the point where the model would be called."""
+    """Aborts a trial request at the point where the model would be called."""
 
 
 async def _tools_without_a_call(run: Run, conversation: Sequence[BaseMessage]) -> Sequence[Any]:
-    """The tools that a model would be offered, for a saved plan or a recipe, which asks none.
+    """The tools that middleware allows when a saved plan or a recipe runs with no planner.
 
     The hooks get a request that is never sent. If one answers it itself, no tool is allowed.
     """

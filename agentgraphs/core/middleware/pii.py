@@ -1,4 +1,7 @@
-"""`PIIMiddleware` on values. On their JSON, it would miss what follows a `\\n`, or break it."""
+"""Applying `PIIMiddleware` to each text and number inside a value.
+
+Applied to the value's JSON, it would miss text that follows an escape, or break the JSON.
+"""
 
 import functools
 import json
@@ -16,7 +19,7 @@ _NO_CALL: Any = ToolCallRequest({"id": "", "name": "", "args": {}}, None, {}, No
 
 
 async def redacted_result(run: Run, value: Any) -> Any:
-    """As `apply_to_tool_results` leaves it."""
+    """A tool's result, redacted by each `PIIMiddleware` that has `apply_to_tool_results`."""
     checks = [one for one in run.setup.hooks.stack.pii if one.apply_to_tool_results]
 
     def redact(one: Any, text: str) -> str:
@@ -26,7 +29,7 @@ async def redacted_result(run: Run, value: Any) -> Any:
 
 
 async def redacted_output(run: Run, value: Any) -> Any:
-    """As `apply_to_output` leaves it."""
+    """A structured answer, redacted by each `PIIMiddleware` that has `apply_to_output`."""
 
     def redact(one: Any, text: str) -> str:
         update = one.after_model({"messages": [AIMessage(text)]}, None)
@@ -36,7 +39,7 @@ async def redacted_output(run: Run, value: Any) -> Any:
 
 
 async def redacted_reply(run: Run, reply: str) -> str:
-    """What the user says to a question is input, although it arrives as a tool's result."""
+    """The user's reply to `ask_user`, redacted as input though it arrives as a tool's result."""
     said = {"messages": [HumanMessage(reply)]}
     state = await run_hooks(run, run.setup.hooks.stack.pii, "before_model", said)
     return str(state["messages"][0].text)
@@ -56,13 +59,13 @@ async def _redacted(
 
 
 def _each_text(value: Any, check: Callable[[str], str]) -> Any:
-    """The value in its own shape, with each key, text and number checked by itself."""
+    """Apply `check` to each key, text and number in a value, keeping its structure."""
     if isinstance(value, list):
         return [_each_text(item, check) for item in value]
     if isinstance(value, dict):
         fields: dict[str, Any] = {}
         for number, (key, item) in enumerate(value.items(), 1):
-            name = check(key)  # Two addresses come out alike.
+            name = check(key)  # Two keys may be redacted to the same text.
             fields[f"{name} ({number})" if name in fields else name] = _each_text(item, check)
         return fields
     text = value if isinstance(value, str) else json.dumps(value)

@@ -1,4 +1,4 @@
-"""A prompt taken apart for middleware, and put together again so that its notation survives."""
+"""Splitting a prompt for middleware, and rejoining it with our format instructions intact."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -18,9 +18,11 @@ _ENTRY = r"^(?:{names})[\[(].*(?:\n[ \t].*)*\n?"
 
 @dataclass(frozen=True)
 class Parts:
+    """A prompt's messages, split into the parts that middleware may and may not change."""
+
     system: SystemMessage
     examples: list[BaseMessage]
-    """Middleware never sees these: they are no part of the conversation."""
+    """The few-shot examples, which are hidden from middleware as they are not conversation."""
     messages: list[BaseMessage]
     has_tools: bool
     """Whether the prompt offers the tools in text."""
@@ -29,6 +31,7 @@ class Parts:
 
     @classmethod
     def of(cls, run: Run, prompt: Prompt[Any], messages: Sequence[BaseMessage]) -> "Parts":
+        """Split the messages that `write_messages` built."""
         prompt = run.setup.prompts[prompt.name]
         system, *rest = messages
         assert isinstance(system, SystemMessage)
@@ -40,7 +43,10 @@ class Parts:
     def joined(
         self, system: SystemMessage | None, messages: Sequence[BaseMessage], tools: Collection[str]
     ) -> list[BaseMessage]:
-        """Middleware's system text adds to ours, which lists only the `tools` that it kept."""
+        """Rejoin the prompt. Middleware's system text is added to ours, and never replaces it.
+
+        Our text then lists only the `tools` that middleware kept.
+        """
         ours = narrowed = str(self.system.text)
         for name, entry in self.listed.items():
             if name not in tools:

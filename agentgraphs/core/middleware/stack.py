@@ -1,4 +1,4 @@
-"""A graph's middleware, sorted by hook. What a pattern cannot honour is refused here."""
+"""A graph's middleware, grouped by hook. Middleware that a pattern cannot honour is refused."""
 
 import copy
 import sys
@@ -17,7 +17,11 @@ _JUMPS_FROM = ("before_agent", "before_model", "after_model", "after_agent")
 
 
 class Stack:
-    """Limits and human review become a budget and gates, which hold across parallel calls."""
+    """The list of middleware for each hook, in the order in which it runs.
+
+    LangChain's call limits and human review do not run as hooks. They become a budget and gates,
+    which also work across parallel calls.
+    """
 
     def __init__(self, given: Sequence[Any]) -> None:
         if not isinstance(given, list | tuple):
@@ -43,7 +47,7 @@ class Stack:
         self.output_checks = [one for one in self.pii if one.apply_to_output]
         known = _known_wrappers()
         self.custom_wrappers = [m for m in self.wrap_model_call if not _wrapper_code(m) <= known]
-        """Those that, for all we know, may hide a tool or change a reply."""
+        """Unknown `wrap_model_call` hooks, which may hide a tool or change a reply."""
         selects = any(isinstance(one, lc.LLMToolSelectorMiddleware) for one in self.all)
         self.may_stop_calls = bool(self.after_model or self.custom_wrappers or selects)
         self.may_change_replies = bool(
@@ -51,6 +55,7 @@ class Stack:
         )
 
     def limit(self, budget: Budget | None) -> Budget | None:
+        """The budget, tightened by any call-limit middleware."""
         for unit, most in self._limits:
             budget = budget or Budget()
             own = getattr(budget, unit)
@@ -80,11 +85,13 @@ class Stack:
             _check_jumps(one)
             if isinstance(one, lc.ModelRetryMiddleware):
                 one = copy.copy(one)
-                one.on_failure = "error"  # Or its apology would be read as a plan or a result.
+                # By default it returns the error as a reply, which would be read as a plan.
+                one.on_failure = "error"
             self.all.append(one)
 
 
 def defines(one: Middleware, method: str) -> bool:
+    """Whether the middleware overrides this method of `AgentMiddleware`."""
     return getattr(type(one), method) is not getattr(lc.AgentMiddleware, method)
 
 
@@ -107,7 +114,8 @@ def _known_wrappers() -> set[Any]:
         lc.dynamic_prompt(prompt),
         lc.dynamic_prompt(lambda _: ""),
     ]
-    if anthropic := sys.modules.get("langchain_anthropic.middleware"):  # An optional package.
+    # Optional, so known only if the user has imported it.
+    if anthropic := sys.modules.get("langchain_anthropic.middleware"):
         known.append(anthropic.AnthropicPromptCachingMiddleware)
     return {code for one in known for code in _wrapper_code(one)}
 
@@ -139,7 +147,7 @@ def _limit_of(limit: Any, unit: str) -> tuple[str, int]:
 
 
 def _check_jumps(one: Middleware) -> None:
-    if isinstance(one, lc.PIIMiddleware):  # It declares a jump that it never makes.
+    if isinstance(one, lc.PIIMiddleware):  # PIIMiddleware declares a jump but never makes it.
         return
     for hook in _JUMPS_FROM:
         for method in (hook, f"a{hook}"):

@@ -1,4 +1,4 @@
-"""Middleware around one tool call. Hooks deal in messages, and steps in values."""
+"""Middleware around one tool call, converting between hooks' messages and steps' values."""
 
 import copy
 import json
@@ -42,7 +42,10 @@ async def call_through_hooks(
     attempts: int,
     may_pass: Callable[[Exception], bool],
 ) -> Returned:
-    """`send` makes one attempt at the call as the hooks left it, and must keep any gate."""
+    """Call a tool through the `wrap_tool_call` hooks, and redact its result or error.
+
+    `send` makes one attempt at the call as the hooks left it, and must enforce any approval.
+    """
     shown = as_base_tool(tool)
     made: list[Returned | None] = []
     raised: list[Exception] = []
@@ -89,7 +92,7 @@ async def call_through_hooks(
         raise
     except ErrorResult as error:
         raise ErrorResult(await redacted_result(run, error.value)) from None
-    except Exception as error:  # A model reads an error as it does a result.
+    except Exception as error:  # Errors reach the model too, so they are redacted.
         text = public_text(error)
         if _is_final(error) or (redacted := await redacted_result(run, text)) == text:
             raise
@@ -97,7 +100,7 @@ async def call_through_hooks(
 
 
 def _without_private_text(said: Any, raised: list[Exception]) -> Any:
-    """LangChain's retry middleware quotes the tool's exception in the message that it returns."""
+    """Mask a private exception that LangChain's retry middleware quoted in its message."""
     for error in raised:
         is_private = str(error) and not is_meant_for_model(error)
         if is_private and isinstance(said, ToolMessage) and str(error) in said.text:
@@ -107,7 +110,7 @@ def _without_private_text(said: Any, raised: list[Exception]) -> Any:
 
 
 def tool_in_place_of(asked: Tool, name: str, toolbox: Toolbox) -> Tool:
-    """The tool that middleware named for a call of `asked`, if it may stand in for that one."""
+    """The tool to which middleware redirected a call. A read may not become a write."""
     if name not in toolbox:
         raise ConfigError(f"Middleware called {name!r}, which is not one of the graph's tools.")
     chosen = toolbox[name]
@@ -129,10 +132,11 @@ def _chosen(request: ToolCallRequest, asked: Tool, shown: Any, toolbox: Toolbox)
 
 
 async def _with_value(run: Run, reply: Returned, made: list[Returned]) -> Returned:
-    """The value that a message stands for. JSON that a hook changed is still a list or a dict."""
+    """Recover the typed value from the hooks' message, parsing any JSON that a hook edited."""
     said = reply.value
     for returned in made:
-        # The value is redacted already, so what is found in its JSON is only an escape, misread.
+        # The value is already redacted. Any further match in its JSON is a false alarm on an
+        # escape, so the value stands.
         if said == (text := as_text(returned.value)) or said == await redacted_result(run, text):
             return replace(reply, value=returned.value, types=returned.types)
     if isinstance(said, str) and made and isinstance(made[-1].value, list | dict):
@@ -142,7 +146,7 @@ async def _with_value(run: Run, reply: Returned, made: list[Returned]) -> Return
 
 
 def _is_final(error: Exception) -> bool:
-    """A retry would repeat a call that has taken effect, or may yet, or that a person refused."""
+    """Whether hooks must not retry: the call may have run, a person refused, or the run ends."""
     return is_fatal(error) or isinstance(
         error, TimedOut | UnusableResult | Rejected | ModelError | ConflictError
     )

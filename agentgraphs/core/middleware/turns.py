@@ -1,4 +1,4 @@
-"""Middleware at the two ends of a turn, where it works on the conversation itself."""
+"""Middleware at the start and end of a turn, where it may change the conversation itself."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -44,7 +44,7 @@ async def open_turn(run: Run) -> Update:
 
 
 async def close_turn(run: Run, update: Update) -> Update:
-    """Check the answer, which need not have come from a model, and run `after_agent`."""
+    """Redact the answer, even if no model wrote it, and run `after_agent`."""
     stack: Stack = run.setup.hooks.stack
     earlier = run.state["messages"]
     output = update.get("output")
@@ -62,7 +62,7 @@ async def close_turn(run: Run, update: Update) -> Update:
 
 
 async def _guard_without_a_model(run: Run, messages: list[BaseMessage]) -> None:
-    """A saved plan or a recipe asks no planner, so run the hooks that would guard that call."""
+    """A saved plan or a recipe skips the planner, so run the hooks that its call would have."""
     stack: Stack = run.setup.hooks.stack
     state = await run_hooks(run, stack.before_model, "before_model", {"messages": messages})
     if stack.may_stop_calls:
@@ -70,7 +70,7 @@ async def _guard_without_a_model(run: Run, messages: list[BaseMessage]) -> None:
 
 
 async def _summarised(run: Run, messages: list[BaseMessage]) -> list[BaseMessage]:
-    """System messages are instructions, so they stay whole."""
+    """Summarise the conversation, apart from system messages, which are instructions."""
     system = [message for message in messages if message.type == "system"]
     talk = [message for message in messages if message.type != "system"]
     summarisers = run.setup.hooks.stack.summarisers

@@ -1,1 +1,1 @@
-"""Calling a model: `ask` for a reply that is read, `complete` for one raw call."""
+"""Calling a model: `ask` gives a parsed reply, and `complete` makes one raw call."""

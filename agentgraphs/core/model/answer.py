@@ -1,4 +1,4 @@
-"""Giving the answer, which every run ends in, even when its budget has run out."""
+"""Producing the final answer. Every run ends with one, even if its budget has run out."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -50,7 +50,7 @@ async def answer(
 ) -> Update:
     """Ask for the final answer, in the caller's `response_format` if there is one.
 
-    A chat streams it, if it `is_last` and no further call may replace it.
+    A chat streams the answer. Pass `is_last=False` if a later call may replace it.
     """
     schema = run.setup.response_format
     if schema is None:
@@ -60,7 +60,7 @@ async def answer(
 
 
 def as_output(output: Any) -> Update:
-    """A value that fits `response_format`, as the run's answer."""
+    """The update that makes a value of `response_format` the run's `output` and `answer`."""
     output = as_json(
         output.model_dump(mode="json", by_alias=True) if isinstance(output, BaseModel) else output
     )
@@ -68,12 +68,13 @@ def as_output(output: Any) -> Update:
 
 
 async def answer_from_results(state: State, run: Run) -> Update:
+    """The default solver node, which asks a model to answer from the steps' results."""
     results = Evidence.of(state["steps"], state["results"], run.tools)
     return await answer(run, SOLVER, results=results, plan=state["plan"])
 
 
 async def best_answer(state: State, run: Run) -> Update:
-    """Answer with the call that was kept back. If that has gone too, say what was found."""
+    """Answer after an early stop, with the reserved model call, or else by listing results."""
     with suppress(BudgetExceeded):
         return await answer_from_results(state, run)
     found = [
@@ -84,7 +85,10 @@ async def best_answer(state: State, run: Run) -> Update:
 
 
 async def conclude(run: Run, update: Update, state: Mapping[str, Any]) -> Update:
-    """Complete the update that holds the answer. Any `response_metadata` is for its message."""
+    """Finish the update that holds the answer: its `output`, citations, message and reason.
+
+    Any `response_metadata` in the update is moved to the answer's message.
+    """
     stop_reason = update.get("stop_reason") or state["stop_reason"]
     wants_output = run.setup.options.get("response_format") is not None
     is_answer = stop_reason != "rejected" and not state.get("_question")

@@ -9,6 +9,7 @@ from agentgraphs.core.prompt.template import Example
 
 
 def worked_answer(results: dict[str, str], task: str, reply: str) -> Example:
+    """A few-shot example for a solver, with its results laid out as in a real prompt."""
     shown = Evidence(list(results.items())).render(room=1000)
     return {"results": shown, "task": task, "reply": reply}
 

@@ -31,7 +31,7 @@ REPAIRS = 2
 LEAST_ROOM = 1_000
 
 Writer = Callable[[int], Awaitable[list[BaseMessage]]]
-"""Writes a prompt's messages, with so many characters of room for evidence."""
+"""A function that builds a prompt's messages, given how many characters evidence may take."""
 
 
 async def ask(run: Run, prompt: Prompt[T], /, *, final: bool = False, **values: Any) -> T:
@@ -53,7 +53,10 @@ async def ask(run: Run, prompt: Prompt[T], /, *, final: bool = False, **values: 
 async def converse(
     run: Run, prompt: Prompt[Any], write: Writer, read: Callable[[Reply], T], **how: Any
 ) -> T:
-    """Ask until `read` takes a reply. It is given only what is whole. `how` is for `complete`."""
+    """Call a model until `read` accepts its reply, sending each error back for a repair.
+
+    A cut-off reply is read only as far as the prompt allows. `how` is passed to `complete`.
+    """
     repair: list[BaseMessage] = []
     if prompt.answers and run.answer_stream and run.answer_stream.is_heard and _is_last_word(run):
         is_marked = prompt.output is not None or not how.get("final")
@@ -63,7 +66,7 @@ async def converse(
         if reply.is_refused:
             raise ReplyError(f"The {prompt.role} gave no usable reply: {reply.fault}")
         try:
-            # Reading may block: a program is checked in the sandbox.
+            # Parsing may block, as when a program is checked in the sandbox.
             return await run.driver.offload(partial(read, _whole_part(reply, prompt)))
         except (ValueError, PlanError) as error:
             problem = reply.fault or describe(error).removeprefix("ValueError: ")
@@ -75,7 +78,7 @@ async def converse(
         # At temperature 0, a small model tends to repeat its mistake word for word.
         prompt = replace(prompt, varied=True)
         if reply.fault == CUT_OFF:
-            # A cut-off reply is most often a loop. Shown it, the model would copy it.
+            # A cut-off reply is usually a repetition loop, so do not show it for the model to copy.
             repair = [HumanMessage("\nYour last reply was cut off. Keep it shorter.")]
         else:
             complaint = f"That cannot be used. {problem}\nWrite the whole reply again, corrected."
@@ -84,12 +87,13 @@ async def converse(
 
 
 def _is_last_word(run: Run) -> bool:
-    """Whether a reply stands as written: it is not one of several, and no check comes after."""
+    """Whether a reply is safe to stream: it is not one of several, and nothing will edit it."""
     hooks = run.setup.hooks
     return not (run.in_task or run.cites or hooks.may_change_replies or hooks.may_change_answer)
 
 
 def _whole_part(reply: Reply, prompt: Prompt[Any]) -> Reply:
+    """The part of a reply that may be read. Raises ValueError if there is none."""
     if not reply.fault or reply.calls:
         return reply
     if reply.fault == CUT_OFF:
@@ -103,7 +107,7 @@ def _whole_part(reply: Reply, prompt: Prompt[Any]) -> Reply:
 async def send(
     run: Run, prompt: Prompt[Any], write: Writer, repair: Sequence[BaseMessage] = (), **how: Any
 ) -> Reply:
-    """One reply. While the prompt is too long for the model, its room is halved."""
+    """Get one reply. If the prompt overflows the context, halve its evidence and try again."""
     with noting_cuts(run.seen_cut):
         return await _send(run, prompt, write, repair, **how)
 

@@ -1,4 +1,4 @@
-"""With `cite=True`, an answer names its sources, and each is a passage that was retrieved."""
+"""With `cite=True`, checking that each source an answer cites was really retrieved."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -30,7 +30,7 @@ _PLACE_IN_FILE = re.compile(rf"\w\.(?i:{_KINDS}){_PLACE.pattern}")
 
 
 def passages_in(value: Any) -> Iterator[Passage]:
-    """The search results anywhere in a value that say where they are from."""
+    """Every search result or document with a source, at any depth in a value."""
     match value:
         case {"source": str(source)} if source and is_passage(value):
             yield value
@@ -42,15 +42,17 @@ def passages_in(value: Any) -> Iterator[Passage]:
 
 
 def distinct(passages: Iterable[Passage]) -> list[Passage]:
+    """The passages without duplicates, in order."""
     return list({as_text(passage): passage for passage in passages}.values())
 
 
 def as_evidence(passages: Iterable[Passage]) -> Evidence:
+    """The distinct passages, ready for a prompt."""
     return Evidence([("", as_text(passage)) for passage in distinct(passages)])
 
 
 def with_citations(update: Update, state: Mapping[str, Any]) -> Update:
-    """The update that holds the answer, with only true citations in it, and their passages."""
+    """Remove the answer's citations of sources never retrieved, and list the passages cited."""
     found = [state["results"], update.get("results"), state.get("_retrieved")]
     checker = _Checker(distinct(passages_in(found)))
     checked = {"answer": checker.check(update["answer"])}
@@ -62,6 +64,8 @@ def with_citations(update: Update, state: Mapping[str, Any]) -> Update:
 
 
 class _Checker:
+    """Rewrites citations as `[source: ...]`, drops false ones, and collects the `cited`."""
+
     def __init__(self, retrieved: list[Passage]) -> None:
         self.cited: list[Passage] = []
         self._by_source: dict[str, list[Passage]] = {}
@@ -85,7 +89,8 @@ class _Checker:
         whole = self._resolve(match[form])
         names = re.split(rf"[;,] (?!(?:lines?|pages?|pp?\.|rows?) ?\d)(?:{_LABEL})?", match[form])
         sources = [whole] if whole else [s for name in names if (s := self._resolve(name))]
-        # Brackets have other uses. With no label, only a place in a file is surely a citation.
+        # Brackets have other uses. Without a label such as "source:", text counts as a citation
+        # only if it names a place in a file or is exactly a retrieved source.
         is_sure = form in ("square", "round") or any(map(_PLACE_IN_FILE.search, names))
         is_sure |= form == "line" and "://" in match[form]
         if not is_sure and match[form] not in self._by_source:
@@ -95,7 +100,7 @@ class _Checker:
         return markers if match[0].startswith(" ") else markers.lstrip()
 
     def _resolve(self, name: str) -> str | None:
-        """The one source that this names, perhaps without its folders or its place in the file."""
+        """The only source that matches `name`, which may omit folders, a line or a page."""
         if name in self._by_source:
             return name
         wanted = _plain(name.strip(" `'\"<>*."))

@@ -1,4 +1,4 @@
-"""One call of a model: within the budget, tried again if its failure may pass, and counted."""
+"""One model call: checked against the budget, retried after transient errors, and counted."""
 
 import asyncio
 import json
@@ -36,10 +36,10 @@ from agentgraphs.models.wrapped import Model, chat_models, rebuild, retries_itse
 
 ATTEMPTS = 6
 MAX_EVIDENCE_CHARACTERS = 60_000
-"""For a model whose context is unknown."""
+"""The room for evidence when the size of the model's context is unknown."""
 
 Listener = Callable[[], Callable[[str], None]]
-"""Called as each attempt starts, for the function that is to receive its text as it arrives."""
+"""Called at the start of each attempt. It returns the callback for that attempt's chunks."""
 
 _RAISED_ENDINGS = {
     "LengthFinishReasonError": "length",
@@ -67,7 +67,7 @@ async def complete(
 ) -> Reply:
     """Get one reply. Most nodes want `ask`, which writes the messages and reads the reply.
 
-    `tools` are the run's, as `declare` gives them, where a pattern calls natively.
+    For native tool calls, pass `tools=native_calls.declare(run.tools)`.
     """
     first = await model_for(run, prompt.role)
     model = run.wrapped_models.get(prompt.role, first)
@@ -76,7 +76,7 @@ async def complete(
     provided = run.setup.provider_tools if is_native else []
     request, hooks = Request(model, messages, functions, provided, is_native), run.setup.hooks
     attempts = 1 if retries_itself(model) else ATTEMPTS
-    # Nothing may start on a reply that a hook could still change or block.
+    # Do not stream a reply that a hook could still change or block: the listener would act on it.
     live = None if hooks.may_change_replies else listener
     used = [model]
 
@@ -108,7 +108,7 @@ async def _send(
     final: bool,
     is_free: bool,
 ) -> AIMessage:
-    """One attempt. It counts if it gets a reply."""
+    """Make one attempt. It counts against the budget only if a reply arrives."""
     if isinstance(run.driver, Awaiting):
         own = partial(_for_loop, request.model, asyncio.get_running_loop())
         request = replace(request, model=await run.driver.offload(own))
@@ -137,14 +137,14 @@ def _for_loop(model: Model, loop: asyncio.AbstractEventLoop) -> Model:
 
 
 async def model_for(run: Run, role: str) -> BaseChatModel:
-    """The role's chat model. Of a wrapped one, this is the first that is tried."""
+    """The chat model of a role, loaded if need be. With fallbacks, it is the first one."""
     spec = run.setup.spec(role)
     if isinstance(spec, Runnable) and not isinstance(spec, BaseChatModel):
         if role not in run.wrapped_models:
             run.wrapped_models[role] = await run.driver.offload(partial(unpack, spec))
         return chat_models(run.wrapped_models[role])[0]
     if role not in run.setup.loaded:
-        # Detached, so that a cancelled run does not wait for a download.
+        # Load in the background, so that a cancelled run does not wait for a download.
         loading = run.driver.detach(partial(run.setup.load, role), None)
         while not loading.done():
             await run.wait_a_while(loading)
@@ -153,7 +153,7 @@ async def model_for(run: Run, role: str) -> BaseChatModel:
 
 
 async def has_tool_calls(run: Run, role: str) -> bool:
-    """Whether to use native tool calls: the caller's choice, else the model's own word."""
+    """Whether to use native tool calls: the option `tool_calling`, else the model's profile."""
     if (is_native := run.setup.options.get("tool_calling")) is None:
         model = await model_for(run, role)
         can_bind = type(model).bind_tools is not BaseChatModel.bind_tools
@@ -170,7 +170,7 @@ def room_in(model: BaseChatModel) -> int:
 
 
 async def _until_cancelled(run: Run, attempt: Body[AIMessage]) -> AIMessage:
-    """A blocking call cannot be cancelled, so it gets a thread that Ctrl-C need not wait for."""
+    """Await an attempt. Under `invoke` it gets a thread, so that Ctrl-C need not wait for it."""
     if isinstance(run.driver, Awaiting):
         return await attempt()
     reply: Future[AIMessage] = run.driver.detach(run.driver.adapt(attempt), None)
@@ -191,7 +191,7 @@ async def _attempt(
             reply = await _stream(run, bound, messages, listener())
         else:
             reply = await _invoke(run, bound, messages)
-    except ValueError as error:  # LangChain has no class of error for either of these.
+    except ValueError as error:  # LangChain raises a plain ValueError for both cases below.
         if str(error).startswith("Azure has not provided the response due to a content filter"):
             return _unfinished_reply("content_filter", None)
         if str(error).startswith(("No generation chunks", "No generations found in stream")):
@@ -210,7 +210,7 @@ async def _invoke(run: Run, model: Runnable[Any, Any], messages: list[BaseMessag
         return _unfinished_reply(reason, getattr(error, "completion", None))
     if isinstance(reply, AIMessage):
         return reply
-    # Constrained output comes back as text too, so that every reply is read in one way.
+    # Turn structured output back into text, so that every reply is parsed in the same way.
     raw: AIMessage = reply["raw"]
     if raw.tool_calls:
         return raw.model_copy(update={"content": json.dumps(raw.tool_calls[0]["args"])})
@@ -231,7 +231,7 @@ async def _stream(
 
 
 def _unfinished_reply(reason: str, completion: Any) -> AIMessage:
-    """OpenAI's client raises on a structured reply that is not whole. It was still paid for."""
+    """An empty reply for a call that was cut off or filtered, with any tokens that it cost."""
     reply = AIMessage("", response_metadata={"finish_reason": reason})
     if used := getattr(completion, "usage", None):
         reply.usage_metadata = {
@@ -243,7 +243,7 @@ def _unfinished_reply(reason: str, completion: Any) -> AIMessage:
 
 
 def is_overflow(error: Exception) -> bool:
-    """LangChain has a class for this, but knows the wording of only a few servers."""
+    """Whether an error means that the prompt was too long. LangChain knows only some wordings."""
     is_refused = status_of(error) in (None, 400, 413, 422)
     return isinstance(error, ContextOverflowError) or (
         is_refused and bool(_OVERFLOW.search(str(error)))
@@ -251,10 +251,11 @@ def is_overflow(error: Exception) -> bool:
 
 
 def _raise_as_ours(error: Exception, role: str, used: Sequence[Model]) -> NoReturn:
+    """Raise a provider's error as `ModelError` or `PromptTooLong`, with API keys masked."""
     if isinstance(error, GraphBubbleUp | AgentGraphsError | BudgetExceeded) or is_fatal(error):
         raise error
     clients = [one for model in used for one in chat_models(model)]
-    if _is_unauthorised(error):  # Such an error may quote the key, so it goes no further.
+    if _is_unauthorised(error):  # Its text may quote the key, so it is not passed on.
         variables = dict.fromkeys(name for one in clients for name in one.lc_secrets.values())
         advice = f" Check {', '.join(variables)}." if variables else ""
         raise ModelError(f"The {role} model's API key was refused.{advice}") from None

@@ -1,4 +1,4 @@
-"""Writing a prompt's messages: first what never changes, since providers cache a prompt's start."""
+"""Building a prompt's messages. Fixed parts come first, since providers cache the prefix."""
 
 import json
 from collections.abc import Mapping
@@ -48,7 +48,7 @@ async def write_messages(
         for block in attachments(messages, run.turn):
             if prompt.needs_media or takes(model.profile or {}, block):
                 question += f"\n{label(block)}"
-        # An agent that is asked to mark its answer would copy earlier ones that lack the mark.
+        # Show earlier answers with "Answer:" too, or the model would copy them and omit the marker.
         is_agent = prompt.answers and prompt.role != "solver" and not run.in_task
         marker = "Answer: " if is_agent and (run.answer_stream or prompt.stop) else ""
         talk_room = _room_for_talk(model) * (evidence_room or room) // room
@@ -62,7 +62,7 @@ async def write_messages(
 
 
 async def write_brief(run: Run, prompt: Prompt[Any], values: Mapping[str, Any]) -> str:
-    """The prompt as the task of another agent, which is handed the conversation beside it."""
+    """Render a prompt as one text, to be the task of another agent."""
     prompt = await worded(run, prompt)
     room = await room_for_evidence(run, prompt.role)
     with noting_cuts(run.seen_cut):
@@ -112,7 +112,7 @@ async def _fill(
 
 
 def _room_for_talk(model: BaseChatModel) -> int:
-    """A character for each token of the model's context, which fills about a quarter of it."""
+    """The characters of conversation that a prompt may hold: about a quarter of the context."""
     return (model.profile or {}).get("max_input_tokens") or MAX_EVIDENCE_CHARACTERS
 
 
@@ -122,14 +122,14 @@ def _is_told_date(run: Run, model: BaseChatModel) -> bool:
 
 
 def _inputs(run: Run) -> str:
-    """What `#input.NAME` stands for in the task and in the steps."""
+    """Prompt lines that give the value of each `#input.NAME` in the task and the steps."""
     inputs = run.given.get("inputs")
     pairs = inputs.items() if isinstance(inputs, dict) else ()
     return "".join(f"#input.{name} = {shorten(as_text(value), 200)}\n" for name, value in pairs)
 
 
 def _render(values: Mapping[str, Any], room: int, evidence_room: int) -> dict[str, str]:
-    """Values as text, with the evidence in whatever room the others leave."""
+    """Placeholder values as text. Evidence is trimmed to the room that the others leave."""
     texts = {
         name: within_room(shown(value), room)
         for name, value in values.items()

@@ -1,4 +1,4 @@
-"""Native tool calls, in a form that every provider accepts back."""
+"""Native tool calls: declaring tools under names that providers allow, and reading calls."""
 
 import re
 from itertools import chain, count
@@ -12,14 +12,14 @@ from agentgraphs.core.toolbox import Toolbox
 
 
 def declare(toolbox: Toolbox) -> list[dict[str, Any]]:
-    """The tools as `bind_tools` takes them."""
+    """The toolbox as the function declarations that `bind_tools` takes."""
     return [
         {
             "type": "function",
             "function": {
                 "name": alias,
                 "description": ("" if alias == name else f"{name}: ") + toolbox[name].description,
-                # OpenAI refuses an object with no `properties`, which is MCP's way to take nothing.
+                # MCP omits `properties` if there are no arguments, but OpenAI requires it.
                 "parameters": {"properties": {}} | toolbox[name].schema,
             },
         }
@@ -28,7 +28,7 @@ def declare(toolbox: Toolbox) -> list[dict[str, Any]]:
 
 
 def real_names(toolbox: Toolbox) -> dict[str, str]:
-    """Each tool's name by the name that a provider allows for it."""
+    """Map the name under which each tool is sent to a provider to its real name."""
     names = {name: name for name in toolbox if allowed_name(name) == name}
     for name in toolbox:
         if name not in names:
@@ -39,7 +39,7 @@ def real_names(toolbox: Toolbox) -> dict[str, str]:
 
 
 def calls_in(reply: AIMessage) -> list[dict[str, Any]]:
-    """The reply's calls. One whose arguments were not JSON has none, and an `error`."""
+    """A reply's tool calls. One with invalid JSON gets empty `args` and an `error`."""
     unreadable = [
         {**call, "args": {}, "error": f"The arguments are not valid JSON: {call['args']}"}
         for call in reply.invalid_tool_calls

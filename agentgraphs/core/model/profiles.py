@@ -1,4 +1,4 @@
-"""Suiting a prompt to its model: which wording it gets, and how much room for results."""
+"""Suiting a prompt to its model: the small or large wording, and the room for results."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ _wants_short: ContextVar[bool] = ContextVar("agentgraphs_short_answers", default
 
 
 async def is_small(run: Run, role: str) -> bool:
-    """The caller's choice, else what is known for sure. A model's name says nothing of its size."""
+    """Whether a role gets small-model prompts: by `profile`, or if embedded or of short context."""
     if chosen := run.setup.options.get("profile"):
         return chosen == "small"
     if run.setup.is_free(role):
@@ -35,7 +35,7 @@ async def is_small(run: Run, role: str) -> bool:
 
 
 async def worded(run: Run, prompt: Prompt[Any]) -> Prompt[Any]:
-    """The graph's prompt of this name, in the wording for its model."""
+    """The prompt with the user's overrides, in the wording that suits its model."""
     prompt = run.setup.prompts[prompt.name]
     if await is_small(run, prompt.role):
         return prompt.for_small()
@@ -45,7 +45,7 @@ async def worded(run: Run, prompt: Prompt[Any]) -> Prompt[Any]:
 
 
 async def worded_tools(run: Run, prompt: Prompt[Any], tools: str) -> str:
-    """A planner's list of tools. A small model is offered `llm` for one narrow use."""
+    """A prompt's list of tools, with a narrower description of `llm` for a small model."""
     return tools.replace(LLM.description, _SMALL_LLM) if await is_small(run, prompt.role) else tools
 
 
@@ -55,13 +55,13 @@ async def room_for_evidence(run: Run, role: str) -> int:
 
 
 async def room_for_values(run: Run, role: str) -> int:
-    """The same for all that fills a prompt. A low `evidence_chars` must not cut a list of tools."""
+    """The room for all of a prompt's values. A low `evidence_chars` must not cut the rest."""
     return max(room_in(await model_for(run, role)), await room_for_evidence(run, role))
 
 
 @contextmanager
 def short_answers(wanted: bool = True) -> Iterator[None]:
-    """Have the graphs that run in here ask for answers that can be compared word for word."""
+    """Have graphs in this block give short answers, which an evaluation can match exactly."""
     token = _wants_short.set(wanted)
     try:
         yield

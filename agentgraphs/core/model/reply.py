@@ -1,4 +1,4 @@
-"""How a reply ended, in each provider's words. This is settled before anything reads it."""
+"""Classifying how a reply ended, from each provider's finish reason, before it is parsed."""
 
 import re
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _FILTERED = re.compile(
 )
 _BAD_CALL = re.compile("malformed|unexpected_tool_call|too_many_tool_calls")
 _BROKEN = re.compile("error|abort|cancel|failed|insufficient_system|in_progress|timeout|^other")
-# These clients always say why a reply ended. A fake model, or a user's own, need not.
+# These packages always report a finish reason. A fake or custom model need not.
 _CLIENTS = re.compile(
     r"langchain_(?:openai|anthropic|google_genai|groq|mistralai|ollama|openrouter"
     r"|aws\.chat_models\.bedrock_converse)\b"
@@ -40,17 +40,20 @@ class BrokenReply(ConnectionError):
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's reply, with its text and calls extracted and its ending checked."""
+
     message: AIMessage
     text: str
-    """Without the model's reasoning."""
+    """The text without any reasoning in tags such as `<think>`."""
     calls: list[dict[str, Any]]
     """Native tool calls. One that must not run has an `error`."""
     fault: str = ""
-    """Why the reply is not whole, if it is not."""
+    """Why the reply is incomplete or unusable, or "" if it ended normally."""
     is_refused: bool = False
 
 
 def check(message: AIMessage) -> Reply:
+    """Turn a message into a `Reply`, noting a refusal, a malformed call or a cut-off."""
     text, calls, reason = without_thinking(message.text), calls_in(message), _reason(message)
     if refusal := _refusal(message, reason):
         return Reply(message, "", [], refusal, is_refused=True)
@@ -64,13 +67,14 @@ def check(message: AIMessage) -> Reply:
 
 
 def require_ending(message: AIMessage, model: BaseChatModel, *, streamed: bool) -> None:
-    """Raise BrokenReply if the server gave up, or its stream closed with no word of why."""
+    """Raise `BrokenReply` if the server failed midway, or a stream had no finish reason."""
     metadata, reason = message.response_metadata, _reason(message)
     if _refusal(message, reason):
         return
     if _BROKEN.search(reason):
         raise BrokenReply(f"The server broke off its reply ({reason}).")
-    # `invoke` may stream too, unseen. A reply that did not has the key, if only as None.
+    # `invoke` may stream internally. A reply that was not streamed always has a finish-reason key,
+    # even if its value is None, so a missing key means a broken stream.
     is_silent = not reason if streamed else not any(key in metadata for key in _REASON_KEYS)
     is_client = any(_CLIENTS.match(kind.__module__) for kind in type(model).__mro__)
     if is_silent and is_client and (streamed or "model_provider" in metadata):

@@ -1,4 +1,4 @@
-"""What is sent to a model, and the model made ready to take it."""
+"""A model request, and binding its tools, schema and settings to the model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,12 +20,12 @@ VARIED_TEMPERATURE = 0.7
 
 @dataclass(frozen=True)
 class Request:
-    """The parts of a call that middleware may change."""
+    """The parts of a model call that middleware may change."""
 
     model: Model
     messages: Sequence[BaseMessage]
     functions: Mapping[str, Any]
-    """The tools for native calls, by their own names."""
+    """The declarations of the tools for native calls, by the tools' real names."""
     provider_tools: Sequence[dict[str, Any]]
     is_native: bool
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -33,6 +33,7 @@ class Request:
 
     @property
     def tools(self) -> list[Any]:
+        """All the tools to bind: the graph's, and those that the provider runs."""
         return [*self.functions.values(), *self.provider_tools]
 
 
@@ -41,12 +42,14 @@ def prepare(run: Run, prompt: Prompt[Any], request: Request, schema: Schema | No
 
     def bind(model: BaseChatModel, settings: dict[str, Any]) -> Model:
         settings |= request.settings
-        # Only a temperature of 0 is raised: other models vary already, and some refuse the setting.
+        # For varied replies, raise the temperature only if it is 0. Other models already vary, and
+        # some refuse the setting.
         if prompt.varied and settings.get("temperature") == 0:
             settings["temperature"] = VARIED_TEMPERATURE
         elif prompt.varied and getattr(model, "temperature", None) == 0:
             model = model.model_copy(update={"temperature": VARIED_TEMPERATURE})
-        if prompt.grows and run.tools:  # Writing to a cache costs extra, so only if it is read.
+        # Cache writes cost extra, so cache only a prompt that later calls will extend.
+        if prompt.grows and run.tools:
             settings = cache_settings(model) | settings
         if tools := request.tools:
             choice = {"tool_choice": request.tool_choice} if request.tool_choice else {}
@@ -63,14 +66,14 @@ def prepare(run: Run, prompt: Prompt[Any], request: Request, schema: Schema | No
 def _constrained(
     run: Run, model: BaseChatModel, schema: Schema, settings: Mapping[str, Any]
 ) -> Model | None:
-    """Without this, the prompt alone asks for the schema."""
+    """The model bound to structured output, or None if only the prompt can ask for the schema."""
     options = json_options(model, run.setup.options.get("structured_output"))
     if options is None or "properties" not in (shape := json_schema(schema)):
         return None
-    shape |= {"title": allowed_name(shape["title"])}  # It is sent as a name.
+    shape |= {"title": allowed_name(shape["title"])}  # Providers use the title as a name.
     constrained = model.with_structured_output(shape, include_raw=True, **options)
     if not settings:
         return constrained
-    # The chain would not pass settings on to the model at its head.
+    # The structured-output chain does not forward settings, so bind them to the model inside it.
     raw = getattr(getattr(constrained, "first", None), "steps__", {}).get("raw")
     return RunnableParallel(raw=raw.bind(**settings)) if raw else None

@@ -1,7 +1,8 @@
-"""Claude signs its thinking for the prompt that led to it, and refuses it back after any other.
+"""Dropping Claude's thinking blocks from a prompt once they are no longer valid.
 
-A prompt's start changes when results are trimmed, or a reply came of a repair. So a reply notes
-its prompt, and its thinking is sent back only while all that comes before it is the same.
+Claude signs its thinking for the prompt that led to it, and refuses it after any other. Our prompts
+do change, when results are trimmed or a repair exchange is dropped. So each reply stores a hash of
+its prompt, and its thinking is sent back only while the messages before it still match.
 """
 
 import hashlib
@@ -14,12 +15,13 @@ from langchain_core.messages import AIMessage, BaseMessage
 from agentgraphs.models.quirks import PROVIDERS, USUAL
 
 SIGNED_FOR = "agentgraphs_prompt"
-"""The key in a reply's `response_metadata`."""
+"""The key in a reply's `response_metadata` that holds the hash of its prompt."""
 
 _THINKING = ("thinking", "redacted_thinking", "reasoning_content", "reasoning")
 
 
 def note_prompt(reply: AIMessage, messages: Sequence[BaseMessage], tools: Sequence[Any]) -> None:
+    """If the reply has signed thinking, store the hash of its prompt in its metadata."""
     if _without_thinking(reply) is not reply:
         prompt = hashlib.sha256(_encoded(_names(tools)))
         for part in map(_as_sent, messages):
@@ -30,6 +32,7 @@ def note_prompt(reply: AIMessage, messages: Sequence[BaseMessage], tools: Sequen
 def without_stale_thinking(
     messages: Sequence[BaseMessage], tools: Sequence[Any]
 ) -> Iterator[BaseMessage]:
+    """The messages, without any thinking that was signed for a different prompt."""
     if not any(SIGNED_FOR in message.response_metadata for message in messages):
         yield from messages
         return
@@ -46,7 +49,7 @@ def _without_thinking(message: BaseMessage) -> BaseMessage:
     quirks = PROVIDERS.get(message.response_metadata.get("model_provider", ""), USUAL)
     if quirks.signs_thinking and any(map(_is_thinking, message.content)):
         changes["content"] = [block for block in message.content if not _is_thinking(block)]
-    details = message.additional_kwargs.get("reasoning_details") or ()  # As OpenRouter has it.
+    details = message.additional_kwargs.get("reasoning_details") or ()  # OpenRouter's format.
     if any(str(detail.get("format")).startswith("anthropic") for detail in details):
         extras = message.additional_kwargs.items()
         changes["additional_kwargs"] = {k: v for k, v in extras if not k.startswith("reasoning")}

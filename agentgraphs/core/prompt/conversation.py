@@ -20,23 +20,24 @@ _HANDED_MESSAGES = 200
 
 
 def task_in(message: BaseMessage) -> str:
-    """A message that holds only an image or a file is a task too."""
+    """A message's text as the task, or a stock task if it has only an image or a file."""
     return str(message.text) if message.text.strip() else "Respond to what is attached."
 
 
 def system_text(messages: Sequence[BaseMessage]) -> str:
-    """All that system messages say. A client may send the same one with every turn."""
+    """The text of all system messages, without the repeats that a client sends each turn."""
     texts = [str(message.text) for message in messages if message.type == "system"]
     return "\n".join([*dict.fromkeys(reversed(texts))][::-1])
 
 
 def date_line(turn: Turn) -> str:
+    """The line of a prompt that gives the turn's date."""
     now = datetime.fromisoformat(turn["now"])
     return f"Today is {now:%A}, {now.date()}.\n"
 
 
 def earlier(messages: Sequence[BaseMessage], turn: Turn) -> list[BaseMessage]:
-    """The talk apart from system messages, summaries, the task and this turn's own calls."""
+    """The earlier conversation, without system messages, summaries or this turn's messages."""
     return [
         message
         for message in messages
@@ -48,7 +49,7 @@ def earlier(messages: Sequence[BaseMessage], turn: Turn) -> list[BaseMessage]:
 
 
 def summaries(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """What middleware made of the oldest turns. It is shown whole, however far the window moves."""
+    """The summaries that middleware wrote of old turns. Prompts always show them in full."""
     return [message for message in messages if _is_summary(message)]
 
 
@@ -62,7 +63,10 @@ def attachments(messages: Sequence[BaseMessage], turn: Turn) -> list[Block]:
 
 
 def hand_over(messages: Sequence[BaseMessage], turn: Turn, task: str) -> list[BaseMessage]:
-    """The input of an agent that does part of the user's task, if it needs more than `task`."""
+    """The messages for an executor: the conversation, then its task with any attachments.
+
+    The list is empty if there is nothing to pass on but the task.
+    """
     system = [message for message in messages if message.type == "system"]
     talk = [*summaries(messages), *_paired(earlier(messages, turn)[-_HANDED_MESSAGES:])]
     media = attachments(messages, turn)
@@ -71,7 +75,7 @@ def hand_over(messages: Sequence[BaseMessage], turn: Turn, task: str) -> list[Ba
 
 
 def as_brief(messages: Sequence[BaseMessage]) -> str:
-    """What `hand_over` gives, for an agent that takes only text."""
+    """The messages from `hand_over` as one text, for an agent that takes only text."""
     return "\n".join(
         f"{_SPEAKERS.get(message.type, 'System')}: {message.text}"
         for message in calls_as_text(messages)
@@ -91,7 +95,7 @@ def window(
         message for message in talk if message.text or _calls(message) or message.type == "tool"
     ]
     sizes = [len(message.text) + len(as_text(_calls(message))) for message in talk]
-    # The start moves by a quarter of the room at a time, so that the prompt stays cached between.
+    # Drop old turns a quarter of the room at a time, so that the cached prefix rarely changes.
     stride = max(room // 4, 1)
     excess = -((room - sum(sizes)) // stride) * stride
     start = passed = 0
@@ -109,7 +113,8 @@ def window(
         elif message.type == "ai" and not _calls(message):
             text = answer_marker + text
         elif message.type == "human" and result[-1].type == "tool":
-            result.append(AIMessage("(no answer)"))  # Some providers need a turn between the two.
+            # Some providers refuse a user's message straight after a tool's.
+            result.append(AIMessage("(no answer)"))
         result.append(message.model_copy(update={"content": text}))
     if result[-1].type == "tool":
         result.append(AIMessage("(no answer)"))
@@ -117,14 +122,14 @@ def window(
 
 
 def calls_as_text(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """For a request that binds no tools, in which providers refuse calls and their results."""
+    """Rewrite tool calls and results as text. Providers refuse them if no tools are bound."""
     calls = {call["id"]: call for message in messages for call in _calls(message)}
     result: list[BaseMessage] = []
     for message in messages:
         if isinstance(message, ToolMessage):
             call = calls[message.tool_call_id]
             made = show_call(call["name"], call["args"])
-            # In the model's own turn, this would teach it to write results itself.
+            # Use a user message. In an AI message, this would teach the model to invent results.
             result.append(HumanMessage(f"You called {made}, which gave:\n{message.text}"))
         elif not _calls(message):
             result.append(message)
@@ -136,7 +141,7 @@ def _calls(message: BaseMessage) -> list[Any]:
 
 
 def _paired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Without any call that its result does not follow, or result that follows no call."""
+    """The messages without unanswered tool calls or orphaned results, which providers refuse."""
     runs = [list(run) for _, run in groupby(messages, lambda message: message.type == "tool")]
     paired: list[BaseMessage] = []
     for run, following in zip(runs, [*runs[1:], []], strict=False):
@@ -152,7 +157,7 @@ def _paired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 
 def _plain(message: BaseMessage, result_room: int | None) -> BaseMessage:
-    """Just the text and the calls: another model may have written the rest."""
+    """A message's text and calls only. Its other blocks may be specific to another provider."""
     if isinstance(message, ToolMessage):
         blocks = message.content_blocks
         text = "\n".join(shown(b["text"] if b["type"] == "text" else b) for b in blocks)

@@ -23,7 +23,7 @@ CUT_NOTICE = (
 
 _TAG = re.compile(r"<(?=\s*+/?\s*+result)", re.IGNORECASE)
 _LEAST_ROOM = 200
-"""An entry cut shorter than this would say little but that it was cut."""
+"""The fewest characters worth showing of an entry. Below this, entries are dropped instead."""
 
 
 @dataclass(frozen=True)
@@ -32,20 +32,20 @@ class Evidence:
 
     entries: Sequence[tuple[str, str]]
     ids: Sequence[str] = ()
-    """The step whose result each entry is, if they are results."""
+    """The id of each entry's step, if the entries are steps' results."""
 
     @classmethod
     def of(
         cls, steps: Iterable[Step], results: Mapping[str, Result], tools: Toolbox | None = None
     ) -> "Evidence":
-        """Each step that has ended, with its own result."""
+        """The evidence of the finished steps: each call as a heading, with its result."""
         ended = [step for step in steps if step["id"] in results]
         texts = observations(results[step["id"]] for step in ended)
         entries = [(_heading(step, tools), text) for step, text in zip(ended, texts, strict=True)]
         return cls(entries, [step["id"] for step in ended])
 
     def render(self, room: int) -> str:
-        """At most `room` characters. If trimming is not enough, the middle entries are left out."""
+        """Fit the entries into `room` characters, dropping the middle ones if trimming fails."""
         entries = [(labelled(heading), _escaped(labelled(text))) for heading, text in self.entries]
         lines, cut = _fitted(entries, room)
         if cut:
@@ -60,7 +60,7 @@ _cut: ContextVar[set[str] | None] = ContextVar("agentgraphs_cut", default=None)
 
 @contextmanager
 def noting_cuts(seen_cut: set[str]) -> Iterator[None]:
-    """Add the steps whose results are cut in here, unless the call fails and no model sees them."""
+    """Add to `seen_cut` the ids of results truncated in this block, unless the block raises."""
     cut: set[str] = set()
     token = _cut.set(cut)
     try:
@@ -71,18 +71,19 @@ def noting_cuts(seen_cut: set[str]) -> Iterator[None]:
 
 
 def note_cut(step_ids: Iterable[str]) -> None:
+    """Report to the enclosing `noting_cuts` that these steps' results were truncated."""
     if (cut := _cut.get()) is not None:
         cut.update(step_ids)
 
 
 def within_room(text: str, room: int) -> str:
-    """Any text for a prompt, with a warning if it had to be cut."""
+    """Shorten a text to about `room` characters, with a warning to the model if it was cut."""
     kept = shorten(text, room)
     return text if kept == text else f"{kept}\n{CUT_NOTICE}"
 
 
 def one_by_one(results: Mapping[str, Result], room: int, *, steady: bool = False) -> dict[str, str]:
-    """Results by id, to be shown in a turn each. The first that is cut carries the warning."""
+    """Results by id, trimmed to share `room`, for a message each. The first cut has a warning."""
     whole = dict(zip(results, observations(results.values()), strict=True))
     kept = dict(zip(whole, fit(list(whole.values()), room, steady=steady), strict=True))
     cut = [step_id for step_id in whole if kept[step_id] != whole[step_id]]
@@ -94,7 +95,7 @@ def one_by_one(results: Mapping[str, Result], room: int, *, steady: bool = False
 
 
 def _fitted(entries: list[tuple[str, str]], room: int) -> tuple[list[str], set[int]]:
-    """The entries' lines, and the places of those whose text is not there whole."""
+    """The entries' lines, and the indexes of the entries that were trimmed or dropped."""
     places = list(range(len(entries)))
     sizes = [min(len(_entry(*entry)) + 1, _LEAST_ROOM) for entry in entries]
     first, gap = 0, []
@@ -121,12 +122,12 @@ def _entry(heading: str, text: str) -> str:
 
 
 def shown(value: Any) -> str:
-    """A value as text for a model, with a label for each image or file."""
+    """A value as text for a model, with a label in place of each image or file."""
     return as_text(labelled(value))
 
 
 def observation(result: Result) -> str:
-    """A result as a model reads it, with anything that a person did to the call."""
+    """A result as text for a model, with a note if a person edited or answered the call."""
     note = result.get("overruled")
     return f"{note}\n{_value_or_error(result)}" if note else _value_or_error(result)
 
@@ -154,6 +155,7 @@ def observations(results: Iterable[Result]) -> Iterator[str]:
 
 
 def as_data(text: str) -> str:
+    """Wrap text in `<result>` tags, escaping any inside so that it cannot close them."""
     return f"<result>{_escaped(text)}</result>"
 
 
@@ -162,9 +164,10 @@ def _escaped(text: str) -> str:
 
 
 def fit(texts: Sequence[str], room: int, *, steady: bool = False) -> list[str]:
-    """Share the room: short texts stay whole, and long ones are trimmed alike.
+    """Trim texts to share `room` characters: short ones stay whole, and long ones get equal parts.
 
-    A `steady` cut moves only by halves as texts are added, so a growing prompt stays cached.
+    With `steady`, the limit is rounded down to a power of two. It then changes rarely as texts are
+    added, so a growing prompt stays cached.
     """
     for remaining, length in zip(range(len(texts), 0, -1), sorted(map(len, texts)), strict=True):
         if length * remaining > room:
@@ -187,9 +190,9 @@ def _heading(step: Step, tools: Toolbox | None) -> str:
 
 
 def show_call(tool: str, args: Mapping[str, Any], tools: Toolbox | None = None) -> str:
-    """A call for reading: `search[tides]`, or `add[{"a": 1, "b": 2}]`.
+    """A call as prompts show it: `search[tides]`, or `add[{"a": 1, "b": 2}]`.
 
-    Given the `tools`, a lone text keeps its name unless a bare one would go to that parameter.
+    Given `tools`, a lone text argument is shown with its name unless it is the main parameter.
     """
     match list(args.items()):
         case []:
@@ -202,6 +205,7 @@ def show_call(tool: str, args: Mapping[str, Any], tools: Toolbox | None = None) 
 
 
 def list_tools(toolbox: Toolbox, brackets: str = "[]") -> str:
+    """The tools as a prompt lists them: a line each, with the signature and description."""
     return "\n".join(_describe(tool, brackets) for tool in toolbox.values()) or "(none)"
 
 

@@ -1,7 +1,7 @@
-"""The markers that give a reply its form, such as "Thought:" and "Answer:".
+"""Finding the markers that structure a reply, such as "Thought:" and "Answer:".
 
-A marker counts in any letter case, in Markdown, with a number, and with a full-width colon.
-What follows one may hold anything, other markers too, so a reader goes by the first that decides.
+A marker counts in any letter case, in Markdown, with a number, and with a full-width colon. The
+text after a marker may itself quote markers, so parsers act on the first decisive one.
 """
 
 import re
@@ -12,7 +12,7 @@ from typing import Literal
 COLON = "[:\uff1a]"
 
 Place = Literal["line", "sentence", "word"]
-"""What a marker must stand at the start of."""
+"""Where a marker may appear: at the start of a line, of a sentence or of any word."""
 
 _LINE = r"^(?:[ \t>#]|[-*+•] ){0,12}"
 _STARTS = {
@@ -24,8 +24,10 @@ _STARTS = {
 
 @dataclass(frozen=True)
 class Marker:
+    """One marker found in a reply, with its position."""
+
     word: str
-    """In lower case. "Final answer" is "answer"."""
+    """The marker's word in lower case. For "Final answer" it is "answer"."""
     start: int
     end: int
     reply: str
@@ -42,15 +44,17 @@ class Marker:
 
     @property
     def is_final(self) -> bool:
+        """Whether the word has "Final" before it, as in "Final answer:"."""
         return "final" in self.reply[self.start : self.end].lower()
 
     @property
     def is_formal(self) -> bool:
-        """Whether it is written as our prompts write it, and not like `action:` in YAML."""
+        """Whether it is capitalised as in our prompts, unlike `action:` in a reply's YAML."""
         return self.reply[self.start : self.end].lstrip("*_#").removeprefix(" ")[0].isupper()
 
 
 def find_markers(reply: str, *words: str, at: Place = "line") -> list[Marker]:
+    """Every marker with one of these words, in order."""
     return [
         Marker(
             found["word"].lower(),
@@ -64,18 +68,19 @@ def find_markers(reply: str, *words: str, at: Place = "line") -> list[Marker]:
 
 
 def first_marker(reply: str, *words: str, at: Place = "line") -> Marker | None:
-    """One that starts a line comes before any that does not."""
+    """The first marker that starts a line, or failing that the first that `at` allows."""
     found = find_markers(reply, *words) or find_markers(reply, *words, at=at)
     return found[0] if found else None
 
 
 def after_marker(reply: str, *words: str) -> str | None:
-    """What follows the marker with which a reply starts, if it does."""
+    """The text after the marker that opens the reply, or None if it does not open with one."""
     marker = first_marker(reply.lstrip(), *words)
     return marker.rest if marker and not marker.start else None
 
 
 def without_markers(reply: str, *words: str) -> str:
+    """The reply without those of these markers that start a line. Their text stays."""
     return _pattern(words, "line").sub("", reply).strip()
 
 

@@ -1,6 +1,7 @@
-"""Images and files. In text each has a short label, and it joins a prompt that holds its label.
+"""Images and files in prompts.
 
-So prompts are written, trimmed and handed on as plain text, and no model reads base64.
+Each is replaced by a short label, so that prompts can be built, trimmed and passed on as plain
+text, with no base64. Just before a call, `attach` adds the content that the labels stand for.
 """
 
 import hashlib
@@ -17,11 +18,11 @@ Block = dict[str, Any]
 """One of LangChain's standard content blocks."""
 
 MAX_ATTACHMENTS = 20
-"""In one prompt. Providers have such limits too."""
+"""The most attachments in one prompt, since providers limit them."""
 
 _LABEL = re.compile(r"\[attachment (?P<key>[0-9a-f]{10}): (?P<kind>[\w.+/-]+)\]")
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,([A-Za-z0-9+/]{200,}={0,2})")
-# A block that a program has printed, or put into a prompt of its own.
+# Matches a content block that a program has printed, or has put into a prompt for `llm`.
 _PRINTED = re.compile(
     r"""\{[^{}]{0,300}?["'](?:base64|data(?=["']: ["'][\w+/]{200}))["']: """
     r"""["']([A-Za-z0-9+/=]++)["'][^{}]{0,300}\}"""
@@ -31,7 +32,7 @@ _MIME_TYPE = re.compile(r"""["'](?:mime|media)_type["']: ["']([\w.+/-]+)""")
 
 @dataclass
 class Attachments:
-    """What has been labelled during one node, and what its models could not be given."""
+    """One node's attachments by label key, and notes on those that a model was not given."""
 
     blocks: dict[str, Block] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
@@ -42,7 +43,7 @@ _current: ContextVar[Attachments | None] = ContextVar("agentgraphs_attachments",
 
 @contextmanager
 def keeping_attachments() -> Iterator[Attachments]:
-    """Nested graphs share those of the node around them, whose labels their tasks may hold."""
+    """Collect a node's attachments. Nested graphs share them, as their tasks may have labels."""
     kept = _current.get() or Attachments()
     token = _current.set(kept)
     try:
@@ -61,7 +62,7 @@ def as_block(value: Any) -> Block | None:
         }:
             return as_block(HumanMessage([value]).content_blocks[0])
         case {"type": "image" | "audio" | "video" | "file" | "text-plain" as kind}:
-            # MCP and LangChain's JavaScript clients have their own spellings.
+            # MCP and LangChain's JavaScript clients name these fields differently.
             mime_type = value.get("mime_type") or value.get("mimeType")
             if mime_type and isinstance(data := value.get("base64") or value.get("data"), str):
                 block = {"type": kind, "base64": data, "mime_type": mime_type}
@@ -73,20 +74,21 @@ def as_block(value: Any) -> Block | None:
 
 
 def _name(block: Block) -> str:
-    """OpenAI refuses a file that has none."""
+    """A file block's name, or a default, since OpenAI refuses a file with no name."""
     places = (block, block.get("extras"), block.get("metadata"))
     names = (place.get("filename") for place in places if isinstance(place, dict))
     return str(next(filter(None, names), "attachment"))
 
 
 def media_in(message: BaseMessage) -> list[Block]:
-    """All of a user's message that is not text. A block of an unknown kind is left out aloud."""
+    """The non-text blocks of a user's message. Unknown kinds stay, for `attach` to report."""
     if message.type != "human" or isinstance(message.content, str):
         return []
     return [as_block(b) or dict(b) for b in message.content_blocks if b["type"] != "text"]
 
 
 def label(block: Block) -> str:
+    """The text that stands for a block. The block is kept, so that `attach` can find it."""
     key = hashlib.sha256(repr(sorted(block.items())).encode()).hexdigest()[:10]
     if kept := _current.get():
         kept.blocks[key] = block
@@ -97,7 +99,7 @@ def label(block: Block) -> str:
 def labelled(value: Any) -> Any:
     """The value, with a label in place of each image or file."""
     if block := as_block(value):
-        # A link is of use even to a model that cannot open it: a tool may.
+        # Keep the URL: even a model that cannot open it can pass it to a tool.
         url = block.get("url") or "data:"
         return label(block) if str(url).startswith("data:") else f"{label(block)} {url}"
     match value:
@@ -137,7 +139,7 @@ def takes(profile: Mapping[str, Any], block: Block) -> bool:
 def attach(
     messages: Sequence[BaseMessage], profile: Mapping[str, Any], role: str
 ) -> list[BaseMessage]:
-    """The messages with the blocks that their labels name, or else word that one is left out."""
+    """Add the blocks that the messages' labels name. Any left out is replaced by a note."""
     kept = _current.get() or Attachments()
     inbound = [message.text for message in messages if message.type in ("human", "tool")]
     keys = dict.fromkeys(found["key"] for text in inbound for found in _LABEL.finditer(text))
@@ -175,6 +177,7 @@ def attach(
             result.append(HumanMessage([{"type": "text", "text": text}, *extra]))
             continue
         result.append(message.model_copy(update={"content": text}))
-        if extra:  # Some providers take only text from a tool, and no user's turn straight after.
+        # Some providers take only text from a tool, and refuse a user's message right after one.
+        if extra:
             result += [AIMessage("I need the attachments."), HumanMessage(extra)]
     return result

@@ -1,4 +1,4 @@
-"""Reading what a model wrote."""
+"""Parsing a model's reply: its answer, its JSON or its list."""
 
 import json
 import re
@@ -14,7 +14,7 @@ Schema = type[BaseModel] | dict[str, Any]
 
 BULLET = re.compile(r"(?:[-*+•]|\d{1,4}[.)])\s+(.+)")
 _FENCE = re.compile(r"```(?:json)?\s*(?=[\[{])", re.IGNORECASE)
-# How the chat templates of open models write a call, which a server may fail to pick out.
+# Open models' own syntax for tool calls, which stays in the text if the server fails to parse it.
 _LEAKED_CALL = re.compile(
     r"(?<![`'\"])(?:<(?:\w+:)?(?:tool_calls?|function_calls?)>\s*+(?:[\[{<]|\w++\s*+[<({])"
     r"|<function=|<\Wtool.calls?.(?:section.)?begin\W>|<\|python_tag\|>|\[TOOL_CALLS\]\s*+[\[\w])"
@@ -36,7 +36,7 @@ def read_answer(text: str) -> str:
         thought is not None or not marker.start or len(find_markers(text, "answer")) < 2
     ):
         answer = marker.rest
-        if not marker.start:  # Small models put their thought last.
+        if not marker.start:  # A small model may add its thought after the answer.
             answer = answer.partition("\nThought:")[0]
     elif has_leaked_call(text):
         raise ValueError("No tool can be called here. Give the answer.")
@@ -48,7 +48,7 @@ def read_answer(text: str) -> str:
 
 
 def has_leaked_call(text: str) -> bool:
-    """Whether a call that was meant to be native stands in the text, outside any code fence."""
+    """Whether the text has a native tool call that the server failed to parse, outside code."""
     return any(map(_LEAKED_CALL.search, text.split("```")[::2]))
 
 
@@ -58,10 +58,12 @@ def whole_lines(text: str) -> str:
 
 
 def is_schema(output: Any) -> bool:
+    """Whether this is a Pydantic model class or a JSON Schema dict."""
     return isinstance(output, dict) or (isinstance(output, type) and issubclass(output, BaseModel))
 
 
 def json_schema(schema: Schema) -> dict[str, Any]:
+    """The JSON Schema of either kind of schema, with the title that structured output needs."""
     return {"title": "Reply", **schema} if isinstance(schema, dict) else schema.model_json_schema()
 
 
@@ -72,10 +74,12 @@ def record(**fields: Any) -> dict[str, Any]:
 
 
 def one_of(*texts: str) -> dict[str, Any]:
+    """The JSON Schema of a string that must be one of these."""
     return {"type": "string", "enum": list(dict.fromkeys(texts))}
 
 
 def check_schema(schema: Any, name: str = "response_format") -> None:
+    """Raise `ConfigError` unless the option `name` is a Pydantic model or a JSON Schema."""
     if not is_schema(schema):
         raise ConfigError(f"{name} must be a Pydantic model or a JSON Schema.")
     if isinstance(schema, dict):
@@ -99,6 +103,8 @@ def validate(value: Any, schema: dict[str, Any]) -> None:
 
 
 def reader_for(schema: Schema) -> Callable[[str], Any]:
+    """A parser that finds the JSON in a reply and validates it against the schema."""
+
     def read(text: str) -> Any:
         value = find_json(text)
         if not isinstance(schema, dict):

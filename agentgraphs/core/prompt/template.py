@@ -17,7 +17,7 @@ T = TypeVar("T", default=str)
 R = TypeVar("R")
 
 Example = Mapping[str, str]
-"""A good model's "reply", with the values of the placeholders or the whole "user" turn."""
+"""A few-shot example: the "reply", with the placeholders' values or the whole "user" text."""
 
 Overrides = Mapping[str, str | Mapping[str, str]] | str | os.PathLike[str]
 Examples = Sequence[Example | tuple[str, str]]
@@ -31,7 +31,7 @@ _FREE_TEXT_ROLES = ("solver", "worker")
 
 @dataclass(frozen=True)
 class Small:
-    """What a small model is given in place of these parts of a prompt."""
+    """The wording that replaces these parts of a prompt for a small model."""
 
     system: str | None = None
     user: str | None = None
@@ -40,7 +40,7 @@ class Small:
 
 @dataclass(frozen=True)
 class Prompt(Generic[T]):
-    """One question to a model, declared together with what comes back.
+    """A prompt's templates, together with how its reply is parsed.
 
     Keep what changes between calls in `user`: providers cache the start of a prompt.
     """
@@ -50,16 +50,16 @@ class Prompt(Generic[T]):
     user: str
     _: KW_ONLY
     role: str = ""
-    """Whose model is asked. By default, the prompt's name."""
+    """The role whose model is called. By default, the prompt's name."""
 
     # What is sent.
     examples: Worked = ()
     small: Small = Small()
     """The wording for a small model, where it differs."""
     offers: Sequence[str] = ()
-    """Further placeholders, which only a user's own wording of this prompt may need."""
+    """Extra placeholders that our wording does not use, but a user's override may."""
     needs_media: bool = True
-    """Whether the user must hear of it if this prompt's model cannot take their attachments."""
+    """Whether to tell the user if this prompt's model cannot read their attachments."""
     grows: bool = False
     """Whether each call repeats the last one and adds to it, so that caching it pays."""
 
@@ -70,30 +70,32 @@ class Prompt(Generic[T]):
     varied: bool = False
     """Whether repeated calls should give different replies."""
     partial: bool = False
-    """Whether `output` should read a reply that was cut off, instead of asking again."""
+    """Whether `output` should parse a reply that was cut off. By default we ask again."""
     salvage: Callable[[str], str] | None = None
-    """Gives the part of a cut-off reply that is surely whole, or "", for `output` to read."""
+    """Gives the complete part of a cut-off reply for `output` to read, or "" if none is."""
     answers: bool = False
-    """Whether a reply may be the final answer, which `cite` asks for sources and `chat` streams."""
+    """Whether a reply may be the final answer. If so, `cite` applies and a chat streams it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "role", self.role or self.name)
 
     def giving(self, output: Callable[[str], R] | type[R] | dict[str, Any]) -> "Prompt[R]":
-        """The same prompt, for an output that is only known during a run."""
+        """The same prompt with another `output`, such as a schema known only at run time."""
         changes: Any = {"output": output}
         return replace(self, **changes)  # type: ignore[return-value]
 
     def for_small(self) -> "Prompt[T]":
+        """The prompt with its small-model wording in place."""
         parts = {part: given for part, given in vars(self.small).items() if given is not None}
         return replace(self, **parts)
 
     def with_parts(self, **parts: Any) -> "Prompt[T]":
-        """The prompt with this `system`, `user` or `examples` for a model of any size."""
+        """The prompt with `system`, `user` or `examples` replaced, for small models too."""
         return replace(self, **parts, small=replace(self.small, **dict.fromkeys(parts)))
 
 
 def placeholders(template: str) -> set[str]:
+    """The names of the `{placeholders}` in a template."""
     return {match[1] for match in _pattern(template).finditer(template) if match[1]}
 
 
@@ -113,7 +115,10 @@ def customise(
     overrides: Overrides | None,
     examples: Examples | Mapping[str, Examples] | None,
 ) -> dict[str, Prompt[Any]]:
-    """A pattern's prompts by name, with the user's changes. Bare examples are for the first."""
+    """A pattern's prompts by name, with the user's overrides and examples applied.
+
+    Examples that do not name their prompt are for the first one.
+    """
     by_name = {prompt.name: prompt for prompt in prompts}
     if isinstance(overrides, str | os.PathLike):
         overrides = _read_folder(Path(overrides))
@@ -125,7 +130,8 @@ def customise(
     for name, worked in (examples or {}).items():
         require_known("prompt", name, by_name)
         prompt = by_name[name]
-        if isinstance(worked, Small):  # A pattern's own, for an agent inside it.
+        # A pattern passes these to its executor, for small models only.
+        if isinstance(worked, Small):
             by_name[name] = replace(prompt, small=replace(prompt.small, examples=worked.examples))
         else:
             by_name[name] = prompt.with_parts(examples=list(map(_read_example, worked)))
@@ -133,6 +139,7 @@ def customise(
 
 
 def require_known(kind: str, name: str, known: Any) -> None:
+    """Raise `ConfigError`, listing the valid names, unless `name` is in `known`."""
     if name not in known:
         valid = ", ".join(sorted(known)) or "none"
         raise ConfigError(f"Unknown {kind} {name!r}. The valid ones are: {valid}.")
@@ -150,7 +157,7 @@ def _override(prompt: Prompt[Any], parts: str | Mapping[str, str]) -> Prompt[Any
         for placeholder in sorted(placeholders(template)):
             require_known(f"placeholder in the {prompt.name!r} prompt:", placeholder, allowed)
     if "system" in changes and prompt.role not in _FREE_TEXT_ROLES:
-        # With our system text gone, only the examples show the form that a reply must have.
+        # The user's text replaces our format instructions, so examples must show the format.
         changes["examples"] = small.examples
     return prompt.with_parts(**changes)
 

@@ -13,7 +13,7 @@ _NEW_LINE = re.compile(r" *+\r?\n\s*+\S")
 
 
 def without_thinking(text: str) -> str:
-    """What follows a model's reasoning. That is nothing, if the reasoning never ends."""
+    """The text after a model's reasoning, or "" if the reasoning is never closed."""
     start = _reply_start(text)
     return "" if start is None else text[start:].strip()
 
@@ -24,6 +24,7 @@ def is_still_thinking(text: str) -> bool:
 
 
 def has_thinking_tag(text: str) -> bool:
+    """Whether the text has an opening or closing reasoning tag anywhere."""
     return any(not tag["fence"] for tag in _TAG.finditer(text))
 
 
@@ -39,7 +40,7 @@ def _reply_start(text: str) -> int | None:
 
 
 def _after_lone_closer(text: str) -> int:
-    """Some chat templates write the opening tag themselves, so the reply has only the other."""
+    """Where the reply starts if it has only a closing tag, as when a chat template opens it."""
     opened, fenced = 0, False
     for tag in _TAG.finditer(text):
         if tag["fence"]:
@@ -63,7 +64,7 @@ def _is_in_quotes(tag: re.Match[str]) -> bool:
 
 
 def _is_mentioned(tag: re.Match[str]) -> bool:
-    """Whether a sentence speaks of the tag, as this one does of </think> here."""
+    """Whether the tag is only mentioned in the middle of a sentence, and so ends nothing."""
     text, start, end = tag.string, tag.start(), tag.end()
     if not start:
         return text.startswith(" ", end)
@@ -72,7 +73,7 @@ def _is_mentioned(tag: re.Match[str]) -> bool:
 
 
 def _is_content(before: str, after: str) -> bool:
-    """Whether the tag lies within an argument or an answer, which it does not end."""
+    """Whether a closing tag is just text inside an argument or an answer."""
     for opener, closer in ("[]", "()", "{}"):
         if before.count(opener) > before.count(closer) and after.count(closer) > after.count(
             opener

@@ -6,19 +6,20 @@ from agentgraphs.core.prompt.markers import after_marker, first_marker
 from agentgraphs.core.prompt.thinking import without_thinking
 
 MARK_ANSWER = "Start your reply to the user with 'Answer:'. "
-"""Unmarked, an answer cannot be told from a remark before a call until the reply has ended."""
+"""Lets a chat stream the answer: without the marker, it could be a remark before a call."""
 
 _UNSETTLED = len("\n**Thought:")
-"""The last characters may turn out to be the start of a marker or a tag."""
+"""How many trailing characters are held back, as they may be the start of a marker or a tag."""
 _FINISH = re.compile(r"finish\[", re.IGNORECASE)
 
 
 def unmarked(reply: str) -> str:
+    """The reply without its leading "Answer:", if it has one."""
     return after_marker(reply, "answer") or reply
 
 
 def answer_so_far(reply: str, *, is_marked: bool) -> str:
-    """The text that the answer starts with, or "" while that is not clear."""
+    """The part of the answer that is safe to stream, or "" if none is yet."""
     text = without_thinking(reply)
     if is_marked:
         text = _after_answer_marker(text)
@@ -27,7 +28,7 @@ def answer_so_far(reply: str, *, is_marked: bool) -> str:
 
 def _after_answer_marker(text: str) -> str:
     if after_marker(text, "thought", "answer", "action") is None:
-        return ""  # It may be reasoning, whose answers are drafts.
+        return ""  # This may be untagged reasoning, in which an "Answer:" is only a draft.
     marker = first_marker(text, "answer", "action", "replan", "missing", at="sentence")
     if marker and marker.word == "answer":
         return marker.rest.partition("\nThought:")[0] if not marker.start else marker.rest

@@ -1,1 +1,1 @@
-"""What holds during a run: its options, budget, parallel tasks, retries and cancelling."""
+"""The machinery of a run: options, budget, parallel tasks, retries, resuming and cancelling."""

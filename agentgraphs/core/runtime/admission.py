@@ -1,7 +1,7 @@
-"""What is checked as a run starts: that its thread is whole, and what a served graph was sent.
+"""Checks made as a run starts: that its thread is intact, and that a served input is allowed.
 
-A remote caller who sets the plan can have the tools do anything, and no model or system prompt has
-a say. So each way to do that is refused, unless the operator allows it in the environment.
+A remote caller who supplies the plan can make any tool call, bypassing the model and its system
+prompt. So a served graph refuses each way to do that, unless `AGENTGRAPHS_ALLOWED_INPUTS` lists it.
 """
 
 import os
@@ -37,17 +37,17 @@ async def admit(driver: Driver, graph: AnyGraph, input: Any, config: Any) -> Non
     """Check a run's input and its thread, before anything is stored or spent."""
     settings = _settings(graph, config)
     _prepare_channels(graph, settings)
-    # A nested graph's input is the choice of the graph around it, and not of the caller.
+    # A nested graph's input comes from the outer graph, and not from the remote caller.
     if _is_served(graph, settings) and not _is_nested(settings):
         await _check_input(driver, graph, input, config)
-    if not enclosing_run():  # Otherwise the pattern around this one has checked the thread.
+    if not enclosing_run():  # Inside a pattern, the outer one has already checked the thread.
         await require_history(driver, graph, settings)
 
 
 def admit_updates(
     graph: AnyGraph, supersteps: Sequence[Sequence[StateUpdate]], config: Any
 ) -> None:
-    """Check a call of `update_state`. An update in a node's name starts the node after that one."""
+    """Check an `update_state` call. With `as_node`, it could start any node that follows."""
     settings = _settings(graph, config)
     _prepare_channels(graph, settings)
     if _is_served(graph, settings):
@@ -62,7 +62,7 @@ def _settings(graph: AnyGraph, config: Any) -> dict[str, Any]:
 
 
 def _is_nested(settings: Mapping[str, Any]) -> bool:
-    """LangGraph hands a node its `Runtime`, an object that no request can hold."""
+    """Whether a node invoked this graph. A remote caller cannot forge the node's `Runtime`."""
     runtimes = (value for value in settings.values() if isinstance(value, Runtime))
     return any(runtime.execution_info for runtime in runtimes)
 
@@ -72,6 +72,7 @@ def _is_served(graph: AnyGraph, settings: Mapping[str, Any]) -> bool:
 
 
 def _prepare_channels(graph: AnyGraph, settings: Mapping[str, Any]) -> None:
+    """On a server, which may prune old checkpoints, store whole values and not deltas."""
     if not _SERVER_KEYS.isdisjoint(settings):
         graph.channels = stored_whole(graph.channels)
 
@@ -92,7 +93,7 @@ async def _check_input(driver: Driver, graph: AnyGraph, input: Any, config: Any)
 
 
 def _check_values(graph: AnyGraph, values: Any) -> None:
-    """A caller may change the keys that the graph's input has, such as `messages`."""
+    """Check a state update. A remote caller may set only input keys, such as `messages`."""
     if not values:
         return
     input_keys = graph.builder.input_schema.__annotations__.keys()
@@ -109,7 +110,7 @@ def _check_plan_keys(values: Mapping[str, Any]) -> None:
 
 
 def _types_in(value: Any) -> Iterator[Any]:
-    """Each `type` at any depth. Decisions come alone, in LangChain's list, or by a pause's id."""
+    """Every `type` field at any depth, since decisions come alone, in a list or keyed by id."""
     if isinstance(value, Mapping):
         yield value.get("type")
         value = list(value.values())
@@ -118,6 +119,7 @@ def _types_in(value: Any) -> Iterator[Any]:
 
 
 def _require(kind: str) -> None:
+    """Raise `InputError` unless the server's operator has allowed this kind of input."""
     allowed = os.environ.get(ALLOWED_INPUTS, "").replace(",", " ").split()
     for name in allowed:
         require_known(f"entry in {ALLOWED_INPUTS}:", name, _KINDS)

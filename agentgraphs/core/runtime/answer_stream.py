@@ -1,4 +1,4 @@
-"""What a chat client hears of a run: the answer as it is written, and no other model's words."""
+"""Streaming the answer to a chat client, while hiding the tokens of all other model calls."""
 
 import uuid
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ from agentgraphs.core.state import Said
 
 
 class AnswerStream:
-    """Streams one node's part of the answer, going on from what earlier nodes have `said`."""
+    """Streams the answer from one node. `said` is what earlier nodes have already sent."""
 
     def __init__(self, said: Said | None) -> None:
         self.said = said or Said(id=str(uuid.uuid4()), text="")
@@ -28,12 +28,12 @@ class AnswerStream:
         self._role = "solver"
         handlers = getattr(self._config.get("callbacks"), "handlers", ())
         self._handlers = [one for one in handlers if isinstance(one, StreamMessagesHandler)]
-        # Its subclass, for `stream_events(version="v3")`, takes only whole messages from us.
+        # The handler's subclass for `stream_events(version="v3")` is sent only whole messages.
         self.is_heard = any(type(one) is StreamMessagesHandler for one in self._handlers)
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """Keep all in here out of `stream_mode="messages"`. A tag would not hush nested nodes."""
+        """Hide this block from `stream_mode="messages"`. A tag would not hide nested nodes."""
         config: Any = get_config()
         if self._handlers:
             config = config | {"callbacks": config["callbacks"].copy()}
@@ -46,13 +46,17 @@ class AnswerStream:
             var_child_runnable_config.reset(token)
 
     def listen(self, role: str, *, is_marked: bool) -> Callable[[str], None]:
-        """The function that takes one reply's text as it arrives."""
+        """Return a callback that takes a reply's chunks and streams the answer in them.
+
+        If `is_marked`, the answer is only what follows a marker such as "Answer:".
+        """
         self._role, reply, read = role, "", 0
 
         def take(text: str) -> None:
             nonlocal reply, read
             reply += text
-            if len(reply) - read > read // 500:  # Or a long reply would take quadratic time.
+            # Parse a long reply less often, since parsing it on every chunk takes quadratic time.
+            if len(reply) - read > read // 500:
                 read = len(reply)
                 answer = answer_so_far(reply, is_marked=is_marked)
                 if not self.said["text"].startswith(answer):
@@ -61,7 +65,7 @@ class AnswerStream:
         return take
 
     def say(self, text: str, *, last: bool = False) -> None:
-        """Bring the client's message up to `text`. One that it does not extend is taken back."""
+        """Send what `text` adds to the client's message. If they conflict, replace it."""
         if not text.startswith(self.said["text"]):
             self._push(RemoveMessage(id=self.said["id"]))
             self.said = Said(id=str(uuid.uuid4()), text="")

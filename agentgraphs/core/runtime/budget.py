@@ -1,4 +1,4 @@
-"""Limits on a run, and the meter that holds it to them."""
+"""`Budget`, the limits on a turn, and `Meter`, which counts usage and enforces them."""
 
 import threading
 import time
@@ -39,13 +39,14 @@ class Budget:
 
 
 class BudgetExceeded(Exception):
-    """A call was refused. The graph catches this and goes on to its best answer."""
+    """The budget refused a call. The graph catches this and answers from what it has."""
 
 
 class Meter:
-    """What one graph, or one task within it, has used.
+    """Counts what one graph, or one task within it, has used.
 
-    Meters form a tree: what one takes is taken from all above it, and must fit all their budgets.
+    Meters form a tree. Usage also counts in every ancestor, and must fit all their budgets. Each
+    budget keeps back one model call, so that the graph can always write an answer.
     """
 
     _lock = threading.RLock()
@@ -61,11 +62,12 @@ class Meter:
         self._graphs: dict[str, Meter] = {}
 
     def nested(self, turn_id: str, budget: Budget) -> "Meter":
-        """The meter of a graph that runs under this one: the same for each of its nodes."""
+        """The meter of a nested graph's turn. All the nodes of that turn get the same one."""
         return self._graphs.setdefault(turn_id, Meter(budget, self))
 
     @property
     def usage(self) -> Usage:
+        """What has been counted here and in the meters below."""
         with self._lock:
             return to_usage(self._tally)
 
@@ -75,15 +77,17 @@ class Meter:
 
     @seconds.setter
     def seconds(self, used: float) -> None:
+        """The running time so far. Setting it lets a resumed run continue its clock."""
         self._started = time.monotonic() - used
 
     @property
     def step_seconds(self) -> float:
+        """The time-out for one tool call: the strictest of the budgets that apply."""
         limits = [budget.step_seconds for _, budget in self._budgets() if budget.step_seconds]
         return min(limits, default=DEFAULT_STEP_SECONDS)
 
     def take(self, unit: str, role: str = "", *, final: bool = False) -> None:
-        """Count one call or step, or refuse it. A `final` call is the one that was kept back."""
+        """Count a call or step, or raise `BudgetExceeded`. `final` may use the answer's call."""
         with self._lock:
             if self.question:
                 self.exhausted = True
@@ -98,12 +102,13 @@ class Meter:
             self.add(Tally({(role, unit): 1}))
 
     def end_with(self, question: str) -> None:
-        """Refuse every further call of the whole run, which has to hear from the user first."""
+        """End the turn with a question for the user, refusing every further call in the run."""
         *_, root = self._lineage()
         root._question = root._question or question
 
     @property
     def question(self) -> str:
+        """The question given to `end_with` anywhere in the run, or ""."""
         return self.parent.question if self.parent else self._question
 
     def release(self, unit: str, role: str = "") -> None:
@@ -111,29 +116,33 @@ class Meter:
         self.add(Tally({(role, unit): -1}))
 
     def has_room_for(self, **amounts: int) -> bool:
-        """Whether so many calls or steps fit, besides the call that is kept back for the answer."""
+        """Whether these amounts fit, not counting the model call kept back for the answer."""
         with self._lock:
             return not any(self._refusal(*wanted, final=False) for wanted in amounts.items())
 
     @property
     def is_within_budget(self) -> bool:
-        """Whether time, tokens and money are left, and a call for the answer."""
+        """Whether time, tokens and money remain, as well as a model call for the answer."""
         return self.has_room_for(model_calls=0)
 
     def add(self, used: Tally) -> None:
+        """Count usage here and in every ancestor, without checking any limit."""
         with self._lock:
             for meter in self._lineage():
                 meter._tally.update(used)
 
     def absorb(self, other: "Meter") -> None:
-        """Take over what another meter of this run has used."""
+        """Move another meter's usage to this one, as when a prefetched read is claimed."""
         with self._lock:
             used = other._tally.copy()
             other.add(Tally({key: -amount for key, amount in used.items()}))
             self.add(used)
 
     def can_spare(self, units: Iterable[str], calls: int) -> bool:
-        """Whether calls that may be wasted would leave half of each limit, and 25 at least."""
+        """Whether the budgets can afford `calls` speculative calls, which may be wasted.
+
+        More than half of each limit must remain afterwards, and more than 25 of a limit on calls.
+        """
         with self._lock:
             for meter, budget in self._budgets():
                 for unit in units:
@@ -141,7 +150,7 @@ class Meter:
                         continue
                     used = meter._total(*(_TOKENS if unit == "tokens" else [unit]))
                     is_count = unit not in ("tokens", "cost_usd")
-                    # A call's cost is known only once it ends, so go by the mean.
+                    # A call's tokens and cost are unknown until it ends, so assume the mean so far.
                     each = 1 if is_count else used / max(meter._total("model_calls"), 1)
                     if limit - used - calls * each <= max(limit / 2, 25 * is_count):
                         return False
@@ -154,20 +163,20 @@ class Meter:
 
     @contextmanager
     def reserving(self, saved: Iterable[Usage]) -> Iterator[None]:
-        """Keep saved usage from being spent again, until `restore` has counted it."""
+        """Reserve the usage of saved tasks, so that new calls cannot spend it on resume."""
         self._reserved = sum(map(to_tally, saved), Tally())
         yield
-        with self._lock:  # Work that the budget kept from resuming had still used this.
+        with self._lock:  # Also count saved tasks that were never read back.
             self._restore(self._reserved)
 
     @property
     def clocks(self) -> list[float]:
-        """The seconds used of each time limit that holds here, from the outermost inwards."""
+        """The seconds used of each time limit that applies here, outermost first."""
         timed = [meter for meter, budget in self._budgets() if budget.seconds]
         return [meter.seconds for meter in reversed(timed)]
 
     def restore_clock(self, saved: Iterable[Sequence[float]]) -> None:
-        """Go on from the latest of these `clocks`. Time spent paused is not counted."""
+        """Continue from the latest of the saved `clocks`. Time spent paused is not counted."""
         if self.budget and self.budget.seconds:
             own = len(self.clocks) - 1
             used = [clocks[own] for clocks in saved if len(clocks) > own]
@@ -191,6 +200,7 @@ class Meter:
         return ((meter, meter.budget) for meter in self._lineage() if meter.budget)
 
     def _refusal(self, unit: str, amount: int, final: bool) -> tuple["Meter", str] | None:
+        """The meter and the name of the limit that refuse this amount, or None if it fits."""
         for meter, budget in self._budgets():
             kept_back = unit == "model_calls" and not final
             limit = getattr(budget, unit)
@@ -198,7 +208,7 @@ class Meter:
                 return meter, unit
             if not final and (spent := meter._spent_limit(budget)):
                 return meter, spent
-            final = False  # An outer graph keeps its last call for its own answer.
+            final = False  # A nested graph's answer may not use the call that an outer one keeps.
         return None
 
     def _spent_limit(self, budget: Budget) -> str | None:

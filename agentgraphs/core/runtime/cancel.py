@@ -1,4 +1,4 @@
-"""Stopping a blocking run. LangGraph would wait for a node, and so for all of a plan's steps."""
+"""Cancelling a sync run. LangGraph alone would wait for the node, and so for the whole plan."""
 
 import signal
 import threading
@@ -12,7 +12,7 @@ CANCELLED = "cancelled"
 
 
 def cancellable(chunks: Any, control: RunControl) -> Iterator[Any]:
-    """A graph's stream, which starts no further step after Ctrl-C or once it is closed."""
+    """Wrap a graph's stream, so that no further step starts after Ctrl-C or `close()`."""
     with closing(chunks):
         try:
             while True:

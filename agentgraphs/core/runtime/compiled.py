@@ -1,4 +1,4 @@
-"""The class of a pattern's graph: LangGraph's own, made safe to stop and to resume."""
+"""The compiled graph that every factory returns."""
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
@@ -14,20 +14,22 @@ from agentgraphs.core.runtime.cancel import cancellable
 from agentgraphs.core.runtime.drivers import Awaiting, Blocking
 from agentgraphs.core.runtime.resume import address_decision, each_pause_once
 
-MAX_SUPERSTEPS = 10_007  # As in LangGraph. It is the budget that ends a run.
+MAX_SUPERSTEPS = 10_007  # LangGraph's own default. The budget ends a run long before.
 INVOCATION = "__agentgraphs_invocation"
 """The key in `configurable` of a dict that all the nodes of one invocation share."""
 _FILLED_IN = {"tags", "metadata", "callbacks", "configurable"}
 
 
 class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
+    """LangGraph's compiled graph, plus input checks, cancelling and safe resuming."""
+
     def stream(self, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
         Blocking().adapt(admit)(Blocking(), self, input, config)
         address = Blocking().adapt(address_decision)
         input, config = address(Blocking(), self, input, self._with_limit(config))
         config = _with_invocation(config)
         if "langgraph_node" in ensure_config(config).get("metadata", {}):
-            with each_pause_once():  # Nested, it is cancelled with the graph around it.
+            with each_pause_once():  # A nested graph is cancelled with the outer one.
                 yield from super().stream(input, config, **kwargs)
             return
         control = kwargs["control"] = kwargs.get("control") or RunControl()
@@ -57,7 +59,7 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
         return _with_next(await super().aget_state(*args, **kwargs))
 
     def _with_limit(self, config: Any) -> Any:
-        """`batch`, chains and tools fill in a whole config, with a limit of only 25 supersteps."""
+        """Raise the `recursion_limit` of 25 that `batch`, chains and tools set by default."""
         given = config or {}
         is_chosen = "recursion_limit" in given and not given.keys() >= _FILLED_IN
         if is_chosen or ensure_config(config)["recursion_limit"] != DEFAULT_RECURSION_LIMIT:
@@ -67,6 +69,7 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
 
 def is_pattern(runnable: Any) -> bool:
+    """Whether this is one of our graphs, as opposed to any other runnable."""
     return isinstance(runnable, PatternGraph)
 
 
@@ -76,5 +79,5 @@ def _with_invocation(config: Any) -> Any:
 
 
 def _with_next(state: StateSnapshot) -> StateSnapshot:
-    """Killed between a node's writes and their checkpoint, a run would look finished."""
+    """Fill in `next`, or a run killed just before a node's checkpoint would look finished."""
     return state._replace(next=state.next or tuple(task.name for task in state.tasks))

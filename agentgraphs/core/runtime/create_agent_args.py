@@ -1,4 +1,4 @@
-"""`create_agent`'s spellings of our arguments and output, so that its callers need not change."""
+"""Accepting `create_agent`'s arguments and giving its output, so that callers can switch."""
 
 import json
 import logging
@@ -24,7 +24,7 @@ _REFUSED = {
 
 
 def in_our_words(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options with `system_prompt` as `instructions`, and a strategy as its schema."""
+    """Translate `system_prompt` to `instructions`, and a response strategy to its schema."""
     ours = {key: value for key, value in options.items() if key not in _REFUSED}
     for keyword, advice in _REFUSED.items():
         if options.get(keyword):
@@ -44,7 +44,7 @@ def in_our_words(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def structured_response(schema: Schema, output: Any) -> Any:
-    """`output` as an instance of its Pydantic model. A guardrail may have left it unfit."""
+    """`output` as its Pydantic model, or None if it no longer fits, as after redaction."""
     if output is None or isinstance(schema, dict):
         return output
     try:
@@ -58,6 +58,6 @@ def structured_response(schema: Schema, output: Any) -> Any:
 def _is_strategy(response_format: Any) -> bool:
     if response_format is None or is_schema(response_format):
         return False
-    from langchain.agents import structured_output as lc  # LangChain's agents load slowly.
+    from langchain.agents import structured_output as lc  # Imported late: it is slow.
 
     return isinstance(response_format, lc.ToolStrategy | lc.ProviderStrategy | lc.AutoStrategy)

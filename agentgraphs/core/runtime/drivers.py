@@ -1,8 +1,8 @@
-"""One body for `invoke` and `ainvoke`.
+"""Drivers, which let the same node code run under both `invoke` and `ainvoke`.
 
-Nodes are coroutines whose only I/O goes through a driver. Under `ainvoke` the driver awaits.
-Under `invoke` it blocks, so the coroutine never suspends and needs no event loop; that is why it
-also works inside a notebook's running one.
+Nodes are coroutines whose only I/O goes through a driver. Under `ainvoke` the driver awaits. Under
+`invoke` it blocks, so the coroutine never suspends and needs no event loop. That is why `invoke`
+also works in a notebook, where a loop is already running.
 """
 
 import asyncio
@@ -43,11 +43,13 @@ class Blocking:
     async def invoke(
         self, runnable: Runnable[Any, T], value: Any, config: RunnableConfig | None = None
     ) -> T:
+        """Invoke a runnable and return its output."""
         return runnable.invoke(value, config)
 
     async def stream(
         self, runnable: Runnable[Any, T], value: Any, take: Callable[[T], None]
     ) -> None:
+        """Stream a runnable, passing each chunk to `take`."""
         for chunk in runnable.stream(value):
             take(chunk)
 
@@ -60,17 +62,19 @@ class Blocking:
         return list(getattr(owner, method)(*args, **kwargs))
 
     async def offload(self, work: Callable[[], T]) -> T:
-        """Do work that may block."""
+        """Call a function that may block. The async driver does so in a thread."""
         return work()
 
     async def sleep(self, seconds: float) -> None:
+        """Wait for this many seconds."""
         time.sleep(seconds)
 
     async def wait(self, future: Future[Any], seconds: float | None = None) -> None:
+        """Wait until the future is done or `seconds` pass. Its error is not raised."""
         concurrent.futures.wait([future], seconds)
 
     def spawn(self, body: Body[T]) -> Future[T]:
-        """Run a coroutine beside this one."""
+        """Run a coroutine function concurrently, and return its future."""
         return in_thread(self.adapt(body))
 
     def detach(self, blocking: Callable[[], T] | None, awaiting: Body[T] | None) -> Future[T]:
@@ -82,7 +86,7 @@ class Blocking:
 
 
 class Awaiting:
-    """The driver under `ainvoke`, `astream` and `abatch`."""
+    """The driver under `ainvoke`, `astream` and `abatch`. See `Blocking` for its methods."""
 
     def adapt(self, body: Body[Any]) -> Callable[..., Any]:
         async def run_to_end(*args: Any) -> Any:
@@ -137,7 +141,7 @@ Driver = Blocking | Awaiting
 
 
 class DualRunnable(Runnable[Any, Any]):
-    """One coroutine as a sync and an async node. A `RunnableLambda` would trace it twice."""
+    """A coroutine as a node for both drivers. A `RunnableLambda` would trace it twice."""
 
     def __init__(self, name: str, body: Callable[[Driver, Any], Coroutine[Any, Any, Any]]) -> None:
         self.name, self._body = name, body

@@ -1,4 +1,4 @@
-"""The places where middleware joins a run. `core/middleware` fills them in."""
+"""The points at which a run calls middleware. `core/middleware/` implements them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from agentgraphs.core.runtime.drivers import Body
 
 
 class Verdict(TypedDict):
-    """A call as middleware left it. With a `refusal`, it must not be made."""
+    """A tool call after the guards have seen it. If `refusal` is set, it must not be made."""
 
     id: str
     tool: str
@@ -20,7 +20,7 @@ class Verdict(TypedDict):
 
 @dataclass(frozen=True)
 class Hooks:
-    """Empty for a graph with no middleware, which then pays nothing for it."""
+    """A graph's middleware, as functions that the core calls. Empty if the graph has none."""
 
     stack: Any = None
     model_call: Body[Any] | None = None
@@ -34,6 +34,6 @@ class Hooks:
     decisions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For gated tools, the only decisions that a person may make."""
     sees_calls: bool = False
-    """Whether a hook looks at each call, and so may judge it by the calls before it."""
+    """Whether an `after_model` hook inspects each tool call, along with the earlier ones."""
     may_change_replies: bool = False
     may_change_answer: bool = False

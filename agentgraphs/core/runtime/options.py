@@ -128,9 +128,9 @@ class Setup:
         self.custom_hints = custom_hints([*self.hooks.state_schemas, *([schema] if schema else [])])
         self.is_executor = False
         self.chosen: dict[str, Any] = {}
-        """For a ready graph: what the caller's context chose, for the turn to remember."""
+        """In a ready graph (`serving/`): the caller's choices, which the turn stores."""
         self.trust: Trust | None = None
-        """Only `program` can honour it."""
+        """The rules for untrusted tools. Only the `program` pattern sets them."""
         self.prompts = customise(prompts, options.get("prompts"), options.get("examples"))
         self.loaded: dict[str, BaseChatModel] = {}
         self._model = model
@@ -139,21 +139,24 @@ class Setup:
 
     @property
     def response_format(self) -> Schema | None:
+        """The schema that the answer must fit, if the caller gave one."""
         return cast(Schema | None, self.options.get("response_format"))
 
     def spec(self, role: str) -> ModelSpec:
+        """The model or model name for a role, which defaults to the graph's main model."""
         return (self.options.get("models") or {}).get(role) or self._model
 
     def load(self, role: str) -> BaseChatModel:
-        """May block: the embedded model is downloaded and started here."""
+        """Load and cache a role's model. This may block while the embedded model downloads."""
         return self.loaded.setdefault(role, resolve_model(self.spec(role)))
 
     def is_free(self, role: str) -> bool:
+        """Whether the role uses the embedded local model, whose calls cost nothing."""
         spec = self.spec(role)
         return isinstance(spec, str | None) and model_name(spec).partition(":")[0] == "local"
 
     def with_tool(self, tool: BaseTool) -> "Setup":
-        """A copy that also has this tool. It is kept, and so are the executors that it builds."""
+        """A copy of this setup with one more tool. It is cached, so its executors are reused."""
         if tool.name not in self._with_tool:
             own = copy.copy(self)
             own.tools, own._agents = self.tools | make_toolbox([tool]), {}
@@ -161,7 +164,7 @@ class Setup:
         return self._with_tool[tool.name]
 
     def agent(self, factory: Callable[..., Runnable[Any, Any]], role: str) -> Runnable[Any, Any]:
-        """Another pattern, with this graph's tools and the model of one of its roles."""
+        """Build and cache an executor: a pattern with this graph's tools and a role's model."""
         if (factory, role) not in self._agents:
             tools = [tool.runnable for tool in self.tools.values()]
             options = {key: value for key, value in self.options.items() if key in _PASSED_DOWN}
@@ -174,7 +177,7 @@ class Setup:
 
 
 def on_date(today: date | str, now: datetime) -> datetime:
-    """The moment that `today` stands for. A date alone takes its time of day from `now`."""
+    """The option `today` as a datetime. A bare date takes its time of day from `now`."""
     if isinstance(today, str):
         with suppress(ValueError):
             today = (datetime if ":" in today else date).fromisoformat(today)
@@ -186,7 +189,7 @@ def on_date(today: date | str, now: datetime) -> datetime:
 
 
 def at_least(minimum: int, **settings: Any) -> None:
-    """Check a pattern's own counts."""
+    """Raise `ConfigError` unless each setting is a whole number of at least `minimum`."""
     for name, value in settings.items():
         if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
             raise ConfigError(
@@ -195,7 +198,7 @@ def at_least(minimum: int, **settings: Any) -> None:
 
 
 def between(low: float, high: float, **settings: Any) -> None:
-    """Check a pattern's own weights and thresholds."""
+    """Raise `ConfigError` unless each setting is a number from `low` to `high`."""
     for name, value in settings.items():
         if not isinstance(value, int | float) or not low <= value <= high:
             raise ConfigError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")

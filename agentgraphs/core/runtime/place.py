@@ -1,4 +1,4 @@
-"""Where a call stands in its turn, which tells a replay of a write from a new write."""
+"""A call's position in its turn, by which the ledger tells a replayed write from a new one."""
 
 import hashlib
 import json
@@ -10,34 +10,36 @@ from agentgraphs.core.state import Result
 
 
 def digest(*content: Any, length: int = 24) -> str:
-    """A short text that changes with the content."""
+    """A short hash of JSON-like values."""
     return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()[:length]
 
 
 def tokens_in(results: Iterable[Result]) -> frozenset[str]:
+    """The repeat tokens of the held writes among these results. See `Outcome.held`."""
     return frozenset(token for result in results for token in result.get("held", ()))
 
 
 @dataclass(frozen=True)
 class Place:
-    """A call's address. It is the same when the call is reached again by a resume or a rewind.
+    """A call's address, which is the same when a resume or a rewind reaches the call again.
 
-    A plan here is all the calls that one reply of a model asked for: a list of steps, a program,
-    or one turn of ReAct. Equal calls in one plan are meant. An equal call in another plan may be
-    the model starting again from the top.
+    A plan here is all the calls that one reply of a model asked for: a list of steps, a program, or
+    one round of ReAct. Identical calls within one plan are taken to be deliberate. An identical
+    call in another plan may be a mistake, where the model has started the task again.
     """
 
     plan: str
     step: str = ""
     told: frozenset[str] = frozenset()
-    """The tokens of the held writes that the model has been told of. It may ask for them again."""
+    """The tokens of held writes that the model was told of, and so may now repeat."""
     seen: frozenset[str] = frozenset()
     """The ids of changes that the model saw succeed, with no error since. It may repeat them."""
     same_line: str | None = None
-    """The id of a change that this very line of code made in an earlier program."""
+    """The id of a change that the same line of code made in an earlier program."""
 
     @property
     def path(self) -> str:
+        """The place as one text, under which the ledger records the call."""
         return self.plan + self.step
 
     def at(self, step: str | int) -> "Place":

@@ -1,6 +1,6 @@
-"""What LangGraph leaves open when a run resumes: whom a decision is for, and what was spent.
+"""Resuming safely: sending a decision to the right pause, and finding what was already spent.
 
-Only this module and `saving.py` read LangGraph's private keys.
+LangGraph has no public API for either, so this module reads its private keys.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,14 +21,15 @@ from langgraph.types import Command, _interrupt_id
 
 from agentgraphs.core.runtime.drivers import Driver
 
-# LangGraph keeps a decision that has no id for the whole superstep, and hands it to any task that
-# pauses, in this resume or a later one. The next three functions make it serve one pause.
+# A decision is the value of `Command(resume=...)`. If it names no interrupt id, LangGraph keeps it
+# for the whole superstep and hands it to any task that pauses, even in a later resume. One approval
+# could then approve a second call. The next three functions make it answer only one pause.
 
 
 async def address_decision(
     driver: Driver, graph: Pregel[Any, Any, Any, Any], input: Any, config: Any
 ) -> tuple[Any, Any]:
-    """The input and config, with a decision that has no id bound to the pause that is waiting."""
+    """Address a decision with no interrupt id to the waiting pause. Returns input and config."""
     settings = ensure_config(config)["configurable"]
     if keys.CONFIG_KEY_SCRATCHPAD in settings:
         return input, await _address_outer_decision(driver, settings, config)
@@ -41,12 +42,14 @@ async def address_decision(
         return input, config
     pauses = (await driver.call(graph, "get_state", config)).interrupts
     if len(pauses) > 1 or (not pauses and settings.get("checkpoint_id")):
-        return input, config  # LangGraph refuses the first, and the second replays a past pause.
+        # LangGraph itself refuses one decision for several pauses. With no pause and a
+        # `checkpoint_id`, the caller is replaying a past pause.
+        return input, config
     return replace(input, resume={pause.id: input.resume for pause in pauses}), config
 
 
 async def _address_outer_decision(driver: Driver, settings: dict[str, Any], config: Any) -> Any:
-    """Inside another graph, only the pause that it reported may take its decision."""
+    """In a nested graph: give the outer graph's decision only to the pause that it showed."""
     outer = settings[keys.CONFIG_KEY_SCRATCHPAD]
     if outer.get_null_resume(False) is None:
         return config
@@ -101,7 +104,7 @@ def _task_ids(namespace: str) -> list[str]:
 
 @contextmanager
 def each_pause_once() -> Iterator[None]:
-    """A nested graph raises a task's pause, and then again with the node around that task."""
+    """Drop duplicate interrupts. A nested graph raises each for its task and for its node."""
     try:
         yield
     except GraphInterrupt as raised:
@@ -111,10 +114,10 @@ def each_pause_once() -> Iterator[None]:
 
 
 async def saved_work(driver: Driver) -> list[dict[str, Any]]:
-    """What this node had saved, at any depth, before it was stopped. Each entry has a `usage`.
+    """The records that this node's tasks and nested graphs saved before a pause or a crash.
 
-    Saved tasks are read back one by one, and those of a nested graph only once it runs again.
-    By then another step could have spent what they had already spent.
+    Each has a `usage`, which the meter reserves up front. LangGraph reads saved tasks back only one
+    by one, and by then a new call could have spent the same budget again.
     """
     settings = get_config()["configurable"]
     saver = settings.get(keys.CONFIG_KEY_CHECKPOINTER)
@@ -152,7 +155,7 @@ async def saved_work(driver: Driver) -> list[dict[str, Any]]:
 async def _since(
     driver: Driver, saver: BaseCheckpointSaver[Any], thread_id: str, start: str
 ) -> Sequence[CheckpointTuple]:
-    """A thread's checkpoints, back to `start` at least. Databases list the newest first."""
+    """A thread's checkpoints, at least back to `start`. Database savers list the newest first."""
     thread = {"configurable": {"thread_id": thread_id}}
     limit = None if isinstance(saver, InMemorySaver) else 16
     while True:
@@ -163,13 +166,14 @@ async def _since(
 
 
 def _work_in(stored: CheckpointTuple, *, is_own: bool) -> list[Any]:
+    """The records with usage in one checkpoint. `is_own` means that it is this node's graph's."""
     writes = stored.pending_writes or ()
     tasks = [*{task: value for task, channel, value in writes if channel == keys.RETURN}.values()]
     if is_own:
         return tasks
     ended = {channel: value for _, channel, value in writes}
     state = stored.checkpoint["channel_values"] | ended
-    if END in state:  # A group of tasks, such as a fan-out, that had ended.
+    if END in state:  # A finished subgraph from `Tasks`, whose output has the group's usage.
         return [state[END]]
     if "_turn" not in state:
         return tasks
@@ -178,7 +182,7 @@ def _work_in(stored: CheckpointTuple, *, is_own: bool) -> list[Any]:
 
 
 def _has_usage(work: Any) -> bool:
-    """Other libraries' graphs may be nested here too."""
+    """Whether a record has our `usage`. Those of other libraries' nested graphs do not."""
     match work:
         case {"usage": {"by_role": dict(), "steps": int()}}:
             return True

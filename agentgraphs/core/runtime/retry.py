@@ -1,4 +1,4 @@
-"""Trying one call again when its failure may pass."""
+"""Retrying a call after a transient failure, such as a rate limit or a lost connection."""
 
 import re
 import time
@@ -18,7 +18,7 @@ T = TypeVar("T")
 LONGEST_DELAY = 60.0
 
 _BACK_OFF = tenacity.wait_exponential(0.25) + tenacity.wait_random(0, 0.25)
-# Rate limits count by the minute, so five of these waits add up to one.
+# Rate limits are usually per minute, and five of these waits add up to about a minute.
 _THROTTLED = tenacity.wait_exponential(2) + tenacity.wait_random(0, 2)
 
 # HTTP clients share no base class, and importing each of them to test for it would be slow.
@@ -46,9 +46,12 @@ async def retrying(
     attempts: int,
     may_pass: Callable[[Exception], bool] | None = None,
 ) -> T:
-    """Back off between attempts, for as long as the server asks if it says."""
+    """Make a call up to `attempts` times, waiting for `Retry-After` or else backing off.
 
-    if attempts == 1:  # As for most tools. Tenacity would cost more than a quick tool does.
+    `may_pass` says which errors are worth a retry, and defaults to `is_transient`.
+    """
+
+    if attempts == 1:  # The usual case for tools. Tenacity takes longer than a quick tool does.
         run.stop_if_drained()
         return await call()
 
@@ -73,6 +76,7 @@ async def retrying(
 
 
 def is_transient(error: BaseException) -> bool:
+    """Whether a retry may succeed: after a rate limit, a server error or a network fault."""
     if OUT_OF_CREDIT.intersection(_codes(error)):
         return False
     if isinstance(error, ProviderError):
@@ -89,11 +93,12 @@ def is_network_error(error: BaseException) -> bool:
 
 
 def is_time_out(error: BaseException) -> bool:
+    """Whether the error is a time-out, going by the names of its classes."""
     return any("Timeout" in kind.__name__ for kind in type(error).__mro__)
 
 
 def status_of(error: BaseException) -> int | None:
-    """The HTTP status behind an error. Inside a stream, it is the one that its code stands for."""
+    """The HTTP status of an error. An error in mid-stream has only a code, which is mapped."""
     for code in _codes(error):
         if re.fullmatch(r"[45]\d\d", code):
             return int(code)
@@ -150,6 +155,7 @@ def _at(value: Any, *path: str) -> Any:
 
 
 def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and then each error in its `__cause__` chain."""
     while error:
         yield error
         error = error.__cause__

@@ -1,4 +1,4 @@
-"""What a node is given besides its state."""
+"""`Run`, the context that every node gets along with the state."""
 
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -32,7 +32,7 @@ _current: ContextVar["Run | None"] = ContextVar("agentgraphs_run", default=None)
 
 @dataclass
 class Run:
-    """One turn, as a node or a task within it sees it. `ask`, `call_all` and the like take it."""
+    """What a node or task needs to call models and tools: its turn, setup, meter and ledger."""
 
     setup: Setup
     turn: Turn
@@ -43,32 +43,34 @@ class Run:
     """The state as the node began, for tools that ask for it."""
     ledger: Ledger
     history: str = ""
-    """The notice of writes that the conversation does not show, ready for a prompt, or ""."""
+    """A paragraph for prompts on earlier writes that the conversation does not show, or ""."""
     place: Place | None = None
-    """Inside a step: where its call stands in the turn."""
+    """Inside a step: the address of its call, for the ledger."""
     while_waiting: Callable[[], Awaitable[None]] | None = None
     """Called several times a second while a tool runs."""
     hides_data: bool = False
     """Whether tools' data must be kept out of messages for the model, as it may be untrusted."""
     in_task: bool = False
     has_asked: bool = False
+    """Whether this node or task has called a model, after which `Tasks.finish` refuses to run."""
     retrieved: list[Passage] | None = None
-    """What nested graphs found, if this graph or one around it cites."""
+    """The passages that nested graphs retrieved. None unless some graph has `cite=True`."""
     slots: Slots = field(default_factory=lambda: Slots(max_in_flight()))
     custom: CustomState = field(default_factory=CustomState)
     guard_lock: Slots = field(default_factory=lambda: Slots(1))
     """Held while middleware checks a call. A node's tasks and executors share it."""
     wrapped_models: dict[str, Model] = field(default_factory=dict)
-    """By role. A configurable model is built afresh whenever it is resolved, so it is kept."""
+    """Resolved models by role, cached because resolving a configurable model rebuilds it."""
     answer_stream: AnswerStream | None = None
-    """In a chat, and only in its outermost graph."""
+    """Streams the answer to the client. Set only in the outermost graph of a chat."""
     pauses: list[Interrupt] = field(default_factory=list)
-    """In a chat, those that this node has come to. The client is shown the first."""
+    """With `pauses_singly`, the interrupts that this node has hit. Only the first is raised."""
     seen_cut: set[str] = field(default_factory=set)
-    """The steps whose results a model has seen cut during this node."""
+    """The ids of steps whose results were truncated in a prompt during this node."""
 
     @property
     def task(self) -> str:
+        """What the user asked for in this turn."""
         return self.turn["task"]
 
     @property
@@ -78,41 +80,43 @@ class Run:
 
     @property
     def tools(self) -> Toolbox:
+        """The graph's tools, by name."""
         return self.setup.tools
 
     @property
     def pauses_singly(self) -> bool:
         """Whether a person is asked about one call at a time.
 
-        A chat client or a caller of `create_agent` answers no pause by id, and a hook that judges
-        a call must know what came of the one before it.
+        Chat clients and code written for `create_agent` cannot answer several pauses by id. Also, a
+        guard that judges a call needs the outcome of the call before it.
         """
         hooks = self.setup.hooks
         return bool(self.turn.get("chat") or hooks.decisions or hooks.sees_calls)
 
     @property
     def is_old_turn(self) -> bool:
-        """Whether release 0.2 or earlier began this turn, which must then resume as it started."""
+        """Whether release 0.2 or earlier began this turn, so it resumes by the old rules."""
         return "format" not in self.turn
 
     @property
     def cites(self) -> bool:
+        """Whether the graph was built with `cite=True`."""
         return bool(self.setup.options.get("cite"))
 
     def plan_place(self, plan: Any) -> Place:
-        """The place of the plan that this node runs. The count of steps parts two equal plans."""
+        """The `Place` of this node's plan. The step count tells two identical plans apart."""
         name = f"{scope_of_turn(self.turn)}/{digest(self.state['usage']['steps'], plan)}"
         return Place(name, told=tokens_in(self.state["results"].values()))
 
     def stop_if_drained(self) -> None:
-        """Start nothing new once the run is cancelled or its worker is shutting down."""
+        """Raise `GraphDrained` if the run is cancelled or its server is shutting down."""
         if self.control.drain_requested:
             raise GraphDrained(self.control.drain_reason or "shutdown")
         if self.slots.is_abandoned:
             raise GraphDrained(CANCELLED)
 
     async def wait_a_while(self, future: Future[Any], seconds: float = math.inf) -> None:
-        """Wait briefly for background work, and give it up if the run is cancelled."""
+        """Wait briefly for a future, or raise if the run is cancelled. Call it in a loop."""
         if self.control.drain_reason == CANCELLED:
             raise GraphDrained(CANCELLED)
         if self.while_waiting:
@@ -127,7 +131,7 @@ class Run:
 
     @asynccontextmanager
     async def holding(self, slots: Slots | None) -> AsyncIterator[None]:
-        """Wait for one of these slots, if there are any to wait for, and hold it in here."""
+        """Hold one of these slots during the block. With None, there is no limit."""
         if not slots:
             yield
             return
@@ -141,7 +145,7 @@ class Run:
 
     @asynccontextmanager
     async def in_flight(self) -> AsyncIterator["Run"]:
-        """Wait for a turn to make one call. If that is given up, work nested in it stops."""
+        """Hold a concurrency slot for one call. If the call is abandoned, nested work stops."""
         request = self.slots.request()
         own = replace(self, slots=Slots(1, self.slots), place=None)
         try:
@@ -158,7 +162,7 @@ class Run:
 
     @contextmanager
     def enclosing(self) -> Iterator[None]:
-        """Put any graph that is invoked in here, however indirectly, under this run's limits."""
+        """Make this the `enclosing_run`, so that graphs invoked in the block obey its limits."""
         token = _current.set(self)
         try:
             with self.custom.in_config() if self.custom.channels else nullcontext():
@@ -168,11 +172,12 @@ class Run:
 
     @contextmanager
     def apart(self) -> Iterator["Run"]:
-        """Like `enclosing`, on a meter that counts only what happens in here."""
+        """Like `enclosing`, but with a child meter that counts only this block's usage."""
         own = replace(self, meter=Meter(parent=self.meter))
         with own.enclosing():
             yield own
 
 
 def enclosing_run() -> Run | None:
+    """The run of the node or task that the calling code is running inside, if any."""
     return _current.get()

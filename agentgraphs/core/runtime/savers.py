@@ -16,7 +16,7 @@ from agentgraphs.errors import ConfigError
 
 
 def stored_whole(channels: Mapping[str, Any]) -> dict[str, Any]:
-    """The same channels, but each stores its whole value whenever that changes.
+    """Copies of the channels that store their whole value on each change, and not a delta.
 
     A server may prune any thread at any time, as Aegra's `keep_latest` does.
     """
@@ -39,14 +39,14 @@ async def require_history(
     saver = next((one for one in candidates if isinstance(one, BaseCheckpointSaver)), None)
     if saver is None or graph.checkpointer is False or "thread_id" not in settings:
         return
-    # These are known by name, since their packages are optional. Redis has shallow savers too.
+    # Match shallow savers by class name, since their packages (Postgres, Redis) are optional.
     if any("Shallow" in kind.__name__ for kind in type(saver).__mro__):
         raise ConfigError(
             f"{type(saver).__name__} keeps only a thread's latest checkpoint, so it would lose the "
             "conversation. Use a checkpointer that keeps history, such as PostgresSaver."
         )
     thread, namespace = str(settings["thread_id"]), settings.get("checkpoint_ns", "")
-    if graph.checkpointer is True:  # It keeps one conversation, in a namespace with no task ids.
+    if graph.checkpointer is True:  # Such a subgraph's namespace has no task ids.
         namespace = "|".join(part.partition(":")[0] for part in namespace.split("|"))
     config = {"configurable": {**settings, "thread_id": thread, "checkpoint_ns": namespace}}
     if lost := await _lost_keys(driver, saver, graph.channels, config):

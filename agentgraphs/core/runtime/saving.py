@@ -1,4 +1,4 @@
-"""Saving a task sooner than LangGraph would, or not at all. Both need its private keys."""
+"""Saving a task sooner than LangGraph would, or not at all. Both use its private config keys."""
 
 import itertools
 import time
@@ -13,11 +13,12 @@ from langgraph.runtime import get_runtime
 from agentgraphs.core.runtime.run import Run
 
 _CHECKPOINT_SECONDS = 5.0
-_RESUMABLE = "__agentgraphs_resumable"  # Unsaved work that pauses is done again, as a task.
+# Tells unsaved work that it may pause, because it will then be redone as a saved task.
+_RESUMABLE = "__agentgraphs_resumable"
 
 
 async def save_now(run: Run, record: dict[str, Any]) -> None:
-    """Store the running task's result. LangGraph would do so while the next task already ran."""
+    """Store the running task's result now. LangGraph would let the next task start first."""
     if (saver := _eager_saver()) and (task := get_runtime().execution_info):
         await wait_for_checkpoints(run)
         place, writes = _places()[task.checkpoint_id], [(keys.RETURN, record)]
@@ -25,7 +26,7 @@ async def save_now(run: Run, record: dict[str, Any]) -> None:
 
 
 async def wait_for_checkpoints(run: Run) -> None:
-    """LangGraph stores checkpoints in the background. A crash before then would lose the plan."""
+    """Wait for LangGraph's background saves, so that a crash cannot lose the running plan."""
     if not (saver := _eager_saver()):
         return
     places, deadline = _places(), time.monotonic() + _CHECKPOINT_SECONDS
@@ -48,9 +49,10 @@ def _eager_saver() -> Any:
 
 
 def _places() -> dict[str, RunnableConfig]:
-    """By id, the config of each checkpoint that the running task is under."""
+    """By id, the configs of the current checkpoints of this graph and those around it."""
     settings = get_config()["configurable"]
-    # A checkpoint is listed under its graph's namespace, and under its tasks' longer ones.
+    # A checkpoint is listed under its graph's namespace and its tasks' longer ones. The shortest
+    # sorts last, and so wins.
     listed = sorted(settings["checkpoint_map"].items(), key=lambda pair: -len(pair[0]))
     thread = {"thread_id": settings["thread_id"]}
     return {
@@ -60,13 +62,13 @@ def _places() -> dict[str, RunnableConfig]:
 
 
 def is_resumable() -> bool:
-    """Whether a pause here could be answered. A `thread_id` alone is not enough."""
+    """Whether the run could be resumed after a pause, which needs a checkpointer."""
     settings = get_config()["configurable"]
     return bool(settings.get(keys.CONFIG_KEY_CHECKPOINTER) or settings.get(_RESUMABLE))
 
 
 def unsaved_config() -> RunnableConfig:
-    """This node's config, for work that runs in no fixed order and so must save nothing."""
+    """This node's config without its checkpointer, for prefetching, which has no fixed order."""
     config = get_config()
     settings = dict(config["configurable"])
     settings.pop(keys.CONFIG_KEY_CALL, None)

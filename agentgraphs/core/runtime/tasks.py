@@ -47,7 +47,10 @@ class _Task:
 
 
 class Tasks:
-    """A group of tasks. A running task may add more. Each awaits `on_end` with its record."""
+    """A group of parallel tasks, to which a running task may add more.
+
+    Each task awaits `on_end` with its record just before it returns.
+    """
 
     def __init__(
         self, run: Run, on_end: Callable[[Run, Record], Awaitable[None]] | None = None
@@ -60,6 +63,7 @@ class Tasks:
         self._changed: Future[None] = Future()
 
     def add(self, name: str, work: Callable[[Run], Awaitable[Record]]) -> Future[Record]:
+        """Queue a task, and return the future of its record. Tasks run during `finish`."""
         task = _Task(name, work, Meter(parent=self._meter))
         self._outcomes.append(task.outcome)
         self._queued.append(task)
@@ -67,7 +71,7 @@ class Tasks:
         return task.outcome
 
     async def run(self, name: str, work: Callable[[Run], Awaitable[Record]]) -> Record:
-        """Run just this task."""
+        """Run one task in an empty group, and return its record."""
         self.add(name, work)
         [record] = await self.finish()
         return record
@@ -86,7 +90,7 @@ class Tasks:
         return await self._launch_in_subgraph(max_in_flight())
 
     async def _launch_in_subgraph(self, window: int) -> list[Record]:
-        """Tasks that a task starts need workers of their own: the outer ones may all be waiting."""
+        """Give nested tasks their own workers. Waiting outer tasks may hold all the others."""
 
         async def launch(_: Any) -> Record:
             records = await self._launch_all(window)
@@ -144,6 +148,7 @@ class Tasks:
         launched.add_done_callback(lambda done: self._settle(task, done))
 
     def _settle(self, task: _Task, done: Future[Record]) -> None:
+        """Take in a task's record, whether it has just run or was read from a checkpoint."""
         try:
             record = done.result()
             task.meter.restore(record["usage"])
@@ -162,7 +167,7 @@ class Blocked(GraphBubbleUp):
 
 
 async def outcome_of(run: Run, outcome: Future[Record]) -> Record:
-    """Wait, inside one task, for an earlier one."""
+    """Wait inside a task for an earlier task's record. Raises `Blocked` if that one raised."""
     await run.driver.wait(outcome)
     if outcome.exception():
         raise Blocked
@@ -172,7 +177,7 @@ async def outcome_of(run: Run, outcome: Future[Record]) -> Record:
 async def parallel(
     run: Run, name: str, work: Callable[[Run, T], Awaitable[R]], items: Iterable[T]
 ) -> list[R]:
-    """Do `work` on each item at once, leaving out those that the budget stops.
+    """Run `work` on all items in parallel, omitting the results of any that the budget stops.
 
     Items and results must be plain JSON, and `work` must use the run that it is handed.
     """
@@ -193,7 +198,7 @@ async def parallel(
 
 
 async def saved(run: Run, name: str, work: Callable[[Run], Awaitable[R]]) -> R:
-    """Do `work` once, even if the node around it runs again."""
+    """Run `work` as a task, so that its result is reused if the node runs again on resume."""
     for value in await parallel(run, name, lambda run, _: work(run), [None]):
         return value
     raise BudgetExceeded("The budget ran out.")
@@ -211,9 +216,10 @@ def _gather(outcomes: list[Future[Record]]) -> list[Record]:
 
 @contextmanager
 def _no_garbage_collection() -> Iterator[None]:
-    """To launch a task, LangGraph copies a dict of futures that another thread pops from.
+    """Work around a race in LangGraph on Python 3.11.
 
-    That is atomic, except on Python 3.11 when a collection starts midway and switches threads.
+    To launch a task, LangGraph copies a dict that another thread pops from. The copy is atomic
+    unless a garbage collection starts midway and switches threads.
     """
     if sys.version_info >= (3, 12):
         yield
@@ -229,5 +235,6 @@ def _no_garbage_collection() -> Iterator[None]:
 
 
 def signal(future: Future[None]) -> None:
+    """Wake whoever waits on the future. It does no harm if that is already done."""
     with suppress(InvalidStateError):
         future.set_result(None)

@@ -18,7 +18,10 @@ _loop_lock = threading.Lock()
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
-    """Start at once. A `ThreadPoolExecutor` is joined at exit, so one stuck tool would hang it."""
+    """Run `work` in a daemon thread, and return its future.
+
+    A `ThreadPoolExecutor` is joined at exit, so one stuck tool would hang it.
+    """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -33,13 +36,13 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
 
 
 def background_loop() -> asyncio.AbstractEventLoop:
-    """One loop for all async tools under `invoke`, as their clients are bound to a loop."""
+    """The one event loop for async tools under `invoke`, as their clients are tied to a loop."""
     with _loop_lock:
         return _loop(os.getpid())
 
 
 class _Pool:
-    """Threads are used again, since starting one takes longer than a quick tool does."""
+    """Daemon threads that are reused, since starting one takes longer than a quick tool does."""
 
     def __init__(self) -> None:
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
@@ -56,11 +59,12 @@ class _Pool:
                 self._jobs.get(timeout=_IDLE_SECONDS)()
                 self._idle.release()
             except Empty:
-                if self._idle.acquire(blocking=False):  # Otherwise a job is on its way.
+                # This fails only if `start` has just counted on an idle thread for a new job.
+                if self._idle.acquire(blocking=False):
                     return
 
 
-# These are by process, because a forked one has its parent's objects but none of its threads.
+# These are cached by process id, because a forked process inherits objects but not threads.
 @functools.cache
 def _pool(process: int) -> _Pool:
     return _Pool()
@@ -72,7 +76,7 @@ def _loop(process: int) -> asyncio.AbstractEventLoop:
 
     def serve() -> None:
         while True:
-            # These reach the tool's caller too. They must not stop the other tools' loop.
+            # The tool's caller gets these through its future. Other tools still need the loop.
             with suppress(SystemExit, KeyboardInterrupt):
                 loop.run_forever()
 

@@ -1,1 +1,1 @@
-"""Calling a tool: its arguments checked, a person asked if need be, and its result kept."""
+"""Calling a tool: checking its arguments, asking for approval, and recording its result."""

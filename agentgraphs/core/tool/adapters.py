@@ -1,4 +1,4 @@
-"""Running one tool, of any kind, for no longer than a step may take."""
+"""Invoking a tool, runnable or function, sync or async, with a time-out."""
 
 import asyncio
 import functools
@@ -28,7 +28,7 @@ _TAKEN_NAMES = frozenset({"self", "config", "run_manager", "callbacks"})
 
 
 class TimedOut(ToolError):
-    """A call was given up at `step_seconds`, and may still be running."""
+    """A call was abandoned after `step_seconds`, and may still be running."""
 
     def __init__(self, message: str, running: Future[Any] | None = None) -> None:
         super().__init__(message)
@@ -36,11 +36,11 @@ class TimedOut(ToolError):
 
 
 async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: str) -> Returned:
-    """The tool's own return value, not the text that LangChain would make of it."""
+    """Call a LangChain tool, and return its own value and not LangChain's text of it."""
     config: RunnableConfig = {"metadata": {"tool_call_id": call_id}}
     forms, tool = _forms_of(tool), _passing_all(tool, args)
     args = _under_aliases(tool, args)
-    # Given bare, such arguments would be taken for a whole call.
+    # LangChain would mistake such arguments for a whole tool call, so they go through ToolNode.
     looks_like_call = args.get("type") == "tool_call"
     if tool.response_format == "content" and not (looks_like_call or _has_injected_arguments(tool)):
         quiet = tool.handle_tool_error or tool.handle_validation_error
@@ -60,7 +60,7 @@ async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: s
 
     node = ToolNode([_keeping_value(tool, returned)], handle_tool_errors=False, messages_key=_CALL)
     call = {"type": "tool_call", "id": call_id, "name": tool.name, "args": args}
-    # Inside a fan-out, ToolNode would not find the state by itself.
+    # Pass the state explicitly, since ToolNode cannot find it from inside a nested task.
     state = {**run.state, **run.custom.values, _CALL: [AIMessage("", tool_calls=[call])]}
     reading = _Reading(run, node, value_in)
     return cast(Returned, await _within_time(run, reading, state, config, *forms))
@@ -84,7 +84,7 @@ async def invoke_foreign(
 
 
 class _Reading(Runnable[Any, Any]):
-    """A call and the reading of its result, as one: a generator does its work when it is read."""
+    """Calls a runnable and converts its result, so that the time-out covers a generator too."""
 
     def __init__(self, run: Run, inner: Runnable[Any, Any], pick: Callable[[Any], Any]) -> None:
         self._inner, self._pick, self._seconds = inner, pick, run.meter.step_seconds
@@ -97,7 +97,7 @@ class _Reading(Runnable[Any, Any]):
         deadline = time.monotonic() + self._seconds
         value = self._pick(await self._inner.ainvoke(input, config))
         if isinstance(value.value if isinstance(value, Returned) else value, Iterator):
-            return await asyncio.to_thread(_plain, value, deadline)  # It may block.
+            return await asyncio.to_thread(_plain, value, deadline)  # A generator may block.
         return _plain(value, deadline)
 
 
@@ -107,18 +107,20 @@ def _plain(value: Any, deadline: float) -> Any:
     plain, types = plain_value(value.value, deadline)
     try:
         artifact = None if value.artifact is None else plain_value(value.artifact, deadline)[0]
-    except UnusableResult as error:  # The step needs only its value.
+    except UnusableResult as error:  # An artifact that cannot be stored does not fail the step.
         artifact = {"error": str(error)}
     return replace(value, value=plain, artifact=artifact, types=value.types or types)
 
 
 def input_for(agent: Runnable[Any, Any], task: str) -> Any:
+    """A task in the form that the agent takes: `task` or `messages` for a graph, else text."""
     if not isinstance(agent, Pregel):
         return task
     return {"task": task} if "task" in agent.channels else {"messages": [("user", task)]}
 
 
 def answer_in(output: Any) -> Any:
+    """The answer in an agent's output: its `answer`, its last AI message, or all of it."""
     match output:
         case {"answer": answer}:
             return answer
@@ -130,7 +132,7 @@ def answer_in(output: Any) -> Any:
 async def invoke_runnable(
     run: Run, runnable: Runnable[Any, Any], value: Any, pick: Callable[[Any], Any] | None = None
 ) -> Any:
-    """Its output as it is, or else the plain value of what `pick` takes from that."""
+    """Invoke a runnable with a time-out. With `pick`, return `pick(output)` as plain JSON."""
     can_block = hasattr(runnable, "func") or not hasattr(runnable, "afunc")
     can_await = hasattr(runnable, "afunc") or not hasattr(runnable, "func")
     runnable = _Reading(run, runnable, pick) if pick else runnable
@@ -139,7 +141,7 @@ async def invoke_runnable(
 
 
 async def invoke_function(run: Run, function: Callable[..., Any], *args: Any) -> Any:
-    """Call a function of the user's, sync or async."""
+    """Call a user's function, sync or async, with a time-out."""
 
     async def awaiting(_: Any) -> Any:
         return await function(*args)
@@ -176,21 +178,21 @@ async def _within_time(
 
 
 def _forms_of(tool: BaseTool) -> tuple[bool, bool]:
-    """Whether the tool can block, and whether it can be awaited without borrowing a thread."""
+    """Whether the tool has a sync implementation, and whether it has an async one."""
     if hasattr(tool, "func") and hasattr(tool, "coroutine"):
         return tool.func is not None, tool.coroutine is not None
     return True, type(tool)._arun is not BaseTool._arun
 
 
 def _has_injected_arguments(tool: BaseTool) -> bool:
-    if getattr(tool, "_injected_args_keys", None):  # A tool's own schema need not list these.
+    if getattr(tool, "_injected_args_keys", None):  # Its `args_schema` may omit them.
         return True
     declared = getattr(tool.args_schema, "model_fields", {})
     return bool(declared.keys() - getattr(tool.tool_call_schema, "model_fields", {}).keys())
 
 
 def _under_aliases(tool: BaseTool, args: dict[str, Any]) -> dict[str, Any]:
-    """LangChain shows a model each field's name, but Pydantic reads a field only by its alias."""
+    """Rename arguments to their aliases: a model sees field names, but Pydantic reads aliases."""
     if not getattr(tool.args_schema, "model_config", {}).get("validate_by_alias", True):
         return args
     fields = getattr(tool.args_schema, "model_fields", {})
@@ -207,7 +209,7 @@ def _under_aliases(tool: BaseTool, args: dict[str, Any]) -> dict[str, Any]:
 
 
 def _passing_all(tool: BaseTool, args: dict[str, Any]) -> BaseTool:
-    """StructuredTool's own `_run` keeps some names for itself, so a copy goes round it."""
+    """Bypass `StructuredTool._run` if it would swallow an argument, such as `config`."""
     names = {*args, *getattr(tool.args_schema, "model_fields", ())}
     if type(tool)._run is not StructuredTool._run or names.isdisjoint(_TAKEN_NAMES):
         return tool
@@ -216,13 +218,13 @@ def _passing_all(tool: BaseTool, args: dict[str, Any]) -> BaseTool:
 
 
 def _keeping_value(tool: BaseTool, returned: list[Any]) -> BaseTool:
-    """A copy that notes its return value, which ToolNode gives back only as text."""
+    """A copy of the tool that appends its value to `returned`, as ToolNode gives only text."""
 
     def note(value: Any) -> Any:
         returned.append(value)
         if not is_wrapped(value):
             return value
-        # ToolNode would check a Command against a state that is not the graph's.
+        # Hide a Command from ToolNode, which would validate it against our stand-in state.
         return str(value) if tool.response_format == "content" else (str(value), None)
 
     @functools.wraps(tool._run)

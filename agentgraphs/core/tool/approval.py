@@ -1,4 +1,4 @@
-"""Asking a person. A decision that cannot be used pauses again, and says why."""
+"""Pausing for a person's decision. An invalid decision pauses again, with the reason."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -27,21 +27,21 @@ class Rejected(ToolError):
 
 
 class Approval(TypedDict):
-    """The call that a person let through, or their `reply` in its place, or their `rejection`."""
+    """A person's decision: the call as they approved it, or their `reply` or `rejection`."""
 
     call_id: str
     tool: str
     args: dict[str, Any]
     decision: NotRequired[dict[str, Any]]
-    """What the caller resumed with, for the record."""
+    """The value that the caller resumed with, which the ledger records."""
     reply: NotRequired[str]
     rejection: NotRequired[str]
     verdict: NotRequired[Verdict]
-    """What middleware's guards made of the call, if they saw it before the person was asked."""
+    """The guards' verdict on the call, if they ran before the person was asked."""
 
 
 def kind_of(approval: Approval, name: str, args: dict[str, Any]) -> str:
-    """Whether a decision that is no rejection approves this call, edits it or responds to it."""
+    """Classify a decision other than a rejection as "approve", "edit" or "respond"."""
     if "reply" in approval:
         return "respond"
     return "approve" if (approval["tool"], approval["args"]) == (name, args) else "edit"
@@ -70,7 +70,7 @@ def _pause(request: dict[str, Any]) -> Any:
 
 
 def _only(decision: Any) -> Any:
-    """LangChain's clients send a list, with a decision for each of the `action_requests`."""
+    """Unwrap the one decision from the `{"decisions": [...]}` that LangChain's clients send."""
     match decision:
         case {"decisions": [only], **rest}:
             return rest | only if isinstance(only, dict) else only
@@ -80,7 +80,7 @@ def _only(decision: Any) -> Any:
 
 
 def _checked(decision: Any) -> Any:
-    """An approval that carries a change would let the unchanged call through."""
+    """Refuse an "approve" that carries an edit, since the unedited call would run."""
     match decision:
         case {"type": "approve", **rest} if rest.keys() & {
             "edited_action",
@@ -97,7 +97,7 @@ def _checked(decision: Any) -> Any:
 def _for_clients(
     name: str, args: dict[str, Any], description: str, allowed: Sequence[str]
 ) -> dict[str, Any]:
-    """A request in the shape of LangChain's, for which its clients draw buttons."""
+    """The request in LangChain's human-in-the-loop format, for which clients draw buttons."""
     return {
         "action_requests": [{"name": name, "args": args, "description": description}],
         "review_configs": [{"action_name": name, "allowed_decisions": list(allowed)}],
@@ -105,14 +105,14 @@ def _for_clients(
 
 
 def ask_review(request: dict[str, Any], editable: str, read: Callable[[Any], T]) -> T:
-    """Pause for a review of a plan, whose key `editable` a person may replace."""
+    """Pause for a review of a plan. A person may replace the request's key named `editable`."""
 
     def read_action(decision: Any) -> T:
         match decision:
             case {"type": "edit", "edited_action": {"args": dict(args)}} if editable in args:
                 edited = args[editable]
                 if isinstance(edited, str) and not isinstance(request[editable], str):
-                    with suppress(ValueError):  # A form gives back every field as text.
+                    with suppress(ValueError):  # A web form returns the edited steps as JSON text.
                         edited = json.loads(edited)
                 return read({"type": "edit", editable: edited})
         return read(decision)
@@ -123,11 +123,12 @@ def ask_review(request: dict[str, Any], editable: str, read: Callable[[Any], T])
 
 
 def task_id() -> str:
-    """It is the same after a crash, so a tool can use it to spot a second delivery of its call."""
+    """The running task's id. It survives a crash, so a tool can use it as an idempotency key."""
     return str(getattr(get_runtime().execution_info, "task_id", ""))
 
 
 def plan_rejected(decision: dict[str, Any]) -> Update:
+    """The update that ends the turn when a person rejects the plan."""
     answer = f"The plan was rejected. {decision.get('message') or ''}".strip()
     return {"stop_reason": "rejected", "answer": answer}
 
@@ -137,7 +138,9 @@ def ask_approval(
 ) -> Approval:
     """Pause until a person has decided on a call. `about` has further keys for the request."""
     asked = Approval(call_id=task_id(), tool=tool.name, args=args)
-    if trust := run.setup.trust:  # The program would take another tool's result for this one's.
+    # An edit may not switch to an untrusted tool, because the program would treat its result as
+    # this tool's.
+    if trust := run.setup.trust:
         toolbox = {
             n: t for n, t in toolbox.items() if n == tool.name or n not in trust["untrusted"]
         }
@@ -172,7 +175,7 @@ def ask_approval(
         **about,
         **_for_clients(tool.name, args, description, allowed),
     }
-    # The call is held in the budget while a person decides, so that others cannot use it up.
+    # Reserve the call in the budget, so that parallel calls cannot use it up during the pause.
     run.meter.take("tool_calls")
     approval: Approval = decide(request, lambda said: read(said) | {"decision": as_json(said)})
     run.meter.release("tool_calls")

@@ -30,10 +30,13 @@ class ArgumentError(ToolError):
 
 
 def fit_arguments(tool: Tool, args: dict[str, Any]) -> dict[str, Any]:
-    """The checked arguments as JSON, to show and store. Plans are text, so "4" is let in for 4."""
+    """Check and convert a call's arguments, and return them as JSON to show and store.
+
+    Plans are text, so "4" is accepted for 4. Raises `ArgumentError` if they do not fit.
+    """
     parameters, model = tool.parameters, _model_of(tool, args)
     unknown = [name for name in args if name not in parameters]
-    # LangChain would drop what a tool's model does not list, even if the function has **kwargs.
+    # Refuse unknown arguments. LangChain would silently drop them, even with **kwargs.
     if unknown and not tool.schema.get("additionalProperties"):
         takes = ", ".join(parameters) or "no arguments"
         raise ArgumentError(f"{tool.name} has no argument {unknown[0]!r}. It takes: {takes}.")
@@ -59,7 +62,7 @@ def exact_arguments(tool: Tool, args: dict[str, Any], types: Types = None) -> di
     try:
         sent = _Fitter(tool, model, keeps_keys=bool(model)).arguments(exact)
         if model and types:
-            # A JSON Schema does not say whether keys must be text, so only the model can tell.
+            # Only Pydantic knows whether keys must be text, so convert the arguments it refuses.
             refused = {name: exact[name] for name in _refused_by(model, sent) if name in exact}
             sent |= _Fitter(tool, model).arguments(refused)
     except ValueError as error:
@@ -68,7 +71,7 @@ def exact_arguments(tool: Tool, args: dict[str, Any], types: Types = None) -> di
 
 
 def call_identity(toolbox: Toolbox, name: str, args: dict[str, Any]) -> str:
-    """Equal for calls that give the tool the same: 5, 5.0 and "5", or a default left out."""
+    """A key that is equal for equivalent calls, as with 5, 5.0 and "5", or an omitted default."""
     args, _ = encode(args)
     if tool := toolbox.get(name):
         with suppress(ArgumentError):
@@ -115,7 +118,7 @@ class _Fitter:
     keeps_keys: bool = False
 
     def arguments(self, args: dict[str, Any]) -> dict[str, Any]:
-        # In the tool's schema a model that holds itself is cut short. The model's own is whole.
+        # Prefer the Pydantic model's schema, since the tool's truncates recursive models.
         schema = self.model.model_json_schema() if self.model else self.tool.schema
         return self._fields("", args, [schema], schema)
 
@@ -137,7 +140,7 @@ class _Fitter:
 
     def _value(self, path: str, value: Any, options: list[Schema], root: Schema) -> Any:
         if options == [{}] and isinstance(value, str | int | None):
-            return value  # There is nothing to check, and a large table has many such values.
+            return value  # Fast path, as a large table has many values with no schema.
         types = _types_of(options)
         if isinstance(value, str) and types and not types & {"string", None}:
             value = _parsed(path, value, types)
@@ -157,7 +160,7 @@ class _Fitter:
                 is_binary = any(option.get("format") == "binary" for option in options)
                 return value if self.model and (is_binary or None in types) else _text(path, value)
             case int() if types == {"string"} and encode(value)[1]:
-                return as_text(value)  # It is so large that `fit_arguments` saw it as text.
+                return as_text(value)  # `fit_arguments` validated this huge integer as text.
         formats = {option.get("format") for option in options if option.get("type") != "null"}
         is_date = formats and formats <= {"date", "date-time"}
         if is_date and _TOO_SMALL_FOR_TIMESTAMP.fullmatch(as_text(value)):
@@ -190,7 +193,7 @@ def _item_options(schema: Schema, root: Schema) -> list[Schema]:
 
 
 def _knowing_keys(path: str, value: dict[Any, Any], options: list[Schema]) -> list[Schema]:
-    """The options that have a place for every key. A tool would drop any other key in silence."""
+    """The options that accept every key of `value`. Tools silently drop unknown keys."""
 
     def unknown_to(schema: Schema) -> list[str]:
         is_open = any(map(schema.get, _MORE_KEYS)) or not schema.get("properties")

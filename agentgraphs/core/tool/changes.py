@@ -48,11 +48,12 @@ async def _read(driver: Driver, graph: Any, config: RunnableConfig) -> list[Chan
 
 
 def current(entries: Iterable[Entry]) -> list[Entry]:
-    """The last attempt at each write, without those whose tool is waiting for a person."""
+    """The latest attempt at each write, leaving out those that are paused inside their tool."""
     return [entry for entry in {e["id"]: e for e in entries}.values() if not entry.get("paused")]
 
 
 def as_change(entry: Entry) -> Change:
+    """A ledger entry as the public `Change`. One with no outcome has the status `unknown`."""
     outcome = entry.get("outcome", _NO_ENDING)
     return Change(
         id=entry["id"],
@@ -68,7 +69,7 @@ def as_change(entry: Entry) -> Change:
 
 
 def left_undone(run: Run, changes: Sequence[Change]) -> Change | None:
-    """A write of a nested agent's last plan that did not succeed, and so was never put right."""
+    """The first unsuccessful write in a nested agent's last plan that wrote, if there is one."""
     ids = {change["id"] for change in changes}
     entries = [entry for entry in current(run.ledger.entries) if entry["id"] in ids]
     last_plan = [as_change(entry) for entry in entries if entry["plan"] == entries[-1]["plan"]]

@@ -1,4 +1,4 @@
-"""Tools whose result is the answer, with no further call of a model."""
+"""Tools with `return_direct`, whose result is the answer with no further model call."""
 
 from collections.abc import Callable, Iterable
 from operator import itemgetter
@@ -8,13 +8,13 @@ from agentgraphs.core.state import Step, Update
 from agentgraphs.core.text import as_text
 
 Needs = Callable[[Step], Iterable[str]]
-"""Gives the ids of the steps that a step uses or comes after."""
+"""A function that gives the ids of the steps on which a step depends."""
 
 
 def with_direct_answer(
     run: Run, steps: Iterable[Step], update: Update, needs: Needs = itemgetter("after")
 ) -> Update:
-    """End the turn if the steps that just ran all lead to tools that have `return_direct`."""
+    """End the turn if every step succeeded and all the final ones have `return_direct`."""
     direct = {n for n, tool in run.tools.items() if getattr(tool.runnable, "return_direct", False)}
     if not direct:
         return update

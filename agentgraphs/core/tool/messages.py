@@ -1,4 +1,4 @@
-"""The value in a `ToolMessage`, such as an MCP server's, or in a `Command` that carries one."""
+"""Extracting a tool's value from a `ToolMessage`, as MCP tools return, or from a `Command`."""
 
 import json
 from collections.abc import Sequence
@@ -16,24 +16,24 @@ from agentgraphs.core.state import Update
 from agentgraphs.errors import ConfigError, ToolError
 
 TEXT_BLOCKS = "text blocks"
-"""The `types` of a list that stands for one text, which a tool sent in several blocks."""
+"""The `types` of a list whose items are the parts of one text, sent as several blocks."""
 
 _STRUCTURED = "structured_content"
 
 
 @dataclass(frozen=True)
 class Returned:
-    """A step's value, with what else its tool sent: an artifact, and updates to the state."""
+    """What a tool returned: its value, and any artifact and updates to the state."""
 
     value: Any
     artifact: Any = None
     updates: Sequence[Update] = ()
     types: Types = None
-    """Where `value`, which is plain JSON, stands for something else. See `core/exact.py`."""
+    """How to restore values that JSON cannot hold, such as a Decimal. See `core/exact.py`."""
 
 
 class FailedWithUpdate(ToolError):
-    """A `Command` whose message is an error. Its update holds, as a count of wrong PINs must."""
+    """A `Command` that reports an error. Its update still applies, as to count wrong PINs."""
 
     def __init__(self, error: ToolError, update: Update) -> None:
         super().__init__(*error.args)
@@ -41,7 +41,7 @@ class FailedWithUpdate(ToolError):
 
 
 def unwrap(tool: str, returned: Any) -> Returned:
-    """What a message or a command holds. Any other value stays as it is."""
+    """Extract the value from a `ToolMessage` or a `Command`. Other values pass through."""
     match returned:
         case Command():
             message, update = _parts_of(tool, returned)
@@ -80,6 +80,7 @@ def as_passages(documents: Sequence[Document]) -> list[dict[str, Any]]:
 
 
 def is_wrapped(returned: Any) -> bool:
+    """Whether a tool returned a `Command` or a `ToolMessage`, or a list that has one."""
     items = returned if isinstance(returned, list) else [returned]
     return any(isinstance(item, Command | ToolMessage) for item in items)
 
@@ -93,7 +94,7 @@ def _parts_of(tool: str, command: Command[Any]) -> tuple[ToolMessage, Update]:
         match convert_to_messages(messages if isinstance(messages, list) else [messages]):
             case [ToolMessage() as message] if not asks:
                 return message, update
-    # This ends the run. A failed step would invite the model to make the call again.
+    # Raise an error that ends the run. If only the step failed, the model might call again.
     asks = [*(f"update {key!r}" for key in update if not messages), *asks]
     raise ConfigError(
         f"{tool} ran, and returned a Command to {' and '.join(asks) or 'change the messages'}, "
@@ -103,7 +104,7 @@ def _parts_of(tool: str, command: Command[Any]) -> tuple[ToolMessage, Update]:
 
 
 def _value_of(message: ToolMessage) -> Any:
-    """Blocks stay apart. A structured result comes with any block that is not a copy of it."""
+    """A message's value: its blocks, or its structured result plus any block that adds to it."""
     blocks = [message.content] if isinstance(message.content, str) else message.content
     parts = list(map(_part_of, blocks))
     if message.status == "error":
@@ -133,7 +134,7 @@ def _part_of(block: str | dict[str, Any]) -> Any:
 
 
 def _are_items(parts: list[Any], value: Any) -> bool:
-    """Some servers repeat a list as one block for each item."""
+    """Whether the blocks only repeat a list, one item each, as some MCP servers send them."""
     return isinstance(value, list) and len(parts) == len(value) and all(map(_says, parts, value))
 
 

@@ -9,9 +9,9 @@ from agentgraphs.core.state import EarlierChange
 from agentgraphs.core.text import shorten
 
 ROOM = 12_000
-"""In characters, for the latest changes. Those that do not fit are only counted."""
+"""How many characters may list the latest changes. Older ones are only counted."""
 CARRIED_OVER = 20
-"""How many changes are still listed after the turn that follows them."""
+"""How many changes from before the last turn are still listed one by one."""
 
 _FATES = {
     "ok": "was made",
@@ -22,7 +22,7 @@ _FATES = {
 
 
 def in_brief(entry: Entry) -> EarlierChange:
-    """A write in the few words that a prompt has room for."""
+    """A ledger entry, with its call and result shortened for a prompt."""
     outcome = entry.get("outcome") or {"status": "unknown", "value": None, "error": None}
     said = shown(outcome["value"]) if outcome["status"] == "ok" else outcome["error"] or ""
     call = shorten(show_call(entry["tool"], entry["args"]), 300)
@@ -32,7 +32,7 @@ def in_brief(entry: Entry) -> EarlierChange:
 
 
 def describe_change(entry: Entry, *, hide_data: bool = False) -> str:
-    """One write and its outcome. With `hide_data`, without what may be untrusted."""
+    """One write and its outcome as a line. `hide_data` omits its arguments and result."""
     change = in_brief(entry)
     return _line(_counted([change])[0] if hide_data else change)
 
@@ -40,7 +40,7 @@ def describe_change(entry: Entry, *, hide_data: bool = False) -> str:
 def within_limits(
     older: Sequence[EarlierChange], latest: Sequence[EarlierChange]
 ) -> list[EarlierChange]:
-    """The changes to tell the next model of. The oldest are merged into counts by tool."""
+    """The changes to show in the next prompt. The oldest are merged into counts by tool."""
     changes, room = [*older, *latest], ROOM
     first = len(changes)
     while first > max(len(older) - CARRIED_OVER, 0) and changes[first - 1]["call"] and room > 0:
@@ -50,7 +50,7 @@ def within_limits(
 
 
 def notice(changes: Sequence[EarlierChange], *, hide_data: bool = False) -> str:
-    """The paragraph that starts a prompt, or "" if there is nothing to tell."""
+    """The paragraph that tells a model of these changes, or "" if there are none."""
     if not changes:
         return ""
     lines = map(_line, _counted(changes) if hide_data else changes)

@@ -1,4 +1,4 @@
-"""The order of a plan's writes: each runs alone, and none starts after one that went wrong."""
+"""Ordering a plan's writes: each runs alone, and none starts after an earlier one failed."""
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
@@ -22,7 +22,7 @@ def writes(run: Run, step: Step) -> bool:
 
 
 class WriteOrder:
-    """Takes steps in the order written. A write waits for all before it, and a read for writes."""
+    """Orders steps: a write waits for all earlier steps, and a read for earlier writes."""
 
     def __init__(self, run: Run) -> None:
         self.records: dict[str, Future[Record]] = {}
@@ -61,7 +61,7 @@ class WriteOrder:
 
 
 def with_aliases(run: Run, aliases: Mapping[str, Iterable[str]]) -> Run:
-    """For steps that name a kind of tool or an agent: each writes if a tool behind it does."""
+    """A run in which each alias, such as an executor, is a write if one of its tools is."""
     writing = run.turn.get("writes", [])
     also = [alias for alias, tools in aliases.items() if not set(writing).isdisjoint(tools)]
     return replace(run, turn={**run.turn, "writes": [*writing, *also]})

@@ -1,4 +1,4 @@
-"""Asking the user what they mean, instead of guessing."""
+"""The `ask_user` tool, with which a model asks the user instead of guessing."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from agentgraphs.errors import InputError
 
 
 def can_wait_for_reply(run: Run) -> bool:
-    """A chat client has no way to answer such a pause. Its user replies with the next message."""
+    """Whether a question can pause the run. In a chat, the reply is the next turn instead."""
     return is_resumable() and not run.turn.get("chat")
 
 
@@ -28,7 +28,7 @@ def put_question(run: Run | None, question: str) -> str:
 
 
 def _read_reply(reply: Any) -> str:
-    if isinstance(reply, dict | list | bool):  # As text, False would be true.
+    if isinstance(reply, dict | list | bool):  # A program would read the text "false" as true.
         raise InputError("The reply to a question is text.")
     return as_text(reply)
 
@@ -39,9 +39,10 @@ def ask_user(question: str) -> str:
     return put_question(enclosing_run(), question)
 
 
-# Like a write, it holds back the steps after it.
+# It counts as a write, so that later steps wait for the reply.
 ask_user.metadata = {"read_only": False}
 
 
 def is_ask_user(tool: Tool) -> bool:
+    """Whether this is our `ask_user`, and not a user's tool of the same name."""
     return tool.runnable is ask_user

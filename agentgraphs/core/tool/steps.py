@@ -21,10 +21,11 @@ Work = Callable[[], Awaitable[Outcome]]
 
 
 async def call_all(run: Run, steps: Sequence[Step], after: Sequence[Step] | None = None) -> Update:
-    """Make calls with their arguments as they stand: reads at once, and writes in order.
+    """Run steps whose arguments are literal values: reads in parallel, and writes in order.
 
-    `after` is for an agent that acts in turns, as ReAct does: the steps whose results it has read.
-    If it repeats a write that it saw succeed, and nothing has gone wrong since, it means to.
+    `after` is for a ReAct-style loop, and lists the earlier steps whose results the model has read.
+    If the model repeats a write that it saw succeed, with no failure since, the repeat is taken to
+    be deliberate and is not held.
     """
     plan = run.plan_place([(step["tool"], step["args"]) for step in steps])
     if after is not None:
@@ -48,7 +49,7 @@ async def call_all(run: Run, steps: Sequence[Step], after: Sequence[Step] | None
 
 
 async def run_step(run: Run, step: Step, work: Work) -> Record:
-    """Count a step, do its work and say what came of it."""
+    """Count a step against the budget, do its work, and return its record."""
 
     async def counted() -> Outcome:
         start_step(run, step)
@@ -65,7 +66,7 @@ def start_step(run: Run, step: Step) -> None:
 
 
 async def timed(step: Step, work: Work) -> Record:
-    """Do a step's work. A failure is returned as a value, or it would run again on resume."""
+    """Do and time a step's work. A failure is returned, as a raised one would rerun on resume."""
     started = time.time()
     try:
         outcome = await work()
@@ -77,7 +78,7 @@ async def timed(step: Step, work: Work) -> Record:
 
 
 def ended(step: Step, outcome: Outcome, started: float = 0.0) -> Record:
-    """The record that a step's task saves and streams."""
+    """Build the record that a finished step's task saves and streams."""
     now = time.time()
     result = {**outcome, "started": started or now, "seconds": now - (started or now)}
     if result.get("args") == step["args"]:
@@ -87,7 +88,7 @@ def ended(step: Step, outcome: Outcome, started: float = 0.0) -> Record:
 
 
 def as_update(steps: Sequence[Step], records: Sequence[Record]) -> Update:
-    """The results of steps, and any of the steps that a person changed."""
+    """The state update for finished steps: their results, and any step that a person edited."""
     by_id = {step["id"]: step for step in steps}
     edited = [by_id[item["id"]] | item["edited"] for item in records if "edited" in item]
     results = {item["id"]: item["result"] for item in records}

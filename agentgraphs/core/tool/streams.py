@@ -49,7 +49,7 @@ def _public(error: BaseException) -> BaseException:
 
 
 def _with_public_errors(handler: Any) -> Any:
-    """A shallow copy of the handler, which writes to the same stream."""
+    """A copy of a stream's handler that reports only the `public_text` of each error."""
 
     def report(method: Any, error: BaseException, **details: Any) -> Any:
         return method(_public(error), **details)

@@ -1,4 +1,4 @@
-"""A tool's result or a run's inputs as plain JSON with its types, or an error that says why not."""
+"""Converting a tool's result or a run's inputs to plain JSON and its types (`core/exact.py`)."""
 
 import dataclasses
 import math
@@ -21,14 +21,14 @@ from agentgraphs.errors import ToolError
 
 
 class UnusableResult(ToolError):
-    """The tool ran, so whatever it does has been done, but its result cannot be passed on."""
+    """The tool ran, so its effects stand, but its result cannot be stored or passed on."""
 
     def __init__(self, reason: object) -> None:
         super().__init__(f"The call was made, but its result cannot be kept: {reason}.")
 
 
 class _Unreadable(Exception):
-    """A value has no faithful form as JSON. Unlike a ValueError, this is never a tool's own."""
+    """A value cannot be converted. Not a ValueError, which a tool's generator may raise."""
 
 
 def plain_value(value: Any, deadline: float) -> tuple[Any, Types]:
@@ -116,12 +116,13 @@ class _Reader:
         return as_text(name) if isinstance(name, list | dict) else name
 
     def _dump(self, model: pydantic.BaseModel) -> Any:
-        """A model as it writes itself in JSON, since its serialisers may mask or format fields."""
+        """Dump a Pydantic model in JSON mode, since its serialisers may mask or format fields."""
         options: dict[str, Any] = {"by_alias": True, "fallback": self.read}
         try:
             written = model.model_dump(mode="json", **options)
         except UnicodeDecodeError:  # Pydantic cannot write binary data as JSON.
-            if "'when_used': 'json" in str(model.__pydantic_core_schema__):  # It may mask a field.
+            # Dumping in Python mode would skip a JSON serialiser, which may mask a secret.
+            if "'when_used': 'json" in str(model.__pydantic_core_schema__):
                 raise _Unreadable("a model with JSON serialisers holds binary data") from None
             return model.model_dump(**options)
         try:
@@ -130,7 +131,7 @@ class _Reader:
             return written
 
     def _table(self, value: Any) -> Any:
-        """A DataFrame is a list of rows. An index is kept unless it only numbers them."""
+        """Convert a pandas value. A DataFrame becomes rows, with any meaningful index."""
         pandas = sys.modules["pandas"]
         if value is pandas.NA or value is pandas.NaT:
             return None
@@ -147,7 +148,7 @@ class _Reader:
     def _array(self, value: Any) -> Any:
         dtype = getattr(value, "dtype", None)
         if isinstance(size := getattr(value, "size", None), int) and size > self._room:
-            self._spend(size)  # Before `tolist` takes the memory.
+            self._spend(size)  # Raise now, before `tolist` allocates the memory.
         if names := getattr(dtype, "names", None):
             return self._fields((name, value[name]) for name in names)
         match getattr(dtype, "kind", None):
@@ -159,7 +160,7 @@ class _Reader:
         return self.read(value.tolist())
 
     def _single(self, value: Any) -> Any:
-        """Dates, paths and the like, in their standard text."""
+        """Convert a date, a path or the like to its standard text."""
         return self.read(pydantic_core.to_jsonable_python(value, fallback=_own_text))
 
     def _spend(self, size: int) -> None:
@@ -171,7 +172,7 @@ class _Reader:
 
 
 def _own_text(value: Any) -> str:
-    """A `repr` only describes its object, and a container's text may leave items out."""
+    """An object's own `__str__`. A bare `repr` or a container's text would lose data."""
     has_text = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])
     if not has_text or isinstance(value, Sized | Iterable):
         raise _Unreadable(f"a {_type_of(value)} is not text, a number, a list or a dict")
@@ -179,7 +180,7 @@ def _own_text(value: Any) -> str:
 
 
 def _with_exact_parts(written: Any, exact: Any) -> Any:
-    """JSON in which each text that only spells a number or bytes is that value again."""
+    """A model's JSON dump, with Decimals, bytes and numeric keys restored from its Python dump."""
     match written, exact:
         case dict(), dict() if len(written) == len(exact):
             keys = [
