@@ -18,6 +18,7 @@ from langgraph.channels import BinaryOperatorAggregate, DeltaChannel
 from langgraph.config import get_config
 from langgraph.types import Overwrite
 
+from agentgraphs.core.scoped import scoped
 from agentgraphs.core.state import Update
 from agentgraphs.errors import ConfigError
 
@@ -136,11 +137,8 @@ class CustomState:
                 settings[CONFIG_KEY_SEND](others)
 
         own = settings | {CONFIG_KEY_READ: read, CONFIG_KEY_SEND: send}
-        token = var_child_runnable_config.set(config | {"configurable": own})
-        try:
+        with scoped(var_child_runnable_config, config | {"configurable": own}):
             yield
-        finally:
-            var_child_runnable_config.reset(token)
 
     def _all_changes(self) -> dict[str, Update]:
         return (self.parent._all_changes() if self.parent else {}) | self.changes

@@ -20,6 +20,7 @@ from agentgraphs.core.middleware.stack import Middleware, defines
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.drivers import Awaiting, Body
 from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.scoped import scoped
 from agentgraphs.core.usage import tally_reply
 from agentgraphs.errors import ConfigError, mark_fatal
 
@@ -56,15 +57,6 @@ _counter: ContextVar[_Counter | None] = ContextVar("agentgraphs_counter", defaul
 register_configure_hook(_counter, inheritable=True)
 
 
-@contextmanager
-def _counting(counter: _Counter | None) -> Iterator[None]:
-    token = _counter.set(counter)
-    try:
-        yield
-    finally:
-        _counter.reset(token)
-
-
 async def run_hooks(
     run: Run, middleware: Sequence[Middleware], hook: str, state: Mapping[str, Any]
 ) -> dict[str, Any]:
@@ -72,7 +64,7 @@ async def run_hooks(
     state = {**state, "messages": _merged([], [m.model_copy() for m in state["messages"]])}
     for one in middleware:
         try:
-            with _counting(_Counter(run)):
+            with scoped(_counter, _Counter(run)):
                 update = await _call(run, one, hook, run.custom.values | state)
         except (BudgetExceeded, GraphBubbleUp):
             raise
@@ -142,7 +134,7 @@ class Chain:
         async def enter(depth: int, request: Any) -> Any:
             self.request = request
             if depth == len(middleware):
-                with self._sorting_errors(is_call=True), _counting(None):
+                with self._sorting_errors(is_call=True), scoped(_counter, None):
                     return await make_call(request)
             one = with_async_hooks(middleware[depth])
             handler = run.driver.adapt(partial(enter, depth + 1))
@@ -150,7 +142,7 @@ class Chain:
                 return read(await run.driver.call(one, hook, request, handler), one.name)
 
         try:
-            with _counting(_Counter(run)):
+            with scoped(_counter, _Counter(run)):
                 returned = await enter(0, request)
         except Exception as error:
             if not self._passing:

@@ -9,6 +9,7 @@ from typing import Any
 from agentgraphs.core.model.complete import model_for, room_in
 from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.scoped import scoped
 from agentgraphs.core.toolbox import LLM
 
 SMALL_CONTEXT_TOKENS = 8_192
@@ -62,8 +63,5 @@ async def room_for_values(run: Run, role: str) -> int:
 @contextmanager
 def short_answers(wanted: bool = True) -> Iterator[None]:
     """Have graphs in this block give short answers, which an evaluation can match exactly."""
-    token = _wants_short.set(wanted)
-    try:
+    with scoped(_wants_short, wanted):
         yield
-    finally:
-        _wants_short.reset(token)

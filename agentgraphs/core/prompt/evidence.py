@@ -11,6 +11,7 @@ from itertools import accumulate
 from typing import Any
 
 from agentgraphs.core.prompt.media import labelled
+from agentgraphs.core.scoped import scoped
 from agentgraphs.core.state import Result, Step
 from agentgraphs.core.text import are_passages, as_text, shorten
 from agentgraphs.core.toolbox import Tool, Toolbox
@@ -62,11 +63,8 @@ _cut: ContextVar[set[str] | None] = ContextVar("agentgraphs_cut", default=None)
 def noting_cuts(seen_cut: set[str]) -> Iterator[None]:
     """Add to `seen_cut` the ids of results truncated in this block, unless the block raises."""
     cut: set[str] = set()
-    token = _cut.set(cut)
-    try:
+    with scoped(_cut, cut):
         yield
-    finally:
-        _cut.reset(token)
     seen_cut |= cut
 
 

@@ -14,6 +14,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
+from agentgraphs.core.scoped import scoped
+
 Block = dict[str, Any]
 """One of LangChain's standard content blocks."""
 
@@ -45,11 +47,8 @@ _current: ContextVar[Attachments | None] = ContextVar("agentgraphs_attachments",
 def keeping_attachments() -> Iterator[Attachments]:
     """Collect a node's attachments. Nested graphs share them, as their tasks may have labels."""
     kept = _current.get() or Attachments()
-    token = _current.set(kept)
-    try:
+    with scoped(_current, kept):
         yield kept
-    finally:
-        _current.reset(token)
 
 
 def as_block(value: Any) -> Block | None:

@@ -16,6 +16,7 @@ from langgraph.graph.message import push_message
 from langgraph.pregel._messages import StreamMessagesHandler
 
 from agentgraphs.core.prompt.unfinished import answer_so_far
+from agentgraphs.core.scoped import scoped
 from agentgraphs.core.state import Said
 
 
@@ -39,11 +40,8 @@ class AnswerStream:
             config = config | {"callbacks": config["callbacks"].copy()}
         for handler in self._handlers:
             config["callbacks"].remove_handler(handler)
-        token = var_child_runnable_config.set(config)
-        try:
+        with scoped(var_child_runnable_config, config):
             yield
-        finally:
-            var_child_runnable_config.reset(token)
 
     def listen(self, role: str, *, is_marked: bool) -> Callable[[str], None]:
         """Return a callback that takes a reply's chunks and streams the answer in them.

@@ -21,6 +21,7 @@ from agentgraphs.core.runtime.ledger import Ledger
 from agentgraphs.core.runtime.options import Setup
 from agentgraphs.core.runtime.place import Place, digest, tokens_in
 from agentgraphs.core.runtime.slots import Slots, max_in_flight
+from agentgraphs.core.scoped import scoped
 from agentgraphs.core.state import Passage, State, Turn, scope_of_turn
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.models.wrapped import Model
@@ -163,12 +164,9 @@ class Run:
     @contextmanager
     def enclosing(self) -> Iterator[None]:
         """Make this the `enclosing_run`, so that graphs invoked in the block obey its limits."""
-        token = _current.set(self)
-        try:
-            with self.custom.in_config() if self.custom.channels else nullcontext():
-                yield
-        finally:
-            _current.reset(token)
+        custom_keys = self.custom.in_config() if self.custom.channels else nullcontext()
+        with scoped(_current, self), custom_keys:
+            yield
 
     @contextmanager
     def apart(self) -> Iterator["Run"]:

@@ -13,6 +13,7 @@ from langgraph._internal._constants import CONFIG_KEY_STREAM
 from langgraph.config import get_config
 from langgraph.pregel.protocol import StreamProtocol
 
+from agentgraphs.core.scoped import scoped
 from agentgraphs.core.tool.failures import ends_the_run, is_meant_for_model, public_text
 from agentgraphs.errors import ToolError
 
@@ -36,11 +37,8 @@ def public_errors_in_streams() -> Iterator[None]:
     if stream := config["configurable"].get(CONFIG_KEY_STREAM):
         own = StreamProtocol(partial(_pass_on, stream), stream.modes)
         config["configurable"] = config["configurable"] | {CONFIG_KEY_STREAM: own}
-    token = var_child_runnable_config.set(config)
-    try:
+    with scoped(var_child_runnable_config, config):
         yield
-    finally:
-        var_child_runnable_config.reset(token)
 
 
 def _public(error: BaseException) -> BaseException:
