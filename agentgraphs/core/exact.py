@@ -36,7 +36,7 @@ class Missing(Enum):
 
 
 def encode(value: Any) -> tuple[Any, Types]:
-    """The value as JSON, and its types. An object of any other class is left as it is."""
+    """The value as JSON, and the `types` that restore it. Unknown objects pass through."""
     match value:
         case str() | None:
             return value, None

@@ -75,7 +75,7 @@ async def converse(
                 raise kind(f"The {prompt.role} gave no usable reply: {problem}") from None
         if run.answer_stream and "listener" in how:
             run.answer_stream.say("")
-        # At temperature 0, a small model tends to repeat its mistake word for word.
+        # Vary the retry: at temperature 0, a small model tends to repeat its mistake exactly.
         prompt = replace(prompt, varied=True)
         if reply.fault == CUT_OFF:
             # A cut-off reply is usually a repetition loop, so do not show it for the model to copy.
