@@ -88,9 +88,26 @@ def _prepare(args: argparse.Namespace, thread: Thread) -> tuple[Graph, Any, Runn
     graph = options.build_graph(chosen, args, tools, checkpointer=thread.saver, **job.options)
     if not resumed:
         check_request(request, graph, args)
+        _refuse_blind_retry(thread, request, graph)
     elif not args.quiet:
         print(f"Resuming: {job.title}", file=sys.stderr)
     return graph, None if resumed else request, thread.config(pattern, names, job)
+
+
+def _refuse_blind_retry(thread: Thread, request: dict[str, Any], graph: Graph) -> None:
+    """A scheduler runs a failed command again. As a new turn, that would repeat its writes."""
+    if not (thread.latest and thread.latest.is_for(request)):
+        return
+    last = graph.get_state({"configurable": {"thread_id": thread.name}}).values
+    changes = last.get("changes") or []
+    # A model is told what was made, and can go on from there. A saved plan or a recipe cannot.
+    is_fixed = not request.keys().isdisjoint({"saved_plan", "recipe"})
+    is_unknown = any(change["status"] == "unknown" for change in changes)
+    if (made := writes_made(changes)) and (is_unknown or (is_fixed and shortfalls(graph, last))):
+        raise InputError(
+            f"This job has already run on the thread {thread.name!r}, and stopped after these "
+            f"writes: {made}. Check them. To run it again from the top, use another --thread."
+        )
 
 
 def _job_to_resume(thread: Thread, request: dict[str, Any]) -> Job | None:

@@ -57,6 +57,8 @@ class Thread:
     tools: str | None = None
     unfinished: Job | None = None
     untrusted: Sequence[str] = ()
+    latest: Job | None = None
+    """The job of the last run, whether that finished or not."""
 
     def config(self, pattern: str, tools: list[str], job: Job) -> RunnableConfig:
         # Only names are kept. Code and servers are always those that the command gives.
@@ -154,9 +156,10 @@ def _as_left(name: str, saver: SqliteSaver) -> Thread:
         job = None if answered == (last.checkpoint["id"],) else noted
         untrusted = noted.trust.get("untrusted", ())
     else:
-        job, untrusted = _job_in(last.checkpoint["channel_values"]), ()
+        noted, untrusted = None, ()
+        job = _job_in(last.checkpoint["channel_values"])
     pattern, tools = notes.get("agentgraphs_pattern"), notes.get("agentgraphs_tools")
-    return Thread(name, saver, pattern, tools, job, untrusted)
+    return Thread(name, saver, pattern, tools, job, untrusted, noted)
 
 
 def _job_in(state: dict[str, Any]) -> Job | None:

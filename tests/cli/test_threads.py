@@ -147,3 +147,11 @@ def test_a_resumed_run_keeps_its_read_only_tools(cli, monkeypatch):
 def test_an_unknown_read_only_tool_is_refused(cli, command):
     Path("q.csv").write_text("question,answer\nSix sevens?,42\n")
     assert "Unknown tool in read_only: 'pya'" in cli(*command, "--read-only", "pya").err
+
+
+def test_a_job_that_left_a_write_unknown_is_not_run_again_blindly(cli):
+    Path("paying.py").write_text(TOOL.replace('return "paid"', "raise TimeoutError"))
+    sys.modules.pop("paying", None)
+    assert cli(*PAY).status == 1
+    again = cli(*PAY)
+    assert (again.status, payments()) == (1, 1) and "outcome unknown" in again.err

@@ -33,11 +33,15 @@ async def follow_any_decision(self, approval, *_):
     self._approval = {key: approval[key] for key in ("call_id", "tool", "args")}
 
 
+async def fresh_id(*_):
+    return str(uuid.uuid4())
+
+
 SAFEGUARDS = {
     "one caller wins": (Ledger, "_claim", returning(None, after=Ledger._claim)),
     "record before the call": (Ledger, "_add", forgetting_unfinished(Ledger._add)),
     "replay": (writes.Write, "earlier_outcome", returning(None)),
-    "same turn after a rewind": (record, "_replayable_id", lambda *_: str(uuid.uuid4())),
+    "same turn after a rewind": (record, "replayable_id", fresh_id),
     "hold a repeat": (writes.Write, "hold_if_repeat", lambda _: None),
     "unknown outcome": (writes, "leaves_doubt", lambda *_: False),
     "error results": (call, "raise_if_error", lambda *_: None),

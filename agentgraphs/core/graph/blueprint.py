@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 from agentgraphs.core.custom_state import CustomState, shown_in
 from agentgraphs.core.graph.nodes import Node, open_run, run_node
 from agentgraphs.core.graph.record import open_record
-from agentgraphs.core.graph.turn import is_chat, start_turn
+from agentgraphs.core.graph.turn import is_chat, start_turn, storable_input
 from agentgraphs.core.graph.typed import Graph as Graph
 from agentgraphs.core.model.answer import FORMATTER, SOLVER
 from agentgraphs.core.prompt.template import Prompt, require_known
@@ -177,6 +177,8 @@ class Builder(StateGraph[Any, Any, Any, Any]):
             input_schema=input,
             output_schema=_typed_dict("Output", public | shown_in("output", self._custom)),
         )
+
+    storable_input = staticmethod(storable_input)
 
     def as_executor_of(self, outer: Setup) -> Graph:
         """Rebuild this graph to share the middleware and custom state of the outer pattern."""

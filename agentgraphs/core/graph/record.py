@@ -1,16 +1,15 @@
 """Connecting a turn to its thread's ledger of writes, as it starts and around each node."""
 
-import uuid
 from collections.abc import Mapping
 from typing import Any
 
 from langgraph.config import get_config
 
-from agentgraphs.core.runtime.compiled import INVOCATION
+from agentgraphs.core.graph.turn_id import replayable_id
 from agentgraphs.core.runtime.drivers import Driver
+from agentgraphs.core.runtime.invocation import current_invocation
 from agentgraphs.core.runtime.ledger import Ledger
 from agentgraphs.core.runtime.options import Setup
-from agentgraphs.core.runtime.place import digest
 from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.runtime.saving import checkpointer
 from agentgraphs.core.state import State, Turn, Update, scope_of_turn
@@ -24,8 +23,10 @@ async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any], setu
         own = f"{scope_of_turn(outer.turn)}/{turn['id']}"
         return turn | {"scope": outer.place.path if outer.place else own}
     ledger, previous = _ledger(), state.get("_turn") or {}
-    scope = _replayable_id(turn, state) if ledger.is_stored else turn["id"]
-    found = await ledger.open(driver, scope, previous.get("ledger_start", 0))
+    found = await ledger.read(driver, previous.get("ledger_start", 0))
+    recorded = {entry["turn"] for entry in found}
+    scope = await replayable_id(driver, turn, state, recorded) if ledger.is_stored else turn["id"]
+    ledger.open(scope, found)
     start = ledger.entries[0]["position"] if ledger.entries else ledger.next_position
     # A chat's messages already show the calls of a finished step, unless they may be untrusted.
     is_chat = turn.get("chat") and previous.get("chat") and not setup.trust
@@ -44,7 +45,7 @@ async def ledger_of(driver: Driver, turn: Turn) -> Ledger:
     if outer := enclosing_run():
         return outer.ledger
     if not (ledger := _ledger()).turn:
-        await ledger.open(driver, scope_of_turn(turn), turn.get("ledger_start", 0))
+        ledger.open(scope_of_turn(turn), await ledger.read(driver, turn.get("ledger_start", 0)))
     return ledger
 
 
@@ -68,26 +69,12 @@ def new_changes(state: State, run: Run, *, is_outermost: bool) -> Update:
 
 
 def _ledger() -> Ledger:
-    settings = get_config()["configurable"]
-    shared: dict[str, Ledger] = settings.get(INVOCATION, {})
-    if "ledger" not in shared:
+    if not (invocation := current_invocation()).ledger:
         saver = checkpointer()
-        shared["ledger"] = Ledger(saver, str(settings["thread_id"]) if saver else "")
-    return shared["ledger"]
-
-
-def _replayable_id(turn: Turn, state: Mapping[str, Any]) -> str:
-    """An id that comes out the same if the thread is rewound to before the turn, and run again."""
-    settings, previous = get_config()["configurable"], state.get("_turn") or {}
-    graph = settings["checkpoint_ns"].rpartition("|")[0]
-    after = previous.get("scope") or previous.get("id")
-    if graph and not after and not state.get("task"):
-        # As a node of another graph, the pattern remembers no earlier turn, and its namespace has
-        # task ids that a rewind changes. The conversation that it is handed says where it stands.
-        graph = "|".join(part.partition(":")[0] for part in graph.split("|"))
-        after = [turn["message_id"], *(message.id for message in state["messages"][-1:])]
-    asked = digest(str(settings["thread_id"]), graph, after, turn["task"], turn["given"], length=32)
-    return str(uuid.UUID(asked))
+        ledger = Ledger(saver, str(get_config()["configurable"]["thread_id"]) if saver else "")
+        invocation.ledger = ledger
+        invocation.changes = lambda: list(map(as_change, current(ledger.entries)))
+    return invocation.ledger
 
 
 def _in_results(state: Mapping[str, Any]) -> set[str]:

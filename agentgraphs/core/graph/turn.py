@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from langchain_core.messages import HumanMessage
 from tzlocal import get_localzone_name
 
+from agentgraphs.core.exact import decode
 from agentgraphs.core.prompt.conversation import task_in
 from agentgraphs.core.prompt.media import media_in
 from agentgraphs.core.runtime.options import Setup, on_date
@@ -62,6 +63,16 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
             "outermost graph a checkpointer, such as InMemorySaver(), and the run a thread_id."
         )
     return {"_turn": turn, "usage": to_usage(Tally()), "messages": [message] if is_new else []}
+
+
+def storable_input(given: Any) -> Any:
+    """The input, with any pandas table in its `inputs` read into a list of rows."""
+    if not (isinstance(given, dict) and isinstance(inputs := given.get("inputs"), dict)):
+        return given
+    tables = {k: v for k, v in inputs.items() if type(v).__module__.partition(".")[0] == "pandas"}
+    with suppress(ValueError):  # `start_turn` reports it.
+        return given | {"inputs": inputs | decode(*plain_inputs(tables))} if tables else given
+    return given
 
 
 def is_chat(state: Mapping[str, Any], setup: Setup) -> bool:

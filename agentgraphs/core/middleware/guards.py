@@ -88,9 +88,10 @@ async def _check(run: Run, asked: Verdict) -> Verdict:
 
 
 async def _show_to_hooks(run: Run, asked: Verdict, talk: Sequence[BaseMessage]) -> Verdict:
-    earlier = [*talk, *_earlier_calls(run)]
+    earlier = [*(message.model_copy() for message in talk), *_earlier_calls(run)]
     state = {"messages": [*earlier, _as_reply(asked["id"], asked)]}
-    state = await run_hooks(run, run.setup.hooks.stack.after_model, "after_model", state)
+    hooks = run.setup.hooks.stack.after_model
+    state = await run_hooks(run, hooks, "after_model", state, are_copies=True)
     known = {message.id for message in earlier}
     added = [message for message in state["messages"] if message.id not in known]
     reply = next((m for m in reversed(added) if isinstance(m, AIMessage)), AIMessage(""))
@@ -120,11 +121,15 @@ def _note(run: Run, verdict: Verdict, text: str, outcome: Outcome | None = None)
 def _earlier_calls(run: Run) -> list[BaseMessage]:
     calls = run.custom.values.get("_calls", {})
     old_reads = set([key for key, call in calls.items() if call["is_read"]][:-READS_SHOWN])
-    messages: list[BaseMessage] = []
+    # A job may have thousands of calls, and each check shows them all, so their messages are kept.
+    kept, messages = run.shown_calls, list[BaseMessage]()
     for key, call in calls.items():
         if key not in old_reads:
-            about = {"name": call["tool"], "status": call["status"], "id": f"{key}-result"}
-            messages += [_as_reply(key, call), ToolMessage(call["text"], tool_call_id=key, **about)]
+            if (version := (key, call["text"])) not in kept:
+                about = {"name": call["tool"], "status": call["status"], "id": f"{key}-result"}
+                result = ToolMessage(call["text"], tool_call_id=key, **about)
+                kept[version] = [_as_reply(key, call), result]
+            messages += kept[version]
     return messages
 
 

@@ -58,10 +58,20 @@ register_configure_hook(_counter, inheritable=True)
 
 
 async def run_hooks(
-    run: Run, middleware: Sequence[Middleware], hook: str, state: Mapping[str, Any]
+    run: Run,
+    middleware: Sequence[Middleware],
+    hook: str,
+    state: Mapping[str, Any],
+    *,
+    are_copies: bool = False,
 ) -> dict[str, Any]:
-    """Run one hook, such as `before_model`, of each middleware, and return the new `state`."""
-    state = {**state, "messages": _merged([], [m.model_copy() for m in state["messages"]])}
+    """Run one hook, such as `before_model`, of each middleware, and return the new `state`.
+
+    A hook may change a message in place, so it is given copies, unless the messages `are_copies`.
+    """
+    state = dict(state)
+    if not are_copies:
+        state["messages"] = _merged([], [m.model_copy() for m in state["messages"]])
     for one in middleware:
         try:
             with scoped(_counter, _Counter(run)):

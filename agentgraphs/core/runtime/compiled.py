@@ -12,22 +12,30 @@ from langgraph.types import StateSnapshot
 from agentgraphs.core.runtime.admission import admit, admit_updates
 from agentgraphs.core.runtime.cancel import cancellable
 from agentgraphs.core.runtime.drivers import Awaiting, Blocking
+from agentgraphs.core.runtime.invocation import Invocation
 from agentgraphs.core.runtime.resume import address_decision, each_pause_once
 
 MAX_SUPERSTEPS = 10_007  # LangGraph's own default. The budget ends a run long before.
-INVOCATION = "__agentgraphs_invocation"
-"""The key in `configurable` of a dict that all the nodes of one invocation share."""
 _FILLED_IN = {"tags", "metadata", "callbacks", "configurable"}
 
 
 class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
     """LangGraph's compiled graph, plus input checks, cancelling and safe resuming."""
 
+    def invoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
+        invocation = kwargs["invocation"] = Invocation()
+        return _with_changes(super().invoke(input, config, **kwargs), invocation)
+
+    async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
+        invocation = kwargs["invocation"] = Invocation()
+        return _with_changes(await super().ainvoke(input, config, **kwargs), invocation)
+
     def stream(self, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
+        input = self._storable(input)
         Blocking().adapt(admit)(Blocking(), self, input, config)
         address = Blocking().adapt(address_decision)
         input, config = address(Blocking(), self, input, self._with_limit(config))
-        config = _with_invocation(config)
+        config = (kwargs.pop("invocation", None) or Invocation()).added_to(config, input)
         if "langgraph_node" in ensure_config(config).get("metadata", {}):
             with each_pause_once():  # A nested graph is cancelled with the outer one.
                 yield from super().stream(input, config, **kwargs)
@@ -36,9 +44,11 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
         yield from cancellable(super().stream(input, config, **kwargs), control)
 
     async def astream(self, input: Any, config: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
+        input = self._storable(input)
         await admit(Awaiting(), self, input, config)
         input, config = await address_decision(Awaiting(), self, input, self._with_limit(config))
-        chunks: Any = super().astream(input, _with_invocation(config), **kwargs)
+        config = (kwargs.pop("invocation", None) or Invocation()).added_to(config, input)
+        chunks: Any = super().astream(input, config, **kwargs)
         with each_pause_once():
             async with aclosing(chunks):
                 async for chunk in chunks:
@@ -58,6 +68,10 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
     async def aget_state(self, *args: Any, **kwargs: Any) -> StateSnapshot:
         return _with_next(await super().aget_state(*args, **kwargs))
 
+    def _storable(self, input: Any) -> Any:
+        """A checkpointer stores the input as it is given, and cannot store a DataFrame."""
+        return getattr(self.builder, "storable_input", lambda given: given)(input)
+
     def _with_limit(self, config: Any) -> Any:
         """Raise the `recursion_limit` of 25 that `batch`, chains and tools set by default."""
         given = config or {}
@@ -73,9 +87,12 @@ def is_pattern(runnable: Any) -> bool:
     return isinstance(runnable, PatternGraph)
 
 
-def _with_invocation(config: Any) -> Any:
-    settings = ensure_config(config)["configurable"]
-    return {**(config or {}), "configurable": settings | {INVOCATION: {}}}
+def _with_changes(output: Any, invocation: Invocation) -> Any:
+    """At a pause, add the writes of the paused node, which has not updated the state yet."""
+    is_paused = isinstance(output, dict) and output.get("__interrupt__") and "changes" in output
+    return (
+        output | {"changes": invocation.changes()} if is_paused and invocation.changes else output
+    )
 
 
 def _with_next(state: StateSnapshot) -> StateSnapshot:

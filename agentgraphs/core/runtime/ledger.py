@@ -98,8 +98,15 @@ class Ledger:
     def is_stored(self) -> bool:
         return self._saver is not None
 
-    async def open(self, driver: Driver, turn: str, start: int) -> list[Entry]:
-        """Load a turn's entries. Returns those of every turn, from position `start` on."""
+    def open(self, turn: str, found: list[Entry]) -> None:
+        """Take up a turn, given the entries that `read` has found."""
+        self.turn = turn
+        for entry in found:
+            if entry["turn"] == turn:
+                self._add(entry)
+
+    async def read(self, driver: Driver, start: int) -> list[Entry]:
+        """The entries of every turn from position `start` on. New ones will follow them."""
         found: list[Entry] = []
         while self._saver and (entry := await self._get(driver, start + len(found))):
             found.append(entry)
@@ -107,10 +114,7 @@ class Ledger:
                 listed = {one["position"]: one for one in await self.read_all(driver)}
                 while start + len(found) in listed:
                     found.append(listed[start + len(found)])
-        self.turn, self.next_position = turn, start + len(found)
-        for entry in found:
-            if entry["turn"] == turn:
-                self._add(entry)
+        self.next_position = start + len(found)
         return found
 
     async def read_all(self, driver: Driver) -> list[Entry]:

@@ -119,6 +119,8 @@ def _codes(error: BaseException) -> Iterator[str]:
             _at(cause, "body", "type"),
             _at(cause, "body", "error", "type"),
         ]
+        if isinstance(status := _at(cause, "status"), int):  # As in urllib and aiohttp.
+            found.append(status)
         if type(cause) is ValueError and (written := _CODE_IN_TEXT.match(str(cause))):
             found.append(written[1])
         yield from (str(code).lower() for code in found if code)
@@ -155,7 +157,9 @@ def _at(value: Any, *path: str) -> Any:
 
 
 def causes_of(error: BaseException | None) -> Iterator[BaseException]:
-    """The error, and then each error in its `__cause__` chain."""
+    """The error, and then each error that caused it or that it wraps, as a group does."""
     while error:
         yield error
+        for inner in (*getattr(error, "exceptions", ()), getattr(error, "reason", None)):
+            yield from causes_of(inner) if isinstance(inner, BaseException) else ()
         error = error.__cause__

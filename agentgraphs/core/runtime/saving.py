@@ -3,13 +3,15 @@
 import itertools
 import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal import _constants as keys
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.config import get_config
 from langgraph.runtime import get_runtime
 
+from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.run import Run
 
 _CHECKPOINT_SECONDS = 5.0
@@ -29,13 +31,21 @@ async def wait_for_checkpoints(run: Run) -> None:
     """Wait for LangGraph's background saves, so that a crash cannot lose the running plan."""
     if not (saver := _eager_saver()):
         return
-    places, deadline = _places(), time.monotonic() + _CHECKPOINT_SECONDS
+    places = _places()
     for checkpoint in places.keys() - run.ledger.stored_checkpoints:
-        while not await run.driver.call(saver, "get_tuple", places[checkpoint]):
-            if time.monotonic() > deadline or run.control.drain_requested:
-                break
-            await run.driver.sleep(0.002)
+        await stored_soon(run.driver, saver, places[checkpoint])
         run.ledger.stored_checkpoints.add(checkpoint)
+
+
+async def stored_soon(driver: Driver, saver: Any, config: Any) -> CheckpointTuple | None:
+    """A checkpoint that LangGraph may still be storing. None if it is not there soon."""
+    deadline = time.monotonic() + (_CHECKPOINT_SECONDS if _eager_saver() else 0)
+    control = get_runtime().control
+    while not (stored := await driver.call(saver, "get_tuple", config)):
+        if time.monotonic() > deadline or (control and control.drain_requested):
+            return None
+        await driver.sleep(0.002)
+    return cast(CheckpointTuple, stored)
 
 
 def checkpointer() -> Any:

@@ -78,8 +78,23 @@ def call_identity(toolbox: Toolbox, name: str, args: dict[str, Any]) -> str:
             args = fit_arguments(tool, args)
         fields = {key: one for key, one in tool.parameters.items() if isinstance(one, dict)}
         args = {key: one["default"] for key, one in fields.items() if "default" in one} | args
+        # A Decimal parameter takes a number or its digits, and 10.50 is 10.5.
+        args |= {
+            key: _numbers_in(args[key]) for key in args if '"number"' in json.dumps(fields.get(key))
+        }
     whole = json.loads(json.dumps(args, default=str), parse_float=_whole_if_possible)
     return json.dumps([name, whole], sort_keys=True)
+
+
+def _numbers_in(value: Any) -> Any:
+    match value:
+        case str() if re.fullmatch(r"-?\d{1,15}(\.\d+)?", value):
+            return float(value)
+        case list():
+            return list(map(_numbers_in, value))
+        case dict():
+            return {key: _numbers_in(inner) for key, inner in value.items()}
+    return value
 
 
 def _whole_if_possible(digits: str) -> int | float:

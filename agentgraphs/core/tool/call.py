@@ -170,6 +170,10 @@ class _Call:
             returned: Returned = await hooks(
                 run, tool, args, self._id, self._toolbox, self._send, attempts, may_pass
             )
+            if is_recorded(tool) and not self._last_write:  # Later writes must not count on it.
+                self._notes.setdefault(
+                    "overruled", "The call was not made. Middleware answered it."
+                )
             return returned
         return await retrying(run, partial(self._send, tool, args), attempts, may_pass)
 

@@ -13,7 +13,9 @@ from agentgraphs.core.state import Change, Outcome
 from agentgraphs.errors import ConfigError
 
 _NO_ENDING = Outcome(
-    status="unknown", value=None, error="The call is still running, or its run was killed."
+    status="unknown",
+    value=None,
+    error="The call is still running or paused, or its run was killed.",
 )
 
 
@@ -48,8 +50,8 @@ async def _read(driver: Driver, graph: Any, config: RunnableConfig) -> list[Chan
 
 
 def current(entries: Iterable[Entry]) -> list[Entry]:
-    """The latest attempt at each write, leaving out those that are paused inside their tool."""
-    return [entry for entry in {e["id"]: e for e in entries}.values() if not entry.get("paused")]
+    """The last attempt at each write."""
+    return list({entry["id"]: entry for entry in entries}.values())
 
 
 def as_change(entry: Entry) -> Change:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import traceback
 from typing import Any
 
@@ -30,6 +31,11 @@ logger = logging.getLogger("agentgraphs")
 
 # JSON-RPC's codes for a request that the server refused to start.
 _MCP_REFUSALS = (-32700, -32600, -32601, -32602)
+# Clients of mail, databases and processes share no base class for a reply that never came.
+_CUT_OFF = re.compile(
+    "Time(d)?[Oo]ut|DeadlineExceeded|Disconnect|Connection|IncompleteRead|BadStatusLine|EOFError"
+    "|InterfaceError"
+)
 
 
 class ErrorResult(ToolError):
@@ -77,7 +83,8 @@ def leaves_doubt(tool: Tool, error: BaseException) -> bool:
         is_refusal = isinstance(error, ToolException) and not error.__cause__
         codes = [getattr(cause, "code", None) for cause in causes_of(error)]
         return not (is_refusal or any(code in _MCP_REFUSALS for code in codes))
-    return is_network_error(error)
+    kinds = (kind.__name__ for cause in causes_of(error) for kind in type(cause).__mro__)
+    return is_network_error(error) or any(map(_CUT_OFF.search, kinds))
 
 
 def is_meant_for_model(error: BaseException) -> bool:

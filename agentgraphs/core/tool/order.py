@@ -51,9 +51,7 @@ class WriteOrder:
         for earlier in self._waits_for[step["id"]]:
             result = (await outcome_of(run, self.records[earlier["id"]]))["result"]
             if "overruled" in result:
-                reason = (
-                    f"Not made, because it was planned before a person changed #{earlier['id']}."
-                )
+                reason = f"Not made, because it was planned before a change to #{earlier['id']}."
             elif result["status"] != "ok" and writes(self._run, earlier):
                 fate = FATES[result["status"]]
                 reason = f"Not made, because it comes after #{earlier['id']}, which {fate}."

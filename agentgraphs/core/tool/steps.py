@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from langgraph.runtime import get_runtime
 
@@ -15,7 +15,7 @@ from agentgraphs.core.state import Outcome, Step, Update
 from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.direct import with_direct_answer
 from agentgraphs.core.tool.failures import ends_the_run, failure, not_made
-from agentgraphs.core.tool.order import WriteOrder
+from agentgraphs.core.tool.order import WriteOrder, writes
 
 Work = Callable[[], Awaitable[Outcome]]
 
@@ -35,8 +35,18 @@ async def call_all(run: Run, steps: Sequence[Step], after: Sequence[Step] | None
         seen = frozenset(change for result in untroubled for change in result.get("changes", ()))
         plan = replace(plan, seen=seen, told=tokens_in(read))
 
+    # A call that cannot be read has failed already, and may have been meant as the first write.
+    ids = [step["id"] for step in steps]
+    same_reply = dropwhile(lambda step: step["id"] not in ids, after or ())
+    unread = [s for s in same_reply if s["id"] not in ids and not _only_reads(run, s)]
+    halted = f"Not made, because #{unread[0]['id']} could not be read." if unread else None
+    # So may a call of a tool that does not exist.
+    unknown = [step["tool"] for step in steps if step["tool"] not in run.tools]
+    if unknown:
+        run = replace(run, turn=run.turn | {"writes": [*run.turn.get("writes", ()), *unknown]})
+
     async def call(step: Step, run: Run) -> Record:
-        if reason := await order.wait_for_turn(run, step):
+        if reason := await order.wait_for_turn(run, step) or (writes(run, step) and halted):
             return ended(step, not_made(reason))
         run = replace(run, place=plan.at(step["id"]))
         return await run_step(run, step, partial(call_tool, run, step["tool"], step["args"]))
@@ -46,6 +56,10 @@ async def call_all(run: Run, steps: Sequence[Step], after: Sequence[Step] | None
         name = task_name(step["id"], step["tool"], step["args"])
         order.add(step, partial(tasks.add, name, partial(call, step)))
     return with_direct_answer(run, steps, as_update(steps, await tasks.finish()))
+
+
+def _only_reads(run: Run, step: Step) -> bool:
+    return step["tool"] in run.tools and run.tools[step["tool"]].read_only
 
 
 async def run_step(run: Run, step: Step, work: Work) -> Record:

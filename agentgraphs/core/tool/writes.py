@@ -214,7 +214,8 @@ class Write:
     def _doubted(self, outcome: Outcome) -> Outcome:
         if not self.is_in_doubt:
             return outcome
-        return outcome | {"status": "unknown", "error": f"{outcome['error']} {IN_DOUBT}"}
+        error = f"{str(outcome['error']).rstrip('.')}. {IN_DOUBT}"
+        return outcome | {"status": "unknown", "error": error}
 
     async def _close(self, outcome: Outcome, updates: list[Update]) -> None:
         entry, self._open = self._open, None

@@ -1,19 +1,23 @@
 """The record of writes, and the rules that rest on it, through each way of running tools."""
 
 import asyncio
+import smtplib
+import subprocess
 import threading
+import urllib.error
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated
+from decimal import Decimal
+from typing import Annotated, TypedDict
 
 import pytest
 import requests
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, RetryPolicy, interrupt
 
 from agentgraphs import (
     Budget,
@@ -22,6 +26,7 @@ from agentgraphs import (
     aread_changes,
     create_lats,
     create_plan_execute,
+    create_program,
     create_react,
     create_reflexion,
     create_rewoo,
@@ -126,6 +131,11 @@ def test_the_output_lists_the_turns_writes(desk, invoke, thread, saved):
         (raising(TimeoutError()), "unknown"),
         (raising(requests.ConnectionError()), "unknown"),
         (raising(http_error(502)), "unknown"),
+        (raising(urllib.error.HTTPError("", 504, "", None, None)), "unknown"),
+        (raising(urllib.error.URLError(TimeoutError())), "unknown"),
+        (raising(smtplib.SMTPServerDisconnected()), "unknown"),
+        (raising(subprocess.TimeoutExpired("pay", 1)), "unknown"),
+        (raising(ExceptionGroup("", [http_error(504)])), "unknown"),
         (object, "unknown"),
     ],
 )
@@ -222,6 +232,86 @@ def test_so_it_is_for_a_pattern_that_is_a_node_of_another_graph(thread):
     assert len(desk.made) == len(read_changes(graph, thread)) == 4
 
 
+class Job(TypedDict, total=False):
+    task: str
+    note: str
+
+
+def as_node(node, **options):
+    builder = StateGraph(Job).add_node("agent", node, **options)
+    return builder.add_edge(START, "agent").compile(InMemorySaver())
+
+
+def test_an_update_of_the_outer_graphs_state_repeats_nothing(invoke, thread):
+    desk = Desk("rewoo")
+    graph = as_node(desk.build(checkpointer=None, approve_tools=["mail"]))
+    invoke(graph, TASK, thread)
+    graph.update_state(thread, {"note": "Seen."})
+    invoke(graph, None, thread)
+    invoke(graph, APPROVE, thread)
+    assert desk.made == ["refund 90", "mail"]
+    invoke(graph, TASK, thread)
+    assert desk.made == ["refund 90", "mail", "refund 90"]
+
+
+@pytest.mark.parametrize(("tasks", "errors"), [(1, 1), (2, 0)], ids=["retried", "meant twice"])
+def test_a_node_that_is_retried_repeats_nothing(thread, tasks, errors):
+    desk, left = Desk("rewoo"), [ConnectionError()] * errors
+    agent = desk.build(checkpointer=None)
+
+    def node(state):
+        for _ in range(tasks):
+            agent.invoke(TASK)
+        if left:
+            raise left.pop()
+
+    as_node(node, retry_policy=RetryPolicy(initial_interval=0, jitter=False)).invoke(TASK, thread)
+    assert (desk.made, left) == (["refund 90", "mail"] * tasks, [])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        tool_calls(("refund_order", {"amount": 90}), CALLS[1]),
+        AIMessage(
+            "",
+            tool_calls=tool_calls(CALLS[1]).tool_calls,
+            invalid_tool_calls=[{"name": "refund", "args": "{90", "id": "a"}],
+        ),
+    ],
+    ids=["unknown tool", "broken JSON"],
+)
+def test_nothing_is_written_after_a_call_that_cannot_be_understood(reply):
+    desk = Desk("react")
+    create_react(
+        ScriptedModel([reply, "Sorry."], tool_calling=True), [desk.refund, desk.mail]
+    ).invoke(TASK)
+    assert desk.made == []
+
+
+def test_nor_after_one_that_middleware_answered_itself(desk, thread):
+    @wrap_tool_call
+    def block(request, handler):
+        if request.tool_call["name"] == "refund":
+            return ToolMessage("Blocked.", tool_call_id=request.tool_call["id"])
+        return handler(request)
+
+    desk.build(middleware=[block]).invoke(TASK, thread)
+    assert desk.made == []
+
+
+@pytest.mark.parametrize("again", ["Decimal('10.50')", "'10.5'"])
+def test_equal_amounts_are_a_repeat_however_they_are_written(again):
+    paid = []
+
+    def pay(amount: Decimal):
+        paid.append(amount)
+
+    sources = ["pay(10.5)", f"from decimal import Decimal\npay({again})", "answer(1)"]
+    create_program(ScriptedModel([f"```python\n{one}\n```" for one in sources]), [pay]).invoke(TASK)
+    assert paid == [Decimal("10.5")]
+
+
 def test_a_step_of_another_librarys_agent_is_one_write(thread):
     made = []
 
@@ -250,7 +340,8 @@ def test_the_next_turn_also_waits_for_a_write_that_timed_out(thread):
 @pytest.mark.parametrize("durability", ["async", "exit"])
 def test_later_turns_are_told_of_an_abandoned_turns_writes(desk, thread, durability):
     graph = desk.build(approve_tools=["mail"])
-    graph.invoke(TASK, thread, durability=durability)
+    paused = graph.invoke(TASK, thread, durability=durability)
+    assert paused["changes"] == read_changes(graph, thread)
     assert statuses(read_changes(graph, thread)) == [("refund", "ok")]
     for text in ("Wait.", "Was she paid?"):
         first = len(desk.model.calls)
@@ -331,7 +422,7 @@ def test_a_tool_that_pauses_the_run_itself_is_called_again(desk, thread):
     desk.on_refund = lambda: interrupt("Which card?")
     graph = desk.build()
     graph.invoke(TASK, thread)
-    assert read_changes(graph, thread) == []
+    assert statuses(read_changes(graph, thread)) == [("refund", "unknown")]
     refund, _ = graph.invoke(Command(resume="Visa"), thread)["changes"]
     assert (refund["status"], refund["value"]) == ("ok", "Visa")
 
@@ -446,3 +537,11 @@ def test_the_callers_list_overrides_an_mcp_servers_hint():
     hinted.metadata = {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}
     assert make_toolbox([hinted])["mail"].read_only
     assert not make_toolbox([hinted], [])["mail"].read_only
+
+
+def test_a_table_in_the_inputs_can_be_stored(invoke, thread):
+    table = pytest.importorskip("pandas").DataFrame({"amount": [5, 7]})
+    source = "answer(len([refund(row['amount']) for row in inputs['rows']]))"
+    desk = Desk("program")
+    invoke(desk.build(), {"task": "Go.", "saved_plan": source, "inputs": {"rows": table}}, thread)
+    assert desk.made == ["refund 5", "refund 7"]

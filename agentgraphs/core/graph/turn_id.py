@@ -1,0 +1,64 @@
+"""The id under which a turn's writes are recorded.
+
+It is worked out from where the turn stands and what it asks. So it comes out the same when
+LangGraph starts the turn again, after a rewind, an `update_state` or a retry, and the writes that
+were made the first time are found.
+"""
+
+import uuid
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from langgraph.config import get_config
+
+from agentgraphs.core.runtime.drivers import Driver
+from agentgraphs.core.runtime.invocation import current_invocation
+from agentgraphs.core.runtime.place import digest
+from agentgraphs.core.runtime.saving import checkpointer, stored_soon
+from agentgraphs.core.state import Turn
+
+
+async def replayable_id(
+    driver: Driver, turn: Turn, state: Mapping[str, Any], recorded: Collection[str]
+) -> str:
+    """`recorded` are the ids of the turns that have writes in the ledger."""
+    settings, invocation = get_config()["configurable"], current_invocation()
+    previous = state.get("_turn") or {}
+    *callers, _ = settings["checkpoint_ns"].split("|")
+    # LangGraph numbers the second and later graphs that one node invokes.
+    number = callers.pop() if callers and callers[-1].isdigit() else None
+    nodes = [caller.partition(":")[0] for caller in callers]
+    place: Any
+    if previous or not callers:
+        place = nodes, previous.get("scope") or previous.get("id")
+    elif invocation.last_message_id and not state.get("task"):
+        place = nodes, invocation.last_message_id
+    elif len(callers) == 1:
+        place = nodes, invocation.caller_path, await _original_checkpoint(driver, settings)
+    else:
+        place = callers
+
+    def id_of(*content: Any) -> str:
+        asked = str(settings["thread_id"]), place, turn["task"], turn["given"]
+        return str(uuid.UUID(digest(*asked, *content, length=32)))
+
+    # One node may give the same task twice on purpose. A retry of the node is numbered too.
+    is_second = number and not invocation.is_retry and id_of() in recorded
+    return id_of(number) if is_second else id_of()
+
+
+async def _original_checkpoint(driver: Driver, settings: Mapping[str, Any]) -> str:
+    """The outer graph's checkpoint, or the one that it was forked or updated from."""
+    checkpoint_id: str = settings["checkpoint_map"][""]
+    while True:
+        at = {
+            "thread_id": settings["thread_id"],
+            "checkpoint_ns": "",
+            "checkpoint_id": checkpoint_id,
+        }
+        stored = await stored_soon(driver, checkpointer(), {"configurable": at})
+        if not (
+            stored and stored.parent_config and stored.metadata["source"] in ("fork", "update")
+        ):
+            return checkpoint_id
+        checkpoint_id = stored.parent_config["configurable"]["checkpoint_id"]
