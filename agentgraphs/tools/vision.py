@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from agentgraphs.errors import ConfigError, ToolError
@@ -28,6 +29,11 @@ _CAPTION_TOKENS = 32
 _loading = threading.Lock()  # transformers cannot be imported, or load, in two threads at once.
 
 
+# A detector's whole result is passed on, of which these name only the part that is needed.
+_with_other_keys = with_config(ConfigDict(extra="allow"))
+
+
+@_with_other_keys
 class Found(TypedDict):
     """An object, with its box as left, top, right and bottom in pixels."""
 
@@ -35,6 +41,7 @@ class Found(TypedDict):
     box: tuple[int, int, int, int]
 
 
+@_with_other_keys
 class Boxes(TypedDict):
     objects: list[Found]
 

@@ -6,10 +6,18 @@ import pytest
 from tests.servers import ROOT, clean_environment
 
 TOOLS = '''
+from agentgraphs import declare
+
+@declare(read_only=True)
 def search(query: str):
     """Find a code."""
     text = f"It is CODE-{query.split()[-1].strip('?').upper()}."
     return [{"title": "Codes", "source": "codes.txt", "text": text}]
+
+def stamp(n: int):
+    """Stamp a number."""
+    with open("stamps.txt", "a") as stamps:
+        print(n, file=stamps)
 '''
 
 

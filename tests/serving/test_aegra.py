@@ -167,6 +167,7 @@ def test_every_graph_answers(workers):
 
     def ask(name):
         thread_id, context = client.threads.create()["thread_id"], {"model": f"openai:{name}"}
+        context["tools"] = ["search"]  # The patterns that retry would refuse `note`.
         return name, client.runs.wait(thread_id, name, input=TASK, context=context)
 
     with ThreadPoolExecutor(4) as threads:
@@ -241,5 +242,6 @@ def test_the_run_of_a_worker_killed_in_mid_plan_is_finished_by_the_other(workers
     (project / "released").unlink()
     output = other.client.threads.get_state(thread_id)["values"]
     assert (output["answer"], len(output["messages"])) == (code_of("alpha"), 2)
-    assert (noted(project, "first"), noted(project, "last")) == ([victim], [other.pid])
-    assert noted(project, "hold-one") == [victim, other.pid]
+    # The write in flight is not made again, and the one that counted on it is not made at all.
+    assert [noted(project, text) for text in ("first", "hold-one", "last")] == [[victim]] * 2 + [[]]
+    assert [change["status"] for change in output["changes"]] == ["ok", "ok", "unknown"]

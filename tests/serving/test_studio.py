@@ -33,7 +33,7 @@ def client(project, models):
         AGENTGRAPHS_MODEL="openai:rewoo",
         AGENTGRAPHS_ALLOWED_MODELS="openai:*",
         AGENTGRAPHS_ALLOWED_INPUTS="saved_plan",
-        AGENTGRAPHS_TOOLS="own_tools.py:search",
+        AGENTGRAPHS_TOOLS="own_tools.py:search,own_tools.py:stamp",
         LANGGRAPH_CLI_NO_ANALYTICS=1,
         LANGGRAPH_NO_VERSION_CHECK="true",
     )
@@ -55,11 +55,12 @@ def thread_id(client):
 def test_every_graph_answers_in_chat_mode(client, thread_id, name):
     chat = {"messages": [{"type": "human", "content": [{"type": "text", "text": TASK["task"]}]}]}
     modes = ["values", "updates", "messages-tuple"]
-    context = {"model": f"openai:{name}"}
+    context = {"model": f"openai:{name}", "tools": ["search"]}
     events = [*client.runs.stream(thread_id, name, input=chat, context=context, stream_mode=modes)]
     assert not [event.data for event in events if event.event == "error"]
     output = [event.data for event in events if event.event == "values"][-1]
-    assert [message["type"] for message in output["messages"]] == ["human", "ai"]
+    first, *calls, last = [message["type"] for message in output["messages"]]
+    assert (first, last, calls) == ("human", "ai", ["ai", "tool"] * (len(calls) // 2))
     assert code_of("alpha") in output["messages"][-1]["content"]
     assert client.threads.get_state(thread_id)["values"]["results"] == output["results"]
 
@@ -138,3 +139,14 @@ def test_a_program_is_reviewed_asks_and_has_its_call_approved(client, thread_id)
         output = client.runs.wait(thread_id, "program", command={"resume": reply})
     assert code_of("beta") in output["answer"]
     assert (output["usage"]["model_calls"], output["usage"]["tool_calls"]) == (0, 1)
+
+
+def test_writes_are_recorded_across_a_pause_and_a_rewind(client, thread_id, project):
+    source = "[stamp(n) for n in range(25)]\nanswer(ask_user('Done?'))"
+    client.runs.wait(thread_id, "program", input=TASK | {"saved_plan": source})
+    output = client.runs.wait(thread_id, "program", command={"resume": "Yes."})
+    assert [change["args"]["n"] for change in output["changes"]] == [*range(25)]
+    history = client.threads.get_history(thread_id)
+    [before] = [past for past in history if past["next"] == ["planner"]]
+    client.runs.wait(thread_id, "program", checkpoint=before["checkpoint"])
+    assert (project / "stamps.txt").read_text().split() == [*map(str, range(25))]

@@ -253,7 +253,8 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         blank = {key: _blank(hint) for key, hint in self._hints.items()}
         setup = await self._setup_now(driver, {})
         setup = self._for_turn(setup, is_chat(state, setup))
-        update = blank | start_turn(state, setup, sorted(given))
+        # This may block, since the name of the time zone is read from a file.
+        update = blank | await driver.offload(partial(start_turn, state, setup, sorted(given)))
         update["_turn"] = await open_record(driver, update["_turn"], state, setup)
         if setup.chosen:
             update["_turn"]["chosen"] = setup.chosen
