@@ -40,8 +40,6 @@ from agentgraphs.patterns.shared.lessons import REFLECTOR, latest, learn, show_l
 from agentgraphs.plan.references import rename_steps
 from agentgraphs.plan.write import write_plan
 
-DEFAULT_NAMESPACE = ("agentgraphs", "reflexion")
-
 
 class ReflexionOutput(Output):
     attempts: list[Attempt]
@@ -116,7 +114,7 @@ def create_reflexion(
         context_schema: The type of a run's `context`, which tools and middleware can read.
         state_schema: A TypedDict of your own keys of the state. They outlast a turn.
         checkpointer: Saves each thread, so that a run can resume and a conversation go on.
-        store: A LangGraph store. With one, lessons last across threads.
+        store: A LangGraph store. Lessons are kept in it only if you name a `namespace`.
         name: The graph's name, in traces and as another graph's tool.
         description: What a planner is told of this graph when it is a tool.
 
@@ -129,10 +127,7 @@ def create_reflexion(
     check_evaluator(evaluator)
     if not isinstance(actor, Runnable | None):
         raise ConfigError(f"actor must be a graph, such as create_rewoo(...), not {actor!r}.")
-    # Only a store passed to this factory turns on lasting lessons by itself. A server gives every
-    # graph a store, and its users must not share lessons unless a namespace asks for that.
-    if namespace is None and options.get("store") is not None:
-        namespace = DEFAULT_NAMESPACE
+    # Lessons can quote a user's task and results, so only the caller can say who may share them.
     lasting = None if namespace is None else LessonStore(namespace, max_lessons)
 
     async def recall(state: ReflexionState, run: Run) -> Update:

@@ -120,8 +120,25 @@ def test_an_attempt_that_the_budget_cuts_short_does_not_replace_a_whole_one():
     assert (output["answer"], output["stop_reason"]) == ("shed", "budget")
 
 
-def test_a_store_keeps_the_latest_lessons_across_threads(invoke):
-    graph, briefs = failing(store=InMemoryStore(), max_trials=1, max_lessons=2)
+def test_a_store_alone_shares_no_lesson(invoke):
+    graph, briefs = failing(store=(store := InMemoryStore()), max_trials=2)
+    for _ in range(2):
+        invoke(graph, TASK)
+    assert "LESSON-1" in briefs[1]
+    assert briefs[2] == TASK["task"]
+    assert store.list_namespaces() == []
+
+
+def test_lessons_that_an_earlier_release_stored_are_reached_by_their_namespace():
+    store, namespace = InMemoryStore(), ("agentgraphs", "reflexion")
+    store.put(namespace, "lessons", {"lessons": ["Look in the hall."]})
+    graph, briefs = failing(store=store, namespace=namespace, max_trials=1)
+    graph.invoke(TASK)
+    assert "Look in the hall." in briefs[0]
+
+
+def test_a_namespace_keeps_the_latest_lessons_across_threads(invoke):
+    graph, briefs = failing(store=InMemoryStore(), namespace=("all",), max_trials=1, max_lessons=2)
     for _ in range(4):
         invoke(graph, TASK)
     assert [n for n in range(1, 5) if f"LESSON-{n}" in briefs[3]] == [2, 3]
