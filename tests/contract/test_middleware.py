@@ -211,7 +211,8 @@ def test_tools_read_context_and_state_and_their_updates_last(searching, run, gat
         note = f"{runtime.context.name} {runtime.state['tier']}"
         return Command(update={"notes": [note], "messages": [said]})
 
-    searching.search = declare(search, safe_to_repeat=True)
+    is_read = searching.name == "storm"  # It searches only with a tool that is declared a read.
+    searching.search = declare(search, safe_to_repeat=True, read_only=is_read)
     graph = searching.build(
         state_schema=Notes, context_schema=User, approve_tools=gated, checkpointer=InMemorySaver()
     )

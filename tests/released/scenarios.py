@@ -109,6 +109,7 @@ BUY = "```python\nanswer(' '.join([order(item) for item in short]))\n```"
 PROGRAM = {"planner": LOOK, "replan": BUY}
 READS = {"read_only": ["low_stock", "price"]}
 PROSE = "1. Price the yuzu.\n2. Buy what is short."
+SEARCH = {"search_tools": ["search"]}
 STORM = {
     "planner": "Topic: the larder",
     "perspectives": "- A cook, who asks about WHO-cook.",
@@ -155,6 +156,7 @@ SCENARIOS = {
         stops={"approve_tools": ["search"]},
         approved=("larder", "quince"),
         tools=("search",),
+        opened_with=SEARCH,
     ),
     "plan_and_solve": failing(
         "plan_and_solve",
@@ -235,6 +237,7 @@ SCENARIOS = {
             stops={},
             fails_at=nth(prompt, 2),
             tools=("search",),
+            opened_with=SEARCH,
         )
         for prompt in ("expert", "section")
     },

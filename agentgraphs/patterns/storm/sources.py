@@ -21,7 +21,7 @@ _SOURCE_FIELDS = ("url", "link", "href", "source")
 
 
 def searches_in(toolbox: Toolbox, names: Sequence[str] | None) -> list[Tool]:
-    """The named tools; else the declared searches; else the one tool that could be a search."""
+    """The named tools; else the declared searches; else the one tool that only reads."""
     if isinstance(names, str):
         names = [names]
     for name in names or ():
@@ -36,19 +36,17 @@ def searches_in(toolbox: Toolbox, names: Sequence[str] | None) -> list[Tool]:
 
 def _unnamed_searches(toolbox: Toolbox) -> list[Tool]:
     declared = [tool for tool in toolbox.values() if tool.role == "search"]
-    unsure = [
-        tool for tool in toolbox.values() if not tool.role and tool.declared.get("read_only", True)
-    ]
-    if not declared:
-        unsure = [tool for tool in unsure if tool.read_only] or unsure
+    others = [tool for tool in toolbox.values() if not tool.role]
     advice = 'List the searches in search_tools, or use declare(tool, role="search").'
-    listed = ", ".join(tool.name for tool in unsure)
-    if declared and unsure:
-        warnings.warn(f"storm does not search with {listed}. {advice}", stacklevel=2)
-    if declared or len(unsure) == 1:
-        return declared or unsure
-    if unsure:
-        raise ConfigError(f"storm needs a search tool, and cannot tell which of {listed}. {advice}")
+    if declared:
+        if unused := [tool.name for tool in others if tool.declared.get("read_only", True)]:
+            warnings.warn(f"storm does not search with {', '.join(unused)}. {advice}", stacklevel=2)
+        return declared
+    # A tool that declares nothing may write, and a search is called often and is not recorded.
+    if len(reads := [tool for tool in others if tool.read_only]) == 1:
+        return reads
+    if listed := ", ".join(tool.name for tool in reads or others):
+        raise ConfigError(f"storm cannot tell whether to search with {listed}. {advice}")
     raise ConfigError(
         f"storm needs a search tool, such as document_search(folder) or web_search. {advice}"
     )

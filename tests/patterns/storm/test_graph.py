@@ -17,6 +17,7 @@ FLOOD = {"title": "News", "source": "https://b.test/2", "text": "A flood broke i
 SMALL = {"perspectives": 1, "turns": 1, "max_sections": 2}
 
 
+@declare(role="search")
 def search(query: str):
     return [BUILT, FLOOD]
 
@@ -117,6 +118,7 @@ def test_false_citations_go():
 
 @pytest.mark.parametrize("nothing", [[], "", None, {"results": []}])
 def test_with_nothing_retrieved_no_article_is_written(invoke, nothing):
+    @declare(role="search")
     def search(query: str):
         return nothing
 
@@ -128,6 +130,7 @@ def test_with_nothing_retrieved_no_article_is_written(invoke, nothing):
 
 
 def test_a_broken_search_is_named_as_the_cause():
+    @declare(role="search")
     def search(query: str):
         raise ValueError("The line is down.")
 
@@ -175,6 +178,7 @@ def test_a_budget_too_small_for_sections_gives_a_checked_lead():
     ids=["text", "long text", "record", "documents", "service"],
 )
 def test_any_search_tool_will_do(result, source):
+    @declare(read_only=True)
     def archive(words: str):
         return result
 
@@ -207,16 +211,15 @@ def test_only_search_tools_are_called():
         archive, description="Old.", metadata={"role": "search"}
     )
     assert used([mail, search, archive], search_tools=["archive"]) == {"archive"}
-    assert (
-        used([calculator, archive]) == used([mail, archive], read_only=["archive"]) == {"archive"}
-    )
+    assert used([calculator, mail, archive], read_only=["archive"]) == {"archive"}
     assert used([mail, declare(archive, read_only=True)]) == {"archive"}
-    with pytest.warns(UserWarning, match="does not search with mail, search"):
-        assert used([mail, search, declared]) == {"archive"}
-    with pytest.raises(ConfigError, match=r"which of mail, search.*search_tools.*declare"):
-        create_storm(model_for(), [mail, search])
-    with pytest.raises(ConfigError, match="needs a search tool"):
-        create_storm(model_for(), [calculator, mail], read_only=[])
+    with pytest.warns(UserWarning, match="does not search with mail"):
+        assert used([mail, declared]) == {"archive"}
+    with pytest.raises(ConfigError, match=r"with mail, archive\. .*search_tools.*declare"):
+        create_storm(model_for(), [mail, archive], read_only=True)
+    for tools in [mail], [calculator, mail]:
+        with pytest.raises(ConfigError, match=r"with mail\. .*search_tools.*declare"):
+            create_storm(model_for(), tools)
     with pytest.raises(ConfigError, match="needs a search tool"):
         create_storm(model_for()).invoke(TASK)
 
