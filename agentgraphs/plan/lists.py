@@ -18,11 +18,15 @@ _NO_ITEM = re.compile(
     re.IGNORECASE,
 )
 _SUFFIX = re.compile(r"\b(?:Inc|Ltd|Co|Corp|Jr|Sr|LLC)\.?$")
+_IDENTIFIER = re.compile(r"(?=.*[\d@])[!-+\--~]++")  # ASCII, with no space or comma.
 _JOINED = re.compile(r" (?:and|or) |: |。")
 
 
-def split_list(text: str) -> list[Any]:
-    """The items of a text, or a PlanError that says why they are not clear."""
+def split_list(text: str, *, strict: bool = False) -> list[Any]:
+    """The items of a text, or a PlanError that says why they are not clear.
+
+    If `strict`, commas part only numbers, ids and email addresses: `Smith, John` may be one item.
+    """
     lines = [
         line.rstrip()
         for line in text.splitlines()
@@ -39,7 +43,7 @@ def split_list(text: str) -> list[Any]:
     if any(BULLET.fullmatch(line.strip()) for line in lines):
         items = _bullets(lines)
     else:
-        items = _lines(lines) if len(lines) > 1 else _split_line(whole)
+        items = _lines(lines) if len(lines) > 1 else _split_line(whole, strict)
     for item in items:
         if _NO_ITEM.match(item.strip("()<>*_`") or item) or item.endswith((":", "：")):
             raise _unclear(item)
@@ -81,7 +85,7 @@ def _is_sentence(line: str) -> bool:
     return (ends_so and not _SUFFIX.search(line)) or line.endswith("。")
 
 
-def _split_line(line: str) -> list[str]:
+def _split_line(line: str, strict: bool) -> list[str]:
     if lead_in := _LEAD_IN.match(line):
         rest = line[lead_in.end() :]
         if not re.search("[,;，、；]", rest):
@@ -108,6 +112,9 @@ def _split_line(line: str) -> list[str]:
             raise _unclear(item)
     if by_commas and len({bool(re.fullmatch(r"[-+]?[\d.,]++", item)) for item in items}) > 1:
         raise PlanError("its commas may be part of a date or an address")
+    is_doubtful = by_commas and len(items) > 1 and not all(map(_IDENTIFIER.fullmatch, items))
+    if strict and is_doubtful and re.search("[,，]", line):
+        raise PlanError("its commas may be part of one item, such as a name")
     return items
 
 

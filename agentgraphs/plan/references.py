@@ -95,12 +95,14 @@ def substitute(
     return {name: map_text(value, fill) for name, value in args.items()}
 
 
-def items_of(step: Step, values: Mapping[str, Any], inputs: Mapping[str, Any]) -> list[Any]:
-    """The items that a step with `each` runs over."""
+def items_of(
+    step: Step, values: Mapping[str, Any], inputs: Mapping[str, Any], *, strict: bool = False
+) -> list[Any]:
+    """The items that a step with `each` runs over. `strict` is as in `split_list`."""
     value = _structured(substitute({"each": step["each"]}, values, inputs)["each"])
     cause = ""
     try:
-        items = split_list(value) if isinstance(value, str) else value
+        items = split_list(value, strict=strict) if isinstance(value, str) else value
     except PlanError as error:
         items, cause = None, f" ({error})"
     if not isinstance(items, list | tuple):

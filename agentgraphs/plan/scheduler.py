@@ -128,7 +128,8 @@ class Schedule:
 
         if "each" not in step:
             return await call(run)
-        items = items_of(step, values, inputs)
+        # A turn that an earlier release stored may be part-way through the items as it split them.
+        items = items_of(step, values, inputs, strict=writes(run, step) and not run.is_old_turn)
         return await fan_out(run, step, items, call_item, args_for)
 
 

@@ -113,3 +113,32 @@ def test_no_write_starts_from_a_streamed_plan_that_turns_out_invalid(create, too
     model = ScriptedModel(lambda call: replies.get(call.prompt, "Answer: done"))
     create(model, tools).invoke(TASK)
     assert paid == ["cy"]
+
+
+def pay_each(tools, people, **options):
+    graph = create_rewoo(ScriptedModel([PAY_EACH, "Answer: Done."]), tools, **options)
+    return graph.invoke(TASK | {"inputs": {"people": people}})["results"]["E1"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Smith, John", "Flat 2, 9 Mill Lane, Leeds", "王，小明", "A1, Lee"]
+)
+def test_commas_that_may_lie_within_one_item_make_no_write(tools, paid, text):
+    assert "Ask for a JSON list" in pay_each(tools, text)["error"]
+    assert paid == []
+    assert len(pay_each(tools, text, read_only=True)["value"]) > 1
+
+
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        ("Smith, John; Lee, Kim", ["Smith, John", "Lee, Kim"]),
+        ('"Smith, John", "Lee"', ["Smith, John", "Lee"]),
+        ("A-17, B-2", ["A-17", "B-2"]),
+        ("a@example.org, b@example.org", ["a@example.org", "b@example.org"]),
+        ("Kim Lee", ["Kim Lee"]),
+    ],
+)
+def test_a_clear_list_in_text_is_written_item_by_item(tools, paid, text, items):
+    pay_each(tools, text)
+    assert paid == items
