@@ -20,6 +20,10 @@ _CLOSE = {"connection": "close"}
 
 def mended(model: BaseChatModel) -> BaseChatModel:
     """This may block. The caller's model is not changed."""
+    # Unless it is asked to, a client of an OpenAI-style server streams with no count of tokens,
+    # and then no budget of tokens or cost would hold.
+    if getattr(model, "stream_usage", False) is None:
+        model = model.model_copy(update={"stream_usage": True})
     mend = _MENDS.get(quirks_of(model).mended_by)
     return mend(model) if mend else model
 

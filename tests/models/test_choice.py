@@ -8,8 +8,10 @@ import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
 
+from agentgraphs import create_plan_and_solve
 from agentgraphs.errors import ConfigError
 from agentgraphs.models import model_name, resolve_model, without_retries
+from tests.standin import OpenAIStandIn
 
 
 def test_importing_and_naming_load_no_client_or_converter():
@@ -126,3 +128,18 @@ def test_a_model_object_is_copied_to_try_once(stand_in, build):
 def test_other_model_objects_are_unchanged():
     model = FakeListChatModel(responses=["pong"])
     assert resolve_model(model) is model
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, lambda model: model.bind(seed=1)])
+def test_a_users_own_client_counts_its_tokens_when_it_streams(wrap):
+    with OpenAIStandIn(lambda request: "Answer: 4") as server:
+        graph = create_plan_and_solve(wrap(model := server.model(stream_usage=None)))
+        whole = graph.invoke({"task": "2 + 2?"})
+        events = list(graph.stream({"task": "2 + 2?"}, stream_mode=["messages", "values"]))
+    assert server.requests[-1]["stream"]
+    assert events[-1][1]["usage"]["input_tokens"] == whole["usage"]["input_tokens"] > 0
+    assert model.stream_usage is None
+
+
+def test_a_client_that_is_told_not_to_ask_for_usage_does_not():
+    assert resolve_model(ChatOpenAI(api_key="unused", stream_usage=False)).stream_usage is False
