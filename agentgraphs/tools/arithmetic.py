@@ -13,6 +13,7 @@ from agentgraphs.tools.maths import CONSTANTS, FUNCTIONS, OPERATORS, Number
 from agentgraphs.tools.notation import refuse_added_percentage, to_python
 
 _MAX_CHARACTERS = 1000
+_LARGEST_ROUNDED = 2**53  # Past it, the last digits of an approximation would be made up.
 _SYNTAX = (ast.Constant, ast.Name, ast.UnaryOp, ast.BinOp, ast.Compare, ast.Call)
 
 
@@ -25,7 +26,7 @@ def calculate(expression: str) -> int | float:
     if len(expression) > _MAX_CHARACTERS:
         raise ToolError(f"{not_arithmetic} The limit is {_MAX_CHARACTERS} characters.")
     try:
-        return _plain(_evaluate(to_python(expression)))
+        return _evaluate(to_python(expression))
     except simpleeval.FunctionNotDefined as error:
         known = ", ".join(FUNCTIONS)
         raise ToolError(f"There is no function {error.func_name}. Use one of: {known}.") from error
@@ -44,6 +45,9 @@ def calculate(expression: str) -> int | float:
 class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
     """Checks every value on the way, so that no operator meets text or a huge number."""
 
+    is_exact = True
+    """Whether no value so far was an approximation, such as `pi` or a square root."""
+
     def _eval(self, node: ast.AST) -> Number:
         if not isinstance(node, _SYNTAX):
             raise simpleeval.FeatureNotAvailable(type(node).__name__)
@@ -55,25 +59,22 @@ class _Evaluator(simpleeval.SimpleEval):  # type: ignore[misc]
             raise OverflowError
         if isinstance(value, int):
             return value
+        if isinstance(value, float) and not isinstance(node, ast.Constant):
+            self.is_exact = False
         # Going through text makes 0.1 a tenth, not the binary number nearest to it.
         exact = Fraction(repr(value)) if isinstance(value, float) else value
         return exact.numerator if exact.denominator == 1 else exact
 
 
-def _evaluate(source: str) -> Number:
-    tree = ast.parse(source, mode="eval")
-    value: Number = _Evaluator(OPERATORS, FUNCTIONS, CONSTANTS).eval(source, tree.body)
-    return value
-
-
-def _plain(value: Number) -> int | float:
-    """A number that a checkpoint can hold: no fraction, and no integer past 64 bits."""
-    if isinstance(value, int):
-        return value if value.bit_length() < 64 else float(value)
+def _evaluate(source: str) -> int | float:
+    evaluator = _Evaluator(OPERATORS, FUNCTIONS, CONSTANTS)
+    value: Number = evaluator.eval(source, ast.parse(source, mode="eval").body)
+    if isinstance(value, int) and (evaluator.is_exact or abs(value) < _LARGEST_ROUNDED):
+        return value
     # Only noise is rounded off. A third keeps every digit, so a later step can triple it to 1.
     short = float(f"{float(value):.12g}")
     number = short if math.isclose(short, value, rel_tol=2e-15) else float(value)
-    return _plain(int(number)) if number.is_integer() else number
+    return int(number) if number.is_integer() and abs(number) < _LARGEST_ROUNDED else number
 
 
 calculator = text_tool(

@@ -101,9 +101,12 @@ def _is_ratio(node: ast.expr) -> bool:
 
 
 def _space_arguments(call: regex.Match[str]) -> str:
-    """Commas part the arguments in `max(1,250)`, but group digits in `max(1,250, 900)`."""
+    """Commas group digits in `max(1,250, 900)`. In `max(1,250)` they could do either job."""
     if ", " in call[0]:
         return call[0]
-    if regex.search(r"\d,0\d\d", call[0]):
-        raise ToolError(f"The commas in {call[0]} are ambiguous. Write numbers without commas.")
+    needs_two = call[0].startswith(("pow", "comb"))  # So `pow(2,100)` has only one reading.
+    if regex.search(r"\d,0\d\d" if needs_two else r"(?<![\d.])\d{1,3},\d{3}(?!\d)", call[0]):
+        raise ToolError(
+            f"The commas in {call[0]} are ambiguous. Put a space after each one between arguments."
+        )
     return call[0].replace(",", ", ")
