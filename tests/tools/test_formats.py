@@ -85,6 +85,19 @@ def test_a_workbook(tmp_path):
         assert hits(path, "tariff") == [("#sheet=Fees&row=1", "Tariff")]
 
 
+def test_a_word_files_page_headers_and_footers_are_read_once(tmp_path):
+    document = docx.Document()
+    document.add_paragraph("The fee is 12.")
+    [section] = document.sections
+    for header in section.header, section.first_page_header:
+        header.paragraphs[0].add_run("SUPER")
+        header.paragraphs[0].add_run("SEDED\tin May")
+    section.footer.paragraphs[0].text = "Fees exclude tax."
+    document.save(path := tmp_path / "a.docx")
+    assert hits(path, "superseded") == [("#header", "SUPERSEDED in May")]
+    assert hits(path, "tax") == [("#footer", "Fees exclude tax.")]
+
+
 def test_a_word_file(tmp_path):
     document = docx.Document()
     document.add_heading("Leave", 1)

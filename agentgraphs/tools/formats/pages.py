@@ -1,5 +1,6 @@
 """PDF, Word and HTML. Only a PDF has fixed pages, so the others are cited by their headings."""
 
+import fnmatch
 import io
 import re
 import zipfile
@@ -37,6 +38,24 @@ def read_word(file: File) -> Iterator[Passage]:
             _simplified(file), convert_image=lambda image: [], include_embedded_style_map=False
         )
         yield from _by_heading(file, converted.value)
+        for margin in ("header", "footer"):
+            yield from file.passages(file.path.stem, f"#{margin}", _in_margin(file, margin))
+
+
+def _in_margin(file: File, margin: str) -> str:
+    """The distinct lines of a Word file's page headers or footers, which mammoth does not read."""
+    from lxml import etree  # type: ignore[import-untyped]
+
+    lines: list[str] = []
+    with zipfile.ZipFile(file.path) as parts:
+        for name in fnmatch.filter(parts.namelist(), f"word/{margin}*.xml"):
+            xml = _with_plain_runs(file, parts.read(name))
+            root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False))
+            lines += [mark.get("string", "") for mark in root.iter("{*}textpath")]  # Watermarks.
+            for paragraph in root.iter("{*}p"):
+                pieces = paragraph.iter("{*}t", "{*}tab", "{*}ptab", "{*}br")
+                lines.append("".join(piece.text or " " for piece in pieces).strip())
+    return "\n".join(filter(None, dict.fromkeys(lines)))
 
 
 def _simplified(file: File) -> io.BytesIO:
@@ -52,7 +71,7 @@ def _simplified(file: File) -> io.BytesIO:
 
 def _with_plain_runs(file: File, xml: bytes) -> bytes:
     """Turn equations, and fields such as a caption's number, into ordinary text."""
-    from lxml import etree  # type: ignore[import-untyped]
+    from lxml import etree
 
     root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False))
     word = f"{{{etree.QName(root).namespace}}}"
