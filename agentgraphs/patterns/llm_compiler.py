@@ -33,6 +33,7 @@ from agentgraphs.plan.language import CALLS
 from agentgraphs.plan.planning import can_stream, make_plan, review_plan, scope_of
 from agentgraphs.plan.scheduler import run_plan
 from agentgraphs.plan.streaming import stream_plan
+from agentgraphs.plan.superseded import mark_superseded
 
 PLANNER = Prompt(
     "planner",
@@ -194,12 +195,14 @@ def create_llm_compiler(
 
     async def tool(state: CompilerState, run: Run) -> Update:
         if not streams(state):
-            return await run_plan(state, run) | {"rounds": state["rounds"] + 1, "_feedback": ""}
+            update = mark_superseded(state, run, await run_plan(state, run))
+            return update | {"rounds": state["rounds"] + 1, "_feedback": ""}
         # Planning happens in this node, so that a step can start while the rest is being written.
         prompt, values = _brief(state, run)
         update, mistake, _ = await stream_plan(
             state, run, prompt, scope_of(state, run), "calls", **values
         )
+        update = mark_superseded(state, run, update)
         if not mistake:
             return update | {"rounds": state["rounds"] + 1, "_feedback": "", "_mistakes": 0}
         if state["_mistakes"] == REPAIRS and not (state["results"] or update["results"]):

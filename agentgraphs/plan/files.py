@@ -14,6 +14,7 @@ from agentgraphs.errors import PlanError
 from agentgraphs.files import read_text, write_text
 from agentgraphs.plan.error_text import brief, in_step, listed
 from agentgraphs.plan.references import ESCAPE, map_text
+from agentgraphs.plan.superseded import is_superseded
 from agentgraphs.plan.validate import JsonCopier, as_step
 
 VERSION = 4
@@ -102,7 +103,8 @@ def _check_steps(steps: object) -> list[Step]:
         if isinstance(step, Mapping) and "line" in step:
             raise PlanError('These are the calls of a program. Save its source, output["plan"].')
         with in_step(str(position)):
-            checked.append(as_step(step, copier))
+            if not is_superseded(step):
+                checked.append(as_step(step, copier))
     return checked
 
 

@@ -13,6 +13,7 @@ from agentgraphs.plan.error_text import in_step, listed
 from agentgraphs.plan.formats.conditions import condition_error, sets_condition
 from agentgraphs.plan.references import STEP_NUMBER, step_id
 from agentgraphs.plan.scope import Scope
+from agentgraphs.plan.superseded import is_superseded
 
 _KEYS = ("id", "purpose", "tool", "args", "after", "each")
 _ID = re.compile(rf"#?E{STEP_NUMBER}", re.IGNORECASE)
@@ -28,6 +29,8 @@ def check_plan(steps: object, scope: Scope) -> list[Step]:
     for position, step in enumerate(steps, 1):
         named = isinstance(step, Mapping) and _is_id(step.get("id"))
         with in_step(step["id"] if named else str(position)):
+            if is_superseded(step):
+                continue
             shaped = as_step(step, copier)
             # A purpose that is also the step's input reaches the tool, which can heed it.
             purpose = shaped["purpose"]

@@ -52,6 +52,7 @@ from agentgraphs.plan.planning import (
 from agentgraphs.plan.scheduler import run_plan
 from agentgraphs.plan.scope import Scope
 from agentgraphs.plan.streaming import stream_plan
+from agentgraphs.plan.superseded import mark_superseded
 from agentgraphs.plan.validate import check_plan
 
 _create_executor = partial(create_react, budget=Budget(model_calls=5))
@@ -126,7 +127,8 @@ def create_adaptive(
     async def tool(state: AdaptiveState, run: Run) -> Update:
         if state["steps"]:
             run = with_aliases(run, {} if EXECUTOR in run.tools else {EXECUTOR: run.tools})
-            return await run_plan(state, run, _call, fit_values, partial(finished_item, state))
+            update = await run_plan(state, run, _call, fit_values, partial(finished_item, state))
+            return mark_superseded(state, run, update)
         scope = scope_of(state, run)
         update, mistake, prose = await stream_plan(
             state, run, PLANNER, scope, "rewoo", _call, fit_values
@@ -165,7 +167,8 @@ def create_adaptive(
     async def replan(state: AdaptiveState, run: Run) -> Update:
         update = await repair(state, run)
         # A round that finds nothing to try would find nothing the next time either.
-        return update | {"repairs": state["repairs"] + 1 if update["steps"] else max_repairs}
+        repairs = state["repairs"] + 1 if update["steps"] else max_repairs
+        return mark_superseded(state, run, update) | {"repairs": repairs}
 
     prompts: list[Prompt[Any]] = [PLANNER, REPLANNER, CHECKER, WORKER, EXTRACTOR]
     graph = Blueprint(

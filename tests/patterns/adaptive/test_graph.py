@@ -5,7 +5,7 @@ from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import create_adaptive
+from agentgraphs import PlanError, create_adaptive, create_llm_compiler, load_plan, save_plan
 from agentgraphs.cli.reuse import steps_to_reuse
 from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator
@@ -222,3 +222,48 @@ def test_an_empty_list_is_a_finding_and_needs_no_repair(build):
     script = {"planner": ["#E1 = llm[List the late orders.]"], "worker": ["[]"]}
     output = build(ScriptedModel(script | {"checker": ["Answer: None is late."]})).invoke(TASK)
     assert (output["answer"], output["repairs"]) == ("None is late.", 0)
+
+
+@pytest.fixture
+def pay(calls):
+    """It refuses the name kim, but only once."""
+    refusals = {"kim": "Try the full name."}
+
+    def pay(to: str):
+        if refusal := refusals.pop(to, None):
+            raise ValueError(refusal)
+        calls.append(f"pay {to}")
+
+    return pay
+
+
+def test_the_steps_of_a_repaired_run_make_each_write_once_when_reused(build, calls, pay, tmp_path):
+    model = ScriptedModel(["#E1 = pay[kim]", "#E2 = pay[Kim Lee]", "ok"])
+    steps = build(model, pay).invoke(TASK)["steps"]
+    save_plan("Pay.", steps, path := tmp_path / "plan.json")
+    for given in TASK | {"saved_plan": steps}, load_plan(path):
+        calls.clear()
+        build(ScriptedModel(["ok"]), pay).invoke(given)
+        assert calls == ["pay Kim Lee"]
+
+
+@pytest.mark.parametrize(
+    ("plan", "patch", "doubtful"),
+    [
+        ("#E1 = pay[#item] for each #input.people", "#E2 = pay[Kim Lee]", "E1"),
+        ("#E1 = pay[kim]\n#E2 = mail[Paid.]", "#E3 = pay[Kim Lee]\n#E4 = mail[Paid.]", "E2"),
+    ],
+)
+def test_a_step_that_a_repair_may_have_covered_is_not_guessed_at(build, pay, plan, patch, doubtful):
+    task = TASK | {"inputs": {"people": ["ann", "kim"]}}
+    steps = build(ScriptedModel([plan, patch, "ok"]), pay).invoke(task)["steps"]
+    with pytest.raises(PlanError, match=f"{doubtful}.*later steps may do"):
+        build(ScriptedModel([]), pay).invoke(task | {"saved_plan": steps})
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_nor_is_a_write_that_llm_compiler_planned_again(pay, stream, tmp_path):
+    model = ScriptedModel(['1. pay("kim")', "Replan: No.", '2. pay("Kim Lee")', "Answer: ok"])
+    steps = create_llm_compiler(model, [pay], stream=stream).invoke(TASK)["steps"]
+    with pytest.raises(PlanError, match="later steps may do"):
+        save_plan("Pay.", steps, tmp_path / "plan.json")
