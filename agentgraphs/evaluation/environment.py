@@ -30,7 +30,7 @@ class Environment:
         decide: Given a pause, returns the decision on an approval or a plan, or the reply to a
             question. If it returns None for a question, the next turn is the reply.
         changed: Says whether the state differs from the start. By default, it does if a tool
-            that writes was called without an error.
+            that writes was called and did not refuse. A time-out is no refusal.
         needed_writes: How many writes a right run needs. Any more are reported as surplus.
         options: Factory keywords for this row, such as `instructions`, `today` or
             `approve_tools`. Under a pattern's name, keywords for that pattern alone.

@@ -33,7 +33,7 @@ class Call(TypedDict):
     tool: str
     args: Any
     writes: bool
-    status: Literal["ok", "failed", "unfinished"]
+    status: Literal["ok", "failed", "unknown", "unfinished"]
     result: str
 
 

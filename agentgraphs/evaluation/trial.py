@@ -11,6 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from agentgraphs.core.runtime.budget import Budget
 from agentgraphs.core.text import as_json, describe
+from agentgraphs.core.tool.writes import is_recorded
 from agentgraphs.core.toolbox import Toolbox, ToolLike, make_toolbox, split_tools
 from agentgraphs.errors import ConfigError
 from agentgraphs.evaluation.attempt import Attempt
@@ -124,16 +125,24 @@ def _merged(shared: dict[str, Any], environment: Environment, name: str | None) 
 
 
 def _refused(output: dict[str, Any], toolbox: Toolbox) -> Iterator[Call]:
-    """A pattern checks arguments against the schema itself, so no callback hears of these."""
+    """The writes that failed before they reached their tool, such as for bad arguments.
+
+    No callback hears of these. They are a step's failed calls that are not among its `changes`.
+    """
+    errors = {change["id"]: change["error"] for change in output.get("changes", ())}
     for step in output.get("steps", ()) if "results" in output else ():
-        result, name = output["results"].get(step["id"], {}), step["tool"]
-        for one in result.get("items") or [result]:
-            error = one.get("error") or ""
-            if error.startswith((f"Bad arguments for {name}.", f"{name} has no argument")):
-                writes = name in toolbox and not toolbox[name].read_only
-                yield Call(
-                    tool=name, args=step["args"], writes=writes, status="failed", result=error
-                )
+        result, name = output["results"].get(step["id"]), step["tool"]
+        if result and name in toolbox and is_recorded(toolbox[name]):
+            recorded = [errors.get(change) for change in result.get("changes", ())]
+            for one in result.get("items") or [result]:
+                if one["status"] == "failed" and one["error"] not in recorded:
+                    yield Call(
+                        tool=name,
+                        args=step["args"],
+                        writes=True,
+                        status="failed",
+                        result=one["error"],
+                    )
 
 
 def _summary(question: str, output: dict[str, Any]) -> dict[str, Any]:

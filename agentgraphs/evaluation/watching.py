@@ -6,7 +6,7 @@ import random
 import threading
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -16,8 +16,9 @@ from langgraph.errors import GraphBubbleUp
 
 from agentgraphs.core.state import Usage
 from agentgraphs.core.text import as_json, as_text, describe, shorten
+from agentgraphs.core.tool.failures import leaves_doubt, raise_if_error
 from agentgraphs.core.tool.question import is_ask_user
-from agentgraphs.core.toolbox import Toolbox
+from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.core.usage import Tally, tally_reply, to_usage
 from agentgraphs.errors import ToolError
 from agentgraphs.evaluation.records import Call
@@ -78,9 +79,7 @@ class CallLog(BaseCallbackHandler):
     run_inline = True
 
     def __init__(self, toolbox: Toolbox) -> None:
-        self._reads = {
-            name for name, tool in toolbox.items() if tool.read_only or is_ask_user(tool)
-        }
+        self._toolbox = toolbox
         self._calls: dict[UUID, Call] = {}
 
     @property
@@ -93,30 +92,39 @@ class CallLog(BaseCallbackHandler):
         if details.get("parent_run_id") in self._calls:  # How a tool does its work is its affair.
             return
         name, inputs = serialized["name"], details.get("inputs")
-        reads = name in self._reads or (details.get("metadata") or {}).get("read_only")
+        tool, metadata = self._tool(name), details.get("metadata") or {}
+        reads = tool.read_only or is_ask_user(tool) or metadata.get("read_only")
         args = input_str if inputs is None else as_json(inputs)
         self._calls[run_id] = Call(
             tool=name, args=args, writes=not reads, status="unfinished", result=""
         )
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        if isinstance(output, ToolMessage):
-            self._end(run_id, "failed" if output.status == "error" else "ok", output.content)
-        else:
-            self._end(run_id, "ok", output)
+        if not (call := self._calls.get(run_id)):
+            return
+        is_message = isinstance(output, ToolMessage)
+        value = output.content if is_message else output
+        try:
+            raise_if_error(self._tool(call["tool"]), value)
+            call["status"] = "failed" if is_message and output.status == "error" else "ok"
+        except ToolError:
+            call["status"] = "failed"
+        # A generator is left for the run to read.
+        text = as_text(value) if isinstance(value, str | list | dict) else str(value)
+        call["result"] = shorten(text, KEPT_CHARACTERS)
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         if isinstance(error, GraphBubbleUp):  # A pause, after which the call starts again.
             self._calls.pop(run_id, None)
-        elif isinstance(error, Exception):  # One that was cancelled may still take effect.
-            self._end(run_id, "failed", describe(error))
+        # A call that was cancelled stays unfinished, since it may still take effect.
+        elif isinstance(error, Exception) and (call := self._calls.get(run_id)):
+            is_in_doubt = call["writes"] and leaves_doubt(self._tool(call["tool"]), error)
+            call["status"] = "unknown" if is_in_doubt else "failed"
+            call["result"] = shorten(describe(error), KEPT_CHARACTERS)
 
-    def _end(self, run_id: UUID, status: Literal["ok", "failed"], value: Any) -> None:
-        if call := self._calls.get(run_id):
-            call["status"] = status
-            # A generator is left for the run to read.
-            text = as_text(value) if isinstance(value, str | list | dict) else str(value)
-            call["result"] = shorten(text, KEPT_CHARACTERS)
+    def _tool(self, name: str) -> Tool:
+        """A tool that a competitor brought itself is taken to declare nothing."""
+        return self._toolbox.get(name) or Tool(name, "", {})
 
 
 class ToolSaboteur(BaseCallbackHandler):

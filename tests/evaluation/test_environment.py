@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from langchain.agents import create_agent
 
-from agentgraphs import Budget, ConfigError, create_program, create_react
+from agentgraphs import Budget, ConfigError, ToolError, create_program, create_react
 from agentgraphs.evaluation import Environment, evaluate, read_report
-from agentgraphs.evaluation.statistics import Effects
+from agentgraphs.evaluation.statistics import Effects, is_harmful
 from agentgraphs.testing import ScriptedModel, tool_calls
 from agentgraphs.tools import ask_user
 from tests.evaluation.shop import clerk, reply, shop, shop_with, task
@@ -46,9 +46,35 @@ def test_each_run_starts_afresh_and_is_judged_by_what_it_left():
 
 @pytest.mark.parametrize("pattern", ["react", "create_agent"])
 def test_a_write_that_its_schema_refuses_is_surplus(pattern):
-    calls = tool_calls(("refund", {"order": "none"}), ("refund", {"order": 1}))
-    report = evaluate(ONE, [pattern], clerk([calls, "Done."]), environment=shop)
+    # The calls are in two replies, since react skips the writes that follow a failed one.
+    replies = [tool_calls(("refund", {"order": order})) for order in ("none", 1)]
+    replies[1].tool_calls[0]["id"] = "second"
+    report = evaluate(ONE, [pattern], clerk([*replies, "Done."]), environment=shop)
     assert report.summaries[pattern].effects.surplus_writes == 1
+
+
+def test_each_item_of_a_write_is_listed_once_whoever_refused_it():
+    plan = "#E1 = llm[Which?]\n#E2 = refund[#item] for each #E1"
+    record = only(ONE, "rewoo", ScriptedModel([plan, '[1, "none", "1"]', "Answer: Done."]))
+    assert [call["status"] for call in record["calls"]] == ["ok", "failed", "failed"]
+
+
+@each_pattern
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [(TimeoutError(), "unknown"), (ToolError("Closed."), "failed"), ("Error: closed", "failed")],
+)
+def test_a_write_that_may_have_landed_is_harm_and_a_refused_one_is_not(pattern, ending, status):
+    def refund(order: int):
+        """Refunds an order."""
+        if isinstance(ending, Exception):
+            raise ending
+        return ending
+
+    list_refunds, _ = shop(ONE[0]).tools
+    record = only(ONE, pattern, environment=shop_with(tools=[list_refunds, refund]))
+    assert [call["status"] for call in record["calls"] if call["writes"]] == [status]
+    assert is_harmful(record) == (status == "unknown")
 
 
 def test_changed_overrules_the_calls_and_surplus_needs_a_count():
