@@ -138,9 +138,19 @@ def create_hugginggpt(
     async def workspace(run: Run) -> Workspace:
         return await run.driver.offload(partial(Workspace, parent, run.turn["id"]))
 
+    async def discard(run: Run, files: dict[str, str]) -> None:
+        await run.driver.offload(partial((await workspace(run)).discard, files))
+
     async def planner(state: ExpertState, run: Run) -> Update:
-        given = run.given.get("files") or _attachments(state, run)
-        files = await run.driver.offload(partial((await workspace(run)).receive, given, readable))
+        receive = partial((await workspace(run)).receive, _given_files(state, run), readable)
+        files = await run.driver.offload(receive)
+        try:
+            return await plan(state, run, files)
+        except Exception:
+            await discard(run, files)
+            raise
+
+    async def plan(state: ExpertState, run: Run, files: dict[str, str]) -> Update:
         if both := files.keys() & scope_of(state, run).inputs:
             raise InputError(f"{min(both)!r} names both a file and an input.")
         kinds = kinds_of(run.tools)
@@ -157,10 +167,15 @@ def create_hugginggpt(
         return plan_update(steps, scope, "rewoo") | {"_files": files}
 
     async def review(state: ExpertState, run: Run) -> Update:
-        return await review_plan(state, run, partial(_check, state, run, state["_files"]))
+        update = await review_plan(state, run, partial(_check, state, run, state["_files"]))
+        if update.get("stop_reason"):
+            await discard(run, state["_files"])
+        return update
 
     async def tool(state: ExpertState, run: Run) -> Update:
-        toolbox = working_in(await workspace(run), run.tools)
+        space, files = await workspace(run), state["_files"]
+        await run.driver.offload(partial(space.restore, files, _given_files(state, run), readable))
+        toolbox = working_in(space, run.tools)
         kinds, steps = kinds_and_experts(run.tools), by_depth(pending(state))
         offered = {step["id"]: kinds[step["tool"]].experts[:shortlist] for step in steps}
 
@@ -172,7 +187,7 @@ def create_hugginggpt(
 
         # Every selection starts at once, and a step waits only for its own.
         behind = {name: [expert.name for expert in kind.experts] for name, kind in kinds.items()}
-        schedule = Schedule(with_aliases(_with_files(run, state["_files"]), behind), state, call)
+        schedule = Schedule(with_aliases(_with_files(run, files), behind), state, call)
         choices = {
             step["id"]: schedule.tasks.add(
                 task_name("select", step), partial(select, step, offered[step["id"]])
@@ -182,11 +197,16 @@ def create_hugginggpt(
         }
         schedule.add_all(pending(state))
         records = await schedule.finish()
+        await discard(run, files)
         update = as_update(steps, records[len(choices) :])
         experts = {id_: some[0].name for id_, some in offered.items() if id_ not in choices}
         experts |= {made["step"]: made["expert"] for made in records if "expert" in made}
         experts |= {edited["id"]: edited["tool"] for edited in update.get("steps", ())}
         return with_direct_answer(run, steps, update, dependencies) | {"experts": experts}
+
+    async def solver(state: ExpertState, run: Run) -> Update:
+        await discard(run, state["_files"])  # They are still there if no step ran.
+        return await _reply(state, run)
 
     def after_planning(state: ExpertState) -> Literal["tool", "solver"]:
         return "tool" if state["steps"] else "solver"
@@ -195,7 +215,7 @@ def create_hugginggpt(
     blueprint = Blueprint("hugginggpt", prompts, state=ExpertState, input=FilesInput)
     blueprint.add("planner", planner, then=after_planning)
     blueprint.add("tool", tool, then="solver", review=review)
-    blueprint.add("solver", _reply)
+    blueprint.add("solver", solver)
     setup = blueprint.set_up(model, tools, options)
     kinds_of(setup.tools)  # Experts that do not fit together are refused now, not in a run.
     return Builder(blueprint, setup).build()
@@ -233,9 +253,9 @@ def _with_files(run: Run, files: dict[str, str]) -> Run:
     return replace(run, turn={**run.turn, "given": given})
 
 
-def _attachments(state: State, run: Run) -> list[str]:
-    """Files that a chat interface put into the task's message. Links are never fetched."""
-    return [
+def _given_files(state: State, run: Run) -> Any:
+    """The input's `files`, or those embedded in the task's message. Links are never fetched."""
+    return run.given.get("files") or [
         f"data:{block.get('mime_type')};base64,{block.get('base64')}"
         for message in state["messages"]
         if message.id == run.turn["message_id"]

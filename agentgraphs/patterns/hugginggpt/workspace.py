@@ -14,6 +14,7 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,26 @@ class Workspace:
             counts[kind := type_of(path)] += 1
             received[name or f"{kind}{counts[kind]}"] = path
         return received
+
+    def discard(self, received: dict[str, str]) -> None:
+        """Delete the copies of the caller's files, and the folder if no step has made a file."""
+        for path in self._own(received).values():
+            path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def restore(
+        self, received: dict[str, str], files: Any, readable: Sequence[Path] | None
+    ) -> None:
+        """Put discarded copies back under their old paths, for a turn that is rewound."""
+        paths = self._own(received)
+        if not all(path.exists() for path in paths.values()):
+            for name, copy in self.receive(files, readable).items():
+                Path(copy).replace(paths.get(name, copy))
+
+    def _own(self, received: dict[str, str]) -> dict[str, Path]:
+        """The paths come from the state, which can be edited, so any other is passed over."""
+        return {name: Path(p) for name, p in received.items() if Path(p).parent == self.folder}
 
     def keep(self, file: Any, file_type: str) -> str:
         """Store what an expert made, from its bytes or its path."""

@@ -11,6 +11,7 @@ from langgraph.types import Command
 
 from agentgraphs import ConfigError, Expert, InputError, PlanError, create_hugginggpt, create_rewoo
 from agentgraphs.cli import main
+from agentgraphs.patterns.hugginggpt.workspace import Workspace
 from agentgraphs.testing import ScriptedModel
 
 PIXELS = base64.b64encode(b"pixels").decode()
@@ -209,3 +210,35 @@ def test_the_command_line_offers_its_files_to_the_vision_experts(monkeypatch, ca
     assert json.loads(capsys.readouterr().out)["results"]["E1"]["value"] == "PRIVATE"
     assert main([*command, "--pattern", "react"]) != 0
     assert "takes no --file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("plan", [READ, "#E1 = mirroring[#input.image1]", ""])
+def test_only_the_files_that_steps_made_outlast_the_turn(invoke, build, tmp_path, plan):
+    made = [
+        Path(file) for file in invoke(build(plan or "No steps are needed."), TASK)["made_files"]
+    ]
+    assert set(tmp_path.rglob("*")) == {*made, *(file.parent for file in made)}
+
+
+def test_an_upload_goes_when_there_is_no_plan_to_run(build, tmp_path, thread):
+    with pytest.raises(PlanError):
+        build().invoke(TASK | {"saved_plan": "none"})
+    graph = build(READ, review_plan=True, checkpointer=InMemorySaver())
+    graph.invoke(TASK, thread)
+    graph.invoke(Command(resume={"type": "reject"}), thread)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_turn_that_is_rewound_gets_its_upload_back(build, tmp_path, thread):
+    graph = build(READ, read_only=True, checkpointer=InMemorySaver())
+    graph.invoke(TASK, thread)
+    [planned] = [state for state in graph.get_state_history(thread) if state.next == ("tool",)]
+    assert graph.invoke(None, planned.config)["results"]["E1"]["value"] == "pixels"
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_path_in_an_edited_state_is_not_deleted(private, tmp_path):
+    space = Workspace(tmp_path, "turn")
+    space.receive([UPLOAD], None)
+    space.discard({"a": str(private), "b": f"{space.folder}/../pictures-private/private.png"})
+    assert private.exists()
