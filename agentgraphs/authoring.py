@@ -11,7 +11,7 @@ from agentgraphs.core.runtime.tasks import parallel
 from agentgraphs.core.state import PlanInput, State, Step, Update, pending
 from agentgraphs.core.tool.call import WORKER
 from agentgraphs.core.tool.steps import call_all
-from agentgraphs.plan.examples import worked_plans
+from agentgraphs.patterns.small.worked_plans import worked_plans
 from agentgraphs.plan.planning import make_plan, review_plan
 from agentgraphs.plan.scheduler import run_plan
 

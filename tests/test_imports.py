@@ -78,9 +78,10 @@ def test_no_pattern_reaches_into_another_but_for_an_executor(imports):
         imported.removeprefix("agentgraphs.patterns.")
         for module in filter(pattern_of, imports)
         for imported in imports[module]
-        if pattern_of(imported) not in (None, "shared", pattern_of(module))
+        if pattern_of(imported) not in (None, "shared", "small", pattern_of(module))
     }
-    assert borrowed <= {"react", "plan_execute"}
+    # The worked plans in small/ are made from HuggingGPT's kinds of expert.
+    assert borrowed <= {"react", "plan_execute", "hugginggpt.experts", "hugginggpt.workspace"}
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -11,14 +11,14 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 from langchain_core.vectorstores import VectorStore
 
 from agentgraphs.core.graph.blueprint import Blueprint, Graph
 from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.replies import whole_lines
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Input, Output, Step, Update, pending
@@ -26,13 +26,6 @@ from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import ConfigError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.plan_execute import create_executor
-from agentgraphs.patterns.shared.agenda.examples import (
-    AUTHOR,
-    BIRTHPLACE,
-    NOVEL,
-    done,
-    worked_lists,
-)
 from agentgraphs.patterns.shared.agenda.executors import Agent, Team
 from agentgraphs.patterns.shared.agenda.memory import Memory
 from agentgraphs.patterns.shared.agenda.steps import (
@@ -46,6 +39,7 @@ from agentgraphs.patterns.shared.agenda.steps import (
     with_agenda,
     write_steps,
 )
+from agentgraphs.patterns.small.agendas import SMALL_BABYAGI
 
 PLANNER = Prompt(
     "planner",
@@ -54,11 +48,6 @@ PLANNER = Prompt(
     "reply.\n"
     "{executors}",
     user="Objective: {task}",
-    small=Small(
-        system="List the first few tasks that the objective needs, as numbered lines. "
-        "Do not carry them out.\n{executors}",
-        examples=worked_lists,
-    ),
 )
 CREATOR = Prompt(
     "replan",
@@ -68,31 +57,6 @@ CREATOR = Prompt(
     "writes the final reply. If none is needed, reply 'None'.\n"
     "{executors}",
     user="Objective: {task}\nDone:\n{results}\nWaiting:\n{queue}",
-    small=Small(
-        system="List any new tasks that the objective still needs, as numbered "
-        "lines. Repeat no task "
-        "that is done or waiting. If none is needed, reply 'None'.\n{executors}",
-        examples=[
-            {
-                "task": NOVEL,
-                "results": done(AUTHOR),
-                "queue": "(none)",
-                "reply": f"1. {BIRTHPLACE[0]}",
-            },
-            {
-                "task": NOVEL,
-                "results": done(AUTHOR),
-                "queue": f"1. {BIRTHPLACE[0]}",
-                "reply": "None",
-            },
-            {
-                "task": NOVEL,
-                "results": done(AUTHOR, BIRTHPLACE),
-                "queue": "(none)",
-                "reply": "None",
-            },
-        ],
-    ),
 )
 PRIORITISER = Prompt(
     "prioritise",
@@ -100,16 +64,6 @@ PRIORITISER = Prompt(
     system="Put the tasks in the order in which they should be done. Reply with their ids alone.",
     user="Objective: {task}\n{queue}",
     salvage=whole_lines,
-    small=Small(
-        examples=[
-            {
-                "task": "Send Ada a cake.",
-                "queue": "E2: Bake the cake.\nE3: Post the cake.\nE4: Buy flour.",
-                "reply": "E4, E2, E3",
-            },
-            {"task": "Make tea.", "queue": "E5: Boil water.\nE6: Pour the tea.", "reply": "E5, E6"},
-        ]
-    ),
 )
 
 
@@ -220,7 +174,7 @@ def create_babyagi(
     def after_creating(state: AgendaState) -> Literal["prioritise", "tool", "solver"]:
         return "prioritise" if len(pending(state)) > 1 else after_planning(state)
 
-    prompts: list[Prompt[Any]] = [PLANNER, CREATOR, PRIORITISER, EXECUTOR]
+    prompts = SMALL_BABYAGI.apply(PLANNER, CREATOR, PRIORITISER, EXECUTOR)
     graph = Blueprint(
         "babyagi",
         prompts,

@@ -13,13 +13,12 @@ from typing import Any, Literal, Unpack
 
 from agentgraphs.core.graph.blueprint import Blueprint, Graph
 from agentgraphs.core.model.answer import answer_from_results
-from agentgraphs.core.model.answer_examples import SOLVED
 from agentgraphs.core.model.ask import REPAIRS, ask
 from agentgraphs.core.model.profiles import FULL_ANSWER
 from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.prompt.markers import find_markers, first_marker
 from agentgraphs.core.prompt.replies import read_answer, read_whole
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Output, PlanInput, State, Update, next_number
@@ -28,7 +27,7 @@ from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import PlanError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.shared.actions import finish_in
-from agentgraphs.plan.examples import worked_plans
+from agentgraphs.patterns.small.plans import SMALL_LLM_COMPILER
 from agentgraphs.plan.language import CALLS
 from agentgraphs.plan.planning import can_stream, make_plan, review_plan, scope_of
 from agentgraphs.plan.scheduler import run_plan
@@ -44,18 +43,6 @@ PLANNER = Prompt(
     "The tools:\n"
     "{tools}",
     user="Task: {task}\n{inputs}",
-    small=Small(
-        system="""\
-Plan the tool calls that the task needs, as numbered lines:
-Thought: what the call is for
-1. tool(name="value")
-A later call can use the result of call 1 as $1. Calls that use no other's result run together.
-Inside text, write it as ${{1}}. Write \\$1 for the plain text "$1", and #!E1 for "#E1".
-Calls have no conditions: all of them run.
-If no tool is needed, write no calls. The tools:
-{tools}""",
-        examples=partial(worked_plans, style="calls"),
-    ),
 )
 REPLANNER = Prompt(
     "replan",
@@ -63,13 +50,6 @@ REPLANNER = Prompt(
     system=PLANNER.system,
     user="Task: {task}\n{inputs}\nCalls made so far:\n{results}\n{feedback}\n"
     "Plan only the calls that are still needed, numbered from {number}.",
-    small=Small(
-        system=PLANNER.small.system,
-        examples=lambda tools: [
-            {"user": f"Task: {example['task']}", "reply": example["reply"]}
-            for example in worked_plans(tools, "calls")
-        ],
-    ),
 )
 
 
@@ -104,12 +84,6 @@ JOINER = Prompt(
     user="Results:\n{results}\n\nTask: {task}",
     output=read_verdict,
     answers=True,
-    small=Small(
-        system="Answer the task from the results. Some may be wrong, missing or beside the point. "
-        "Reply with 'Thought:' and what the results show, then 'Answer:' and the answer itself. "
-        "If more calls are needed first, end with 'Replan:' and what is missing instead.",
-        examples=SOLVED,
-    ),
 )
 
 
@@ -234,7 +208,7 @@ def create_llm_compiler(
     def to_replan(state: CompilerState) -> Literal["replan", "tool"]:
         return "tool" if streams(state) else "replan"
 
-    prompts: list[Prompt[Any]] = [PLANNER, REPLANNER, JOINER, WORKER]
+    prompts = SMALL_LLM_COMPILER.apply(PLANNER, REPLANNER, JOINER, WORKER)
     graph = Blueprint("llm_compiler", prompts, state=CompilerState, input=PlanInput, start=to_plan)
     graph.add("planner", planner, then="tool")
     graph.add("tool", tool, then=after_tools, review=partial(review_plan, style="calls"))

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 from agentgraphs.core.graph.blueprint import Blueprint, Graph
 from agentgraphs.core.model.answer import answer
@@ -19,13 +19,14 @@ from agentgraphs.core.model.ask import ask
 from agentgraphs.core.model.profiles import FULL_ANSWER
 from agentgraphs.core.prompt.markers import COLON, after_marker, find_markers
 from agentgraphs.core.prompt.replies import read_answer
-from agentgraphs.core.prompt.template import Prompt, Small, require_known
+from agentgraphs.core.prompt.template import Prompt, require_known
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import parallel
 from agentgraphs.core.state import Input, Output, State, Update
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
+from agentgraphs.patterns.small.reasoning import SMALL_PLAN_AND_SOLVE
 
 Style = Literal["plan_and_solve_plus", "plan_and_solve", "chain_of_thought", "direct"]
 
@@ -72,7 +73,6 @@ PLANNER = Prompt(
     "sees. If the task asks only for a number, a name or an option, give that alone. "
     f"{FULL_ANSWER}",
     user="{task}\n\n{method}",
-    small=Small(system="Solve the task. End with a line that has 'Answer:' and the answer alone."),
 )
 EXTRACTOR = Prompt(
     "extractor",
@@ -81,23 +81,6 @@ EXTRACTOR = Prompt(
     f"If the task asks only for a number, a name or an option, give that alone. {FULL_ANSWER}",
     user="Task: {task}\n\nWorking: {working}",
     output=read_short_answer,
-    small=Small(
-        system="Reply with the answer that the working reaches, and nothing else: "
-        "a number, a name, an option or a few words.",
-        user="Task: {task}\n\nWorking: {working}\n\nThe answer alone:",
-        examples=[
-            {
-                "task": "How many legs do 3 stools have?",
-                "working": "A stool has 3 legs, and 3 * 3 = 9. So the stools have 9 legs in all.",
-                "reply": "9",
-            },
-            {
-                "task": "Who is taller, Ada or Ben?",
-                "working": "Ada is 170 cm and Ben is 165 cm, so Ada is the taller of the two.",
-                "reply": "Ada",
-            },
-        ],
-    ),
 )
 DIRECT = Prompt(
     "solver",
@@ -105,15 +88,6 @@ DIRECT = Prompt(
     f"a number, a name or an option, give that alone. {FULL_ANSWER}",
     user="{task}",
     output=read_short_answer,
-    small=Small(
-        system="Reply with the answer alone, and no explanation.",
-        user="{task}\n\nThe answer alone:",
-        examples=[
-            {"task": "Which planet is nearest to the Sun?", "reply": "Mercury"},
-            {"task": "Mia buys 4 pens at $3 each. What is her change from $20?", "reply": "8"},
-            {"task": "Is ice warmer than steam?", "reply": "no"},
-        ],
-    ),
 )
 
 
@@ -208,7 +182,7 @@ def create_plan_and_solve(
         return said
 
     reasons = style != "direct" or samples > 1
-    prompts: list[Prompt[Any]] = [PLANNER, EXTRACTOR, DIRECT]
+    prompts = SMALL_PLAN_AND_SOLVE.apply(PLANNER, EXTRACTOR, DIRECT)
     graph = Blueprint(
         "plan_and_solve",
         prompts if reasons else prompts[::-1],  # A list of `examples` goes to the first prompt.

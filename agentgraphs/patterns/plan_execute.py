@@ -21,7 +21,7 @@ from agentgraphs.core.model.ask import ask
 from agentgraphs.core.model.profiles import FULL_ANSWER
 from agentgraphs.core.prompt.markers import first_marker
 from agentgraphs.core.prompt.replies import read_answer
-from agentgraphs.core.prompt.template import Prompt, Small, require_known
+from agentgraphs.core.prompt.template import Prompt, require_known
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Output, PlanInput, Step, Update, pending
@@ -29,14 +29,6 @@ from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.react import create_react
-from agentgraphs.patterns.shared.agenda.examples import (
-    AUTHOR,
-    BIRTHPLACE,
-    NOVEL,
-    done,
-    worked_lists,
-    worked_steps,
-)
 from agentgraphs.patterns.shared.agenda.executors import Executors, Team
 from agentgraphs.patterns.shared.agenda.memory import Memory
 from agentgraphs.patterns.shared.agenda.steps import (
@@ -49,6 +41,7 @@ from agentgraphs.patterns.shared.agenda.steps import (
     with_agenda,
     write_steps,
 )
+from agentgraphs.patterns.small.agendas import SINGLE_STEPS, SMALL_PLAN_EXECUTE
 from agentgraphs.plan.planning import planner_values, saved_steps
 
 PLANNER = Prompt(
@@ -58,11 +51,6 @@ PLANNER = Prompt(
     "for, and no step for the final reply.\n"
     "{executors}",
     user="Task: {task}\n{inputs}",
-    small=Small(
-        system="Split the task into as few steps as it needs, as numbered lines. "
-        "Do not carry them out.\n{executors}",
-        examples=worked_lists,
-    ),
 )
 REPLANNER = Prompt(
     "replan",
@@ -75,37 +63,6 @@ REPLANNER = Prompt(
     "{executors}",
     user="Task: {task}\n{inputs}Done:\n{results}\nSteps left:\n{plan}",
     answers=True,
-    small=Small(
-        system="Check a plan's progress. If the results answer the task, reply 'Answer:' and the "
-        "answer. If the steps left will do, reply 'Continue'. Otherwise list the steps that are "
-        "still needed, as numbered lines.\n{executors}",
-        examples=[
-            {
-                "task": "Pack a map, a torch and a rope. What is in the bag?",
-                "results": done(("Pack a map.", "Packed a map.")),
-                "plan": "1. Pack a torch.\n2. Pack a rope.",
-                "reply": "Continue",
-            },
-            {
-                "task": "Pack a torch and a rope. What is in the bag?",
-                "results": done(("Pack a torch.", "FAILED: The torch is broken. There is a lamp.")),
-                "plan": "1. Pack a rope.",
-                "reply": "1. Pack a lamp.\n2. Pack a rope.",
-            },
-            {
-                "task": NOVEL,
-                "results": done(AUTHOR),
-                "plan": f"1. {BIRTHPLACE[0]}",
-                "reply": "Continue",
-            },
-            {
-                "task": NOVEL,
-                "results": done(AUTHOR, BIRTHPLACE),
-                "plan": "(none)",
-                "reply": "Answer: Tolna",
-            },
-        ],
-    ),
 )
 
 # A new plan that starts with a step that has failed this often is going in circles.
@@ -241,12 +198,12 @@ def create_plan_execute(
         may_replan = state["replans"] < max_replans
         return "replan" if may_replan and wants_replan(state) else to_next_step(state)
 
-    prompts: list[Prompt[Any]] = [PLANNER, REPLANNER]
+    *prompts, executor = SMALL_PLAN_EXECUTE.apply(PLANNER, REPLANNER, EXECUTOR)
     if executors is not None:  # The built-in examples suit only the default executor.
         prompts = [prompt.with_parts(examples=()) for prompt in prompts]
     graph = Blueprint(
         "plan_execute",
-        [*prompts, EXECUTOR],
+        [*prompts, executor],
         state=PlanExecuteState,
         input=PlanInput,
         agents=agenda.team.agents,
@@ -263,8 +220,7 @@ def create_plan_execute(
 
 def create_executor(model: ModelSpec, tools: list[ToolLike], **options: Any) -> Graph:
     """ReAct. A small model is shown how to do a single step."""
-    examples: Any = Small(examples=worked_steps)
-    return create_react(model, tools, examples=examples, **options)
+    return create_react(model, tools, examples=SINGLE_STEPS, **options)
 
 
 def _revise(state: PlanExecuteState, reply: str, listed: list[Step]) -> Update:

@@ -25,7 +25,7 @@ from agentgraphs.core.model.profiles import FULL_ANSWER, is_small
 from agentgraphs.core.model.reply import Reply
 from agentgraphs.core.model.signed_thinking import SIGNED_FOR
 from agentgraphs.core.prompt.evidence import DATA_NOTICE, observation, one_by_one
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.prompt.unfinished import MARK_ANSWER, unmarked
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
@@ -36,7 +36,8 @@ from agentgraphs.core.tool.steps import call_all, ended
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.shared.actions import read_action, read_native, whole_action
-from agentgraphs.patterns.shared.react_text import STOP, worked_episodes, write_observation
+from agentgraphs.patterns.shared.react_text import STOP, write_observation
+from agentgraphs.patterns.small.episodes import small_react
 from agentgraphs.plan.planning import review_plan
 from agentgraphs.plan.write import write_plan
 
@@ -48,10 +49,6 @@ AGENT = Prompt(
     user="{task}",
     grows=True,
     answers=True,
-    small=Small(
-        system="Work on the task with the tools. {thinking}Make independent calls together. "
-        f"When you know the answer, reply with it alone. {DATA_NOTICE}"
-    ),
 )
 TEXT_AGENT = Prompt(
     "text_agent",
@@ -68,15 +65,6 @@ your answer to the user in place of an action. {FULL_ANSWER} {DATA_NOTICE} The t
     grows=True,
     salvage=whole_action,
     answers=True,
-    small=Small(
-        system=f"""\
-Work on the task one action at a time. Reply in this form, then wait for the observation:
-{{thinking}}Action: tool[input]
-Name the arguments if there are several: tool[a=1, b="x"]. {DATA_NOTICE} The tools:
-{{tools}}
-finish[answer]: Ends the task with your answer.""",
-        examples=worked_episodes,
-    ),
 )
 NO_ACTION = "That holds no action. Write 'Action: tool[input]' or 'Action: finish[answer]'."
 REPEATED = "\nYou made this call before, with the same result. Try another, or give your answer."
@@ -178,11 +166,8 @@ def create_react(
             return "solver"
         return "agent" if idle[-1] else "tool"
 
-    episodes = partial(worked_episodes, thoughts=not act_only)
-    text_agent = replace(TEXT_AGENT, small=replace(TEXT_AGENT.small, examples=episodes))
-    graph = Blueprint(
-        "react", [text_agent, AGENT], state=ReActState, model_calls=25, calls_natively=True
-    )
+    prompts = small_react(thoughts=not act_only).apply(TEXT_AGENT, AGENT)
+    graph = Blueprint("react", prompts, state=ReActState, model_calls=25, calls_natively=True)
     graph.add("agent", agent, then=after_agent)
     graph.add("tool", tool, then="agent", review=review_plan)
     graph.add("solver", solver)

@@ -8,13 +8,13 @@ draft with its critique, so it does not bring back a fault that it has fixed.
 """
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Unpack
+from typing import Annotated, Literal, Unpack
 
 from agentgraphs.core.graph.blueprint import Blueprint, Graph
 from agentgraphs.core.model.answer import answer_from_results
 from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.replies import read_whole
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import APPENDED, Input, Output, State, Update
@@ -29,6 +29,7 @@ from agentgraphs.patterns.shared.judge import (
     read_score,
     whole_verdict,
 )
+from agentgraphs.patterns.small.judging import SMALL_REFLECTION
 
 WRITER = Prompt(
     "writer",
@@ -36,7 +37,6 @@ WRITER = Prompt(
     "no facts.",
     user="{task}",
     output=read_whole,
-    small=Small(system="Do the task. Reply with the finished work alone."),
 )
 CRITIC = Prompt(
     "critic",
@@ -47,25 +47,6 @@ CRITIC = Prompt(
     user="Task: {task}\n\nDraft:\n{answer}",
     output=read_score,
     salvage=whole_verdict,
-    small=Small(
-        system="Check the draft against everything that the task asks. Reply with 'Critique:' and "
-        "what must change, in brief, then 'Score:' from 0 to 10, then 'Verdict: pass' if nothing "
-        "must change or else 'Verdict: fail'. Do not rewrite the draft.",
-        examples=[
-            {
-                "task": "Invite Ada to lunch. Say where and when.",
-                "answer": "Ada, will you join me for lunch on Friday at noon?",
-                "reply": "Critique: It says when, but not where. Name the place.\n"
-                "Score: 5\nVerdict: fail",
-            },
-            {
-                "task": "Name two rivers in Europe.",
-                "answer": "The Danube and the Loire.",
-                "reply": "Critique: There are two, and both are in "
-                "Europe.\nScore: 10\nVerdict: pass",
-            },
-        ],
-    ),
 )
 REVISER = Prompt(
     "reviser",
@@ -166,7 +147,7 @@ def create_reflection(
         attempts = state["attempts"]
         return "solver" if attempts[-1]["passed"] or len(attempts) == max_drafts else "revise"
 
-    prompts: list[Prompt[Any]] = [WRITER, CRITIC, REVISER]
+    prompts = SMALL_REFLECTION.apply(WRITER, CRITIC, REVISER)
     graph = Blueprint("reflection", prompts, state=ReflectionState)
     graph.add("draft", draft, then="critic")
     graph.add("critic", critic, then=after_critic)

@@ -11,14 +11,14 @@ from typing import Literal, Unpack
 
 from agentgraphs.core.graph.blueprint import Blueprint, Graph
 from agentgraphs.core.model.answer import answer_from_results
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.options import Options
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Output, PlanInput, State, Update
 from agentgraphs.core.tool.call import WORKER
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
-from agentgraphs.plan.examples import worked_plans
+from agentgraphs.patterns.small.plans import SMALL_REWOO
 from agentgraphs.plan.language import STEPS
 from agentgraphs.plan.planning import make_plan, review_plan, scope_of
 from agentgraphs.plan.scheduler import run_plan
@@ -31,17 +31,6 @@ PLANNER = Prompt(
     "The tools:\n"
     "{tools}",
     user="Task: {task}\n{inputs}",
-    small=Small(
-        system="""\
-Plan the tool calls that the task needs. Give each step two lines:
-Plan: what it is for
-#E1 = tool[input]
-A later input can use the result as #E1. Name the arguments if there are several: tool[a=1, b=#E1]
-Steps have no conditions: all of them run. Write #!E1 for the plain text "#E1".
-If no tool is needed, write no steps. The tools:
-{tools}""",
-        examples=worked_plans,
-    ),
 )
 
 
@@ -113,7 +102,7 @@ def create_rewoo(
     def after_planning(state: State) -> Literal["tool", "solver"]:
         return "tool" if state["steps"] else "solver"
 
-    graph = Blueprint("rewoo", [PLANNER, WORKER], input=PlanInput)
+    graph = Blueprint("rewoo", SMALL_REWOO.apply(PLANNER, WORKER), input=PlanInput)
     graph.add("planner", planner, then=after_planning)
     graph.add("tool", run_plan, then="solver", review=review_plan)
     graph.add("solver", answer_from_results)

@@ -19,13 +19,14 @@ from agentgraphs.core.model.ask import ask
 from agentgraphs.core.model.profiles import FULL_ANSWER
 from agentgraphs.core.prompt.markers import find_markers
 from agentgraphs.core.prompt.replies import read_lines, read_whole, whole_lines
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Input, Output, State, Update
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import ConfigError, InputError
 from agentgraphs.models import ModelSpec
+from agentgraphs.patterns.small.reasoning import SMALL_SELF_DISCOVER
 
 STRATEGIES = (
     "Restate what is asked.",
@@ -86,7 +87,6 @@ def read_choices(text: str, strategies: Sequence[str]) -> list[str]:
     raise ValueError(f"Give the numbers of the strategies, from 1 to {len(strategies)}.")
 
 
-_GOATS = "A farm has 12 goats, sells a third and then buys 5. How many goats has it now?"
 SELECT = Prompt(
     "select",
     role="planner",
@@ -103,16 +103,6 @@ ADAPT = Prompt(
     user="Example of the kind of task:\n{task}\n{samples}\nStrategies to reword:\n{strategies}",
     output=read_lines,
     salvage=whole_lines,
-    small=Small(
-        examples=[
-            {
-                "task": _GOATS,
-                "strategies": "- Follow the events.\n- Note what is given.",
-                "reply": "- Update the amount after each gain or loss.\n- Note "
-                "the starting amount.",
-            }
-        ]
-    ),
 )
 IMPLEMENT = Prompt(
     "implement",
@@ -121,17 +111,6 @@ IMPLEMENT = Prompt(
     "kind shown. Use no names or numbers from the example, and do not solve it.",
     user="Example of the kind of task:\n{task}\n{samples}\nStrategies to arrange:\n{strategies}",
     output=read_lines,
-    small=Small(
-        examples=[
-            {
-                "task": _GOATS,
-                "strategies": "- Update the amount after each gain or loss.\n"
-                "- Note the starting amount.",
-                "reply": "1. Note the starting amount.\n2. List each gain or loss in order.\n"
-                "3. Work out the amount after each.\n4. State the last amount.",
-            }
-        ]
-    ),
 )
 FOLLOW = Prompt(
     "follow",
@@ -140,10 +119,6 @@ FOLLOW = Prompt(
     f"End with 'Final answer:' and your answer, which is all that the user sees. {FULL_ANSWER}",
     user="Steps:\n{structure}\n\nTask: {task}\n\nCarry out the steps, then give the answer.",
     output=read_whole,
-    small=Small(
-        system="Solve the task by carrying out each of the steps, and write down what each gives. "
-        "End with a line that has 'Answer:' and the answer alone."
-    ),
 )
 
 
@@ -255,7 +230,7 @@ def create_self_discover(
     def start(state: DiscoveryState) -> Literal["select", "solver"]:
         return "select" if state["_turn"]["given"].get("saved_structure", []) == [] else "solver"
 
-    prompts: list[Prompt[Any]] = [FOLLOW, SELECT, ADAPT, IMPLEMENT]
+    prompts = SMALL_SELF_DISCOVER.apply(FOLLOW, SELECT, ADAPT, IMPLEMENT)
     graph = Blueprint(
         "self_discover", prompts, state=DiscoveryState, input=DiscoveryInput, start=start
     )

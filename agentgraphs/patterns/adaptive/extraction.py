@@ -5,7 +5,7 @@ from typing import Any
 
 from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.evidence import Evidence, show_call, shown
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import parallel
@@ -22,26 +22,6 @@ EXTRACTOR = Prompt(
     system="Pick out of the result the one value that the next call needs. "
     "Reply with that value alone, or with 'not found'.",
     user="{result}\nTask: {task}\nNext call: {call}\nWhich {kind} should replace {reference}?",
-    small=Small(
-        examples=[
-            {
-                "result": "<result>Salt Harbour: A 1988 novel by Ines Varga.</result>",
-                "task": "In which town was the author of Salt Harbour born?",
-                "call": "search[#E1 born]",
-                "kind": "name",
-                "reference": "#E1",
-                "reply": "Ines Varga",
-            },
-            {
-                "result": "<result>Mount Orrin: A peak of 2,140 metres, climbed in 1903.</result>",
-                "task": "What is twice the height of Mount Orrin?",
-                "call": "calculator[#E1 * 2]",
-                "kind": "number",
-                "reference": "#E1",
-                "reply": "2140",
-            },
-        ]
-    ),
 )
 
 _NUMBER = re.compile(r"-?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?")

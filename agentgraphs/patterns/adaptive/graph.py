@@ -19,7 +19,6 @@ from agentgraphs.core.model.answer import answer_from_results
 from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.markers import after_marker, first_marker
 from agentgraphs.core.prompt.replies import read_answer
-from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.budget import Budget
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
@@ -43,6 +42,7 @@ from agentgraphs.patterns.adaptive.repair import (
 from agentgraphs.patterns.adaptive.sources import find_sources
 from agentgraphs.patterns.adaptive.state import AdaptiveOutput, AdaptiveState
 from agentgraphs.patterns.react import create_react
+from agentgraphs.patterns.small.plans import SMALL_ADAPTIVE
 from agentgraphs.plan.planning import (
     can_stream,
     make_plan,
@@ -170,7 +170,7 @@ def create_adaptive(
         repairs = state["repairs"] + 1 if update["steps"] else max_repairs
         return mark_superseded(state, run, update) | {"repairs": repairs}
 
-    prompts: list[Prompt[Any]] = [PLANNER, REPLANNER, CHECKER, WORKER, EXTRACTOR]
+    prompts = SMALL_ADAPTIVE.apply(PLANNER, REPLANNER, CHECKER, WORKER, EXTRACTOR)
     graph = Blueprint(
         "adaptive",
         prompts,

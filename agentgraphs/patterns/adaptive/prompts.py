@@ -1,42 +1,8 @@
-"""Adaptive's questions to a model.
+"""Adaptive's questions to a model."""
 
-A small model is shown one search for a question of two hops: with more it is no more accurate.
-"""
-
-from functools import partial
-
-from agentgraphs.core.model.answer_examples import SOLVED
 from agentgraphs.core.model.profiles import FULL_ANSWER
-from agentgraphs.core.prompt.template import Example, Prompt, Small
-from agentgraphs.core.toolbox import Toolbox, find_search
-from agentgraphs.plan.examples import worked_plans
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.plan.language import STEPS
-
-_SMALL_FORMAT = """\
-Give each step two lines:
-Plan: what it is for
-#E1 = tool[input]
-A later input can use the result as #E1. Name the arguments if there are several: tool[a=1, b=#E1]
-To repeat a call over a list: #E2 = tool[#item] for each #E1
-Steps have no conditions: all of them run. Write #!E1 for the plain text "#E1".
-The tools:
-{tools}"""
-
-
-def _patch_examples(tools: Toolbox) -> list[Example]:
-    if not (search := find_search(tools)):
-        return []
-    return [
-        {
-            "task": "When was the Halden Bridge opened?",
-            "results": f"#E1 = {search.name}[Haldenbridge opening]\n"
-            "<result>FAILED: The query was not understood.</result>",
-            "request": "Plan another way to get what #E1 was for.",
-            "number": "2",
-            "reply": f"Plan: Look it up by its plain name.\n#E2 = {search.name}[Halden Bridge]",
-        }
-    ]
-
 
 PLANNER = Prompt(
     "planner",
@@ -47,11 +13,6 @@ PLANNER = Prompt(
     "The tools:\n"
     "{tools}",
     user="Task: {task}\n{inputs}",
-    small=Small(
-        system="Plan the tool calls that the task needs. "
-        f"If it needs none, reply with 'Answer:' and the answer. {_SMALL_FORMAT}",
-        examples=partial(worked_plans, search_once=True),
-    ),
 )
 REPLANNER = Prompt(
     "replan",
@@ -62,11 +23,6 @@ REPLANNER = Prompt(
     "The tools:\n"
     "{tools}",
     user="Task: {task}\n{inputs}\n{results}\n{request} Start from #E{number}.",
-    small=Small(
-        system="Add steps to a plan that has partly run. Repeat no call that worked. "
-        f"If no call could help, reply with just 'Nothing left'. {_SMALL_FORMAT}",
-        examples=_patch_examples,
-    ),
 )
 CHECKER = Prompt(
     "checker",
@@ -78,11 +34,4 @@ CHECKER = Prompt(
     user="Results:\n{results}\n\nTask: {task}",
     output=str,  # If the reply is of no use, the solver is asked.
     answers=True,
-    small=Small(
-        system="Answer the task from the results. Some may be wrong or beside "
-        "the point. Reply with "
-        "'Thought:' and what the results show, then 'Answer:' and the answer itself. "
-        "If they lack a fact that the answer needs, end with 'Missing:' and that fact instead.",
-        examples=SOLVED,
-    ),
 )

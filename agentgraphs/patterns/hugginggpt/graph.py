@@ -35,6 +35,7 @@ from agentgraphs.patterns.hugginggpt.prompts import PLANNER, SELECTOR, SOLVER
 from agentgraphs.patterns.hugginggpt.selection import chosen, select
 from agentgraphs.patterns.hugginggpt.typed_plans import check_types, list_files, list_kinds
 from agentgraphs.patterns.hugginggpt.workspace import Workspace, is_file_type
+from agentgraphs.patterns.small import typed_plans
 from agentgraphs.plan.order import by_depth, dependencies
 from agentgraphs.plan.parse import read_plan
 from agentgraphs.plan.planning import (
@@ -211,7 +212,7 @@ def create_hugginggpt(
     def after_planning(state: ExpertState) -> Literal["tool", "solver"]:
         return "tool" if state["steps"] else "solver"
 
-    prompts = [PLANNER, SELECTOR, SOLVER, WORKER]
+    prompts = typed_plans.SMALL_HUGGINGGPT.apply(PLANNER, SELECTOR, SOLVER, WORKER)
     blueprint = Blueprint("hugginggpt", prompts, state=ExpertState, input=FilesInput)
     blueprint.add("planner", planner, then=after_planning)
     blueprint.add("tool", tool, then="solver", review=review)

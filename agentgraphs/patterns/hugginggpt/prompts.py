@@ -2,8 +2,7 @@
 
 from agentgraphs.core.model.profiles import FULL_ANSWER
 from agentgraphs.core.prompt.replies import read_answer
-from agentgraphs.core.prompt.template import Prompt, Small
-from agentgraphs.patterns.hugginggpt.typed_plans import worked_typed_plans
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.plan.language import STEPS
 
 # The experts read the user's files, so none of these prompts needs them.
@@ -16,17 +15,6 @@ PLANNER = Prompt(
     "The tools, each a kind of step:\n"
     "{tools}",
     user="{files}\nTask: {task}\n{inputs}",
-    small=Small(
-        system="""\
-Split the task into steps for experts. Cover every part of it. Give each step two lines:
-Plan: what it is for
-#E1 = kind[input]
-A later input can use the result as #E1. Name the arguments if there are several: kind[a=1, b=#E1]
-Steps have no conditions: all of them run. Write #!E1 for the plain text "#E1".
-If no expert is needed, write no steps. The kinds of step:
-{tools}""",
-        examples=worked_typed_plans,
-    ),
 )
 SELECTOR = Prompt(
     "selector",
@@ -42,10 +30,4 @@ SOLVER = Prompt(
     user="Results:\n{results}\n\nTask: {task}",
     output=read_answer,
     answers=True,
-    small=Small(
-        system="Experts have worked on the task. Reply to the user from their results, in a few "
-        "plain sentences that cover every part of the task. If a step failed, say so. "
-        "Invent nothing.",
-        user="Results:\n{results}\n\nTask: {task}\nReply in plain sentences, not in JSON.",
-    ),
 )

@@ -19,7 +19,6 @@ from typing import Any, Literal, Unpack
 from agentgraphs.core.graph.blueprint import Blueprint, Graph
 from agentgraphs.core.model.answer import answer_from_results
 from agentgraphs.core.prompt.evidence import Evidence, show_call
-from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.options import Options, at_least, between
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import parallel
@@ -50,6 +49,7 @@ from agentgraphs.patterns.shared.tree import (
     node_at,
     path_to,
 )
+from agentgraphs.patterns.small.judging import SMALL_LATS
 from agentgraphs.plan.planning import review_plan
 from agentgraphs.plan.write import write_plan
 
@@ -238,7 +238,7 @@ def create_lats(
     def after_backup(state: LATSState) -> Literal["reflect", "solver"]:
         return "reflect" if next_leaf(state) else "solver"
 
-    prompts: list[Prompt[Any]] = [TEXT_SAMPLER, SAMPLER, RATER, JUDGE, REFLECTOR]
+    prompts = SMALL_LATS.apply(TEXT_SAMPLER, SAMPLER, RATER, JUDGE, REFLECTOR)
     graph = Blueprint("lats", prompts, state=LATSState, calls_natively=True, repeats_calls=True)
     graph.add("select", select, then="expand")
     graph.add("expand", expand, then=after_expanding)

@@ -2,14 +2,11 @@
 
 from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.evidence import Evidence
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import describe
 from agentgraphs.errors import ReplyError
-from agentgraphs.patterns.shared.judge import (
-    Score,
-    read_score,
-)
+from agentgraphs.patterns.shared.judge import Score, read_score
 from agentgraphs.patterns.shared.lessons import show_lessons
 
 RATER = Prompt(
@@ -18,20 +15,6 @@ RATER = Prompt(
     "then 'Score:' from 0 (of no use) to 10 (all that is needed has been found).",
     user="{lessons}Task: {task}\nCalls:\n{results}\nHow near is that?",
     output=read_score,
-    small=Small(
-        examples=[
-            {
-                "task": "Which is older, the Halden Bridge or the Marlow Tower?",
-                "results": "<result>Halden Bridge: Opened in 1871.</result>",
-                "reply": "One of the two dates has been found.\nScore: 5",
-            },
-            {
-                "task": "Who wrote Salt Harbour?",
-                "results": "<result>Salt: A mineral.</result>",
-                "reply": "The result is about something else.\nScore: 1",
-            },
-        ]
-    ),
 )
 
 

@@ -14,15 +14,11 @@ from agentgraphs.core.model.profiles import FULL_ANSWER, is_small
 from agentgraphs.core.model.reply import Reply
 from agentgraphs.core.prompt.evidence import DATA_NOTICE, Evidence, one_by_one
 from agentgraphs.core.prompt.replies import has_leaked_call
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step
 from agentgraphs.patterns.shared.actions import Action, read_action, read_native, whole_action
-from agentgraphs.patterns.shared.react_text import (
-    STOP,
-    worked_episodes,
-    write_observation,
-)
+from agentgraphs.patterns.shared.react_text import STOP, write_observation
 from agentgraphs.plan.write import write_call
 
 SAMPLER = Prompt(
@@ -33,10 +29,6 @@ SAMPLER = Prompt(
     user="{lessons}Task: {task}\nCalls so far:\n{results}",
     varied=True,
     answers=True,
-    small=Small(
-        system="Take the next step on the task: say in a sentence what you know and need, and call "
-        "one tool. If you know the answer, reply with it alone."
-    ),
 )
 TEXT_SAMPLER = Prompt(
     "text_sampler",
@@ -53,13 +45,6 @@ Name the arguments if there are several: tool[a=1, b="x"]. If you have all that 
     salvage=whole_action,
     varied=True,
     answers=True,
-    small=Small(
-        system="Take the next step on the task, and then stop. Write two lines:\n"
-        "Thought: what you know and need\nAction: tool[input]\n"
-        f'For several arguments, write tool[a=1, b="x"]. {DATA_NOTICE} The tools:\n'
-        "{tools}\nfinish[answer]: Gives your answer.",
-        examples=worked_episodes,
-    ),
 )
 
 

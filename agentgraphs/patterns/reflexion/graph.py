@@ -16,7 +16,6 @@ from agentgraphs.core.graph.blueprint import Blueprint, Graph
 from agentgraphs.core.model.answer import answer_from_results
 from agentgraphs.core.model.citations import CITE_NOTICE
 from agentgraphs.core.prompt.evidence import DATA_NOTICE, Evidence, as_data
-from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Input, Output, State, Step, Update
@@ -37,6 +36,7 @@ from agentgraphs.patterns.shared.judge import (
     judge,
 )
 from agentgraphs.patterns.shared.lessons import REFLECTOR, latest, learn, show_lessons
+from agentgraphs.patterns.small.judging import SMALL_REFLEXION
 from agentgraphs.plan.references import rename_steps
 from agentgraphs.plan.write import write_plan
 
@@ -180,7 +180,7 @@ def create_reflexion(
     def after_reflecting(state: ReflexionState) -> Literal["actor", "solver"]:
         return "actor" if len(state["attempts"]) < max_trials else "solver"
 
-    prompts: list[Prompt[Any]] = [REFLECTOR, JUDGE]
+    prompts = SMALL_REFLEXION.apply(REFLECTOR, JUDGE)
     agents = [actor] if actor else []
     graph = Blueprint(
         "reflexion",

@@ -15,7 +15,7 @@ from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.prompt.markers import find_markers, without_markers
 from agentgraphs.core.prompt.replies import whole_lines
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step
 from agentgraphs.core.text import describe, shorten
@@ -109,26 +109,6 @@ JUDGE = Prompt(
     user="Task: {task}\nResults:\n{results}\nAnswer: {answer}",
     output=read_score,
     salvage=whole_verdict,
-    small=Small(
-        system="Judge whether the answer is right and does all that the task asks. Reply with "
-        "'Critique:' and what is wrong or unsupported, in brief, then 'Score:' from 0 to 10, then "
-        "'Verdict: pass' or 'Verdict: fail'.",
-        examples=[
-            {
-                "task": "When did the Halden Bridge open?",
-                "results": "<result>Halden Bridge: Begun in 1868, it opened in 1871.</result>",
-                "answer": "1868",
-                "reply": "Critique: 1868 is when it was begun, not "
-                "opened.\nScore: 1\nVerdict: fail",
-            },
-            {
-                "task": "What is half of 18?",
-                "results": "(none)",
-                "answer": "9",
-                "reply": "Critique: 18 / 2 is 9, as the answer says.\nScore: 10\nVerdict: pass",
-            },
-        ],
-    ),
 )
 
 

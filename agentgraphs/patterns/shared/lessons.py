@@ -6,7 +6,7 @@ from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.prompt.markers import without_markers
 from agentgraphs.core.prompt.replies import read_whole, whole_lines
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import shorten
 from agentgraphs.errors import ReplyError
@@ -30,22 +30,6 @@ REFLECTOR = Prompt(
     user="{lessons}Task: {task}\nResults:\n{results}\nAnswer: {answer}\nFeedback: {feedback}",
     output=read_lesson,
     salvage=whole_lines,
-    small=Small(
-        system="An attempt at the task failed. In two sentences, say why it failed and what to do "
-        "differently next time. Do not make another attempt.",
-        user="{lessons}Task: {task}\nResults:\n{results}\nAnswer: {answer}\nFeedback: {feedback}\n"
-        "In two sentences of advice, what went wrong and what should change?",
-        examples=[
-            {
-                "task": "When did the Halden Bridge open?",
-                "results": "<result>Halden Bridge: Work on it began in 1868.</result>",
-                "answer": "1868",
-                "feedback": "<result>Wrong year.</result>",
-                "reply": "I gave the year that work began, but the task asks when it opened. "
-                "Next time I should look for the opening date before I answer.",
-            }
-        ],
-    ),
 )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from agentgraphs.core.prompt.markers import without_markers
 from agentgraphs.core.prompt.replies import read_whole, whole_lines
 from agentgraphs.core.prompt.template import Prompt
-from agentgraphs.patterns.storm import small
+from agentgraphs.patterns.small.storm import SMALL_STORM
 from agentgraphs.patterns.storm.article import until_loop, whole_sentences, without_citations
 from agentgraphs.patterns.storm.outline import Heading, read_outline
 
@@ -61,7 +61,6 @@ PLANNER = Prompt(
     user="Task: {task}",
     output=read_topics,
     salvage=whole_lines,
-    small=small.PLANNER,
 )
 PERSPECTIVES = Prompt(
     "perspectives",
@@ -72,7 +71,6 @@ PERSPECTIVES = Prompt(
     user="Related articles:\n{related}\nTopic: {topic}\nEditors wanted: {count}",
     output=read_lines,
     salvage=whole_lines,
-    small=small.PERSPECTIVES,
 )
 QUESTION = Prompt(
     "question",
@@ -83,7 +81,6 @@ QUESTION = Prompt(
     user="Topic: {topic}\nYou are: {perspective}\nSo far:\n{conversation}\nAsk your question.",
     output=read_question,
     salvage=whole_sentences,
-    small=small.QUESTION,
 )
 QUERIES = Prompt(
     "queries",
@@ -93,7 +90,6 @@ QUERIES = Prompt(
     user="Topic: {topic}\nQuestion: {question}\nQueries wanted: {count}",
     output=read_lines,
     salvage=whole_lines,
-    small=small.QUERIES,
 )
 EXPERT = Prompt(
     "expert",
@@ -102,7 +98,6 @@ EXPERT = Prompt(
     user="Sources:\n{sources}\nQuestion: {question}",
     output=read_whole,
     salvage=whole_sentences,
-    small=small.EXPERT,
 )
 OUTLINE: Prompt[Any] = Prompt(
     "outline",
@@ -112,7 +107,6 @@ OUTLINE: Prompt[Any] = Prompt(
     "references.",
     user="Task: {task}\nTopic: {topic}\nSections at most: {count}",
     salvage=whole_lines,
-    small=small.OUTLINE,
 )
 REVISE: Prompt[Any] = Prompt(
     "revise",
@@ -123,7 +117,6 @@ REVISE: Prompt[Any] = Prompt(
     user="Topic: {topic}\nOutline:\n{draft}\n"
     "Interviews:\n{conversation}\nSections at most: {count}",
     salvage=whole_lines,
-    small=small.REVISE,
 )
 SECTION = Prompt(
     "section",
@@ -133,7 +126,6 @@ SECTION = Prompt(
     "headings: others write the rest. Write no list of references.",
     user=f"Sources:\n{{sources}}\nTask: {{task}}\nSection:\n{{outline}}\n{_CITE}",
     salvage=until_loop,
-    small=small.SECTION,
 )
 LEAD = Prompt(
     "lead",
@@ -142,17 +134,8 @@ LEAD = Prompt(
     "paragraph that gives the main points of the text, using only facts from it.",
     user=f"Text:\n{{article}}\nTask: {{task}}\n{_CITE}",
     salvage=until_loop,
-    small=small.LEAD,
 )
 
-ALL: list[Prompt[Any]] = [
-    PLANNER,
-    PERSPECTIVES,
-    QUESTION,
-    QUERIES,
-    EXPERT,
-    OUTLINE,
-    REVISE,
-    SECTION,
-    LEAD,
-]
+ALL = SMALL_STORM.apply(
+    PLANNER, PERSPECTIVES, QUESTION, QUERIES, EXPERT, OUTLINE, REVISE, SECTION, LEAD
+)

@@ -34,6 +34,7 @@ from agentgraphs.patterns.shared.tree import (
     node_at,
     path_to,
 )
+from agentgraphs.patterns.small.judging import SMALL_TREE_OF_THOUGHTS
 from agentgraphs.patterns.tree_of_thoughts import thoughts
 from agentgraphs.patterns.tree_of_thoughts.thoughts import Proposer, Rater
 
@@ -217,7 +218,8 @@ def create_tree_of_thoughts(
     def after_rating(state: ThoughtState) -> Literal["propose", "solver"]:
         return "propose" if frontier(state["tree"]) else "solver"
 
-    graph = Blueprint("tree_of_thoughts", [*thoughts.PROMPTS, JUDGE], state=ThoughtState)
+    prompts = SMALL_TREE_OF_THOUGHTS.apply(*thoughts.PROMPTS, JUDGE)
+    graph = Blueprint("tree_of_thoughts", prompts, state=ThoughtState)
     graph.add("propose", propose, then="rate")
     graph.add("rate", rate, then=after_rating)
     graph.add("solver", solver)

@@ -11,7 +11,7 @@ from agentgraphs.core.model.ask import ask
 from agentgraphs.core.model.profiles import FULL_ANSWER
 from agentgraphs.core.prompt.markers import after_marker
 from agentgraphs.core.prompt.replies import read_answer, read_lines, read_whole, whole_lines
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import describe, shorten
 from agentgraphs.core.tool.adapters import invoke_function
@@ -54,10 +54,6 @@ def read_vote(text: str, choices: int) -> int:
 
 _NO_THOUGHTS = "(none)"
 _SO_FAR = "Task: {task}\nSteps so far:\n{thoughts}"
-_JUGS = {
-    "task": "Get exactly 2 litres into a jug, with jugs of 5 and 3 litres.",
-    "thoughts": "Fill the 5-litre jug.",
-}
 PROPOSER = Prompt(
     "proposer",
     system="List up to {branches} different steps that could come next, one a line, each with "
@@ -66,15 +62,6 @@ PROPOSER = Prompt(
     user=_SO_FAR,
     output=read_thoughts,
     salvage=whole_lines,
-    small=Small(
-        system="List up to {branches} different steps that could come next, one a line. They are "
-        "alternatives, not a sequence. If the steps so far settle the task, "
-        "write 'Answer:' and the "
-        "answer instead.",
-        examples=[
-            _JUGS | {"reply": "- Fill the 3-litre jug from the 5-litre jug.\n- Fill both jugs."}
-        ],
-    ),
 )
 SAMPLER = Prompt(
     "sampler",
@@ -84,11 +71,6 @@ SAMPLER = Prompt(
     user=_SO_FAR,
     output=read_whole,
     varied=True,
-    small=Small(
-        system="Write the next step towards solving the task, and no more. If the steps so far "
-        "settle it, write 'Answer:' and the answer instead.",
-        examples=[_JUGS | {"reply": "Fill the 3-litre jug from the 5-litre jug."}],
-    ),
 )
 FINISHER = Prompt(
     "finisher",
@@ -97,9 +79,6 @@ FINISHER = Prompt(
     f"'Answer:' and your answer. {FULL_ANSWER}",
     user=_SO_FAR,
     output=read_answer,
-    small=Small(
-        system="Finish the task from the steps so far. Reply with 'Answer:' and the answer itself."
-    ),
 )
 RATER = Prompt(
     "rater",
@@ -107,13 +86,6 @@ RATER = Prompt(
     "two, then end with one word: sure, likely or impossible.",
     user=_SO_FAR + "\nLook ahead, then say sure, likely or impossible.",
     output=read_outlook,
-    small=Small(
-        examples=[
-            _JUGS | {"reply": "Pouring 3 litres of it into the other jug leaves 2.\nsure"},
-            _JUGS
-            | {"thoughts": "Break both jugs.", "reply": "Nothing can hold water now.\nimpossible"},
-        ]
-    ),
 )
 VOTER = Prompt(
     "voter",

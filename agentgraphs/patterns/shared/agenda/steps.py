@@ -14,7 +14,7 @@ from langgraph.types import Overwrite
 from agentgraphs.core.model.answer import SOLVER, answer
 from agentgraphs.core.model.messages import write_brief
 from agentgraphs.core.prompt.evidence import Evidence, observation
-from agentgraphs.core.prompt.template import Prompt, Small
+from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Outcome, State, Step, Update, next_number, pending
@@ -36,7 +36,6 @@ EXECUTOR = Prompt(
     "report what you did and found, with every id, figure and text that they may need. If you "
     "cannot do the step, start your reply with 'FAILED:' and say why.",
     user="The job: {task}\nDone so far:\n{results}\nDo only this step: {step}",
-    small=Small(system="Do one step of a larger job. If you cannot, answer 'FAILED:' and why."),
 )
 
 _TAKES_A_TASK = {"properties": {"task": {"type": "string"}}, "required": ["task"]}

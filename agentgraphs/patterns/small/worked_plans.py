@@ -21,11 +21,7 @@ _SAMPLES = {"integer": 3, "number": 3, "boolean": True, "array": [], "object": {
 _WORDS_ONLY: tuple[str, list[_Line]] = (
     "Put 'good morning' into French, in capitals.",
     [
-        (
-            "Mere wording needs no other tool.",
-            LLM,
-            "Put 'good morning' into French.",
-        ),
+        ("Mere wording needs no other tool.", LLM, "Put 'good morning' into French."),
         ("Change that result.", LLM, "Write this in capitals: #E1"),
     ],
 )
