@@ -1,4 +1,4 @@
-"""Approvals for a program's calls, asked for together where the scout can see them coming."""
+"""Approvals for a program's calls, asked for together where the lookahead can see them coming."""
 
 from collections import defaultdict, deque
 from contextlib import closing
@@ -19,8 +19,8 @@ from agentgraphs.core.tool.approval import Approval, ask_approval
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.program.functions import Request
 from agentgraphs.program.holds import Holds
-from agentgraphs.program.journal import Journal
-from agentgraphs.program.prefetch.scout import Scout
+from agentgraphs.program.prefetch.lookahead import Lookahead
+from agentgraphs.program.replay import ReplayLog
 from agentgraphs.program.taint.guard import TaintGuard
 
 MAX_TOGETHER = 100
@@ -30,10 +30,10 @@ class Approvals:
     """Each decision is a task of its own. It serves one call with just those arguments."""
 
     def __init__(
-        self, run: Run, journal: Journal, scout: Scout, guard: TaintGuard, holds: Holds
+        self, run: Run, log: ReplayLog, lookahead: Lookahead, guard: TaintGuard, holds: Holds
     ) -> None:
         self._gated = run.state["_turn"]["approve_tools"]
-        self._journal, self._scout, self._tasks = journal, scout, partial(Tasks, run, save_now)
+        self._log, self._lookahead, self._tasks = log, lookahead, partial(Tasks, run, save_now)
         self._guard, self._holds = guard, holds
         self._rejections: dict[str, str] | None = None if run.is_old_turn else {}
         """By call, why it was rejected. A retry loop gets that again, and nobody is asked twice."""
@@ -45,7 +45,7 @@ class Approvals:
         """Pauses until a person has decided. None if the call needs no decision, or cannot run."""
         if not self._is_gated(request):
             return None
-        if self._guard.stopped(request) and not is_resumable():
+        if self._guard.tainted_arguments(request) and not is_resumable():
             refusal = (
                 f"This call needs approval, and nobody can be asked. {self._guard.reason(request)}"
             )
@@ -54,7 +54,7 @@ class Approvals:
         if not decisions and (reason := (self._rejections or {}).get(request.identity)):
             return Approval(call_id="", tool=request.tool, args=request.args, rejection=reason)
         if not decisions:
-            # What the scout sees depends on timing, so it is saved: it fixes the launch order.
+            # What the lookahead sees depends on timing, so it is saved: it fixes the launch order.
             name = task_name("foresee", request.identity)
             foreseen = await self._tasks().run(name, partial(self._foresee, request))
             await self._ask_all([Request("write", *call) for call in foreseen["calls"]])
@@ -81,14 +81,14 @@ class Approvals:
     def _is_gated(self, request: Request) -> bool:
         if request.kind != "write":
             return False
-        return request.tool in self._gated or bool(self._guard.stopped(request))
+        return request.tool in self._gated or bool(self._guard.tainted_arguments(request))
 
     async def _foresee(self, request: Request, run: Run) -> Record:
         """This call and the gated ones that follow it, as far as the budget has room for them."""
         coming = await run.driver.offload(self._coming_writes)
         if not coming or coming[0].identity != request.identity:
             coming = [request]
-        coming = [call for call in coming if not self._journal.has_result_for(call)]
+        coming = [call for call in coming if not self._log.has_result_for(call)]
         held = (ahead for ahead, call in enumerate(coming) if self._holds.hold(call, ahead))
         coming = coming[: next(held, None)]
         calls = [
@@ -102,7 +102,7 @@ class Approvals:
         return {"calls": calls[: 1 if run.pauses_singly else MAX_TOGETHER]}
 
     def _coming_writes(self) -> list[Request]:
-        with closing(self._scout.look(past_writes=True)) as found:
+        with closing(self._lookahead.look(past_writes=True)) as found:
             return [call for _, call in islice(found, 4 * MAX_TOGETHER)]
 
     async def _ask_all(self, calls: list[Request]) -> None:
@@ -132,7 +132,7 @@ class Approvals:
             if "refusal" in verdict:  # Nobody is asked, and the call itself reports the refusal.
                 return {"approval": Approval(call_id="", tool=tool.name, args=args) | checked}
             tool, args = run.tools[verdict["tool"]], verdict["args"]
-        about = await run.driver.offload(partial(self._guard.about, request))
+        about = await run.driver.offload(partial(self._guard.approval_details, request))
         # A call that waits must hold no budget, which an earlier one may need.
         run = replace(run, meter=Meter())
         return {"approval": ask_approval(run, tool, args, run.tools, about) | checked}

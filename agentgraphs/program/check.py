@@ -16,8 +16,8 @@ from agentgraphs.program.attributes import missing_attributes
 from agentgraphs.program.corrections import SHIMS
 from agentgraphs.program.differences import differences
 from agentgraphs.program.functions import Function, Functions
+from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import End, Sandbox, World, prelude
-from agentgraphs.program.source import Programs
 from agentgraphs.program.templates import parse
 from agentgraphs.program.type_check import type_errors
 

@@ -28,13 +28,13 @@ from agentgraphs.core.tool.steps import ended, run_step, start_step
 from agentgraphs.program.approvals import Approvals
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.holds import Holds
-from agentgraphs.program.journal import Journal, Round, first_kept
-from agentgraphs.program.prefetch.reads import Reads
-from agentgraphs.program.prefetch.scout import Cursor
+from agentgraphs.program.prefetch.lookahead import CallCounter
+from agentgraphs.program.prefetch.prefetcher import Prefetcher
+from agentgraphs.program.programs import Programs
+from agentgraphs.program.replay import ReplayLog, Round, first_kept
 from agentgraphs.program.sandbox import End, World
 from agentgraphs.program.session import Session
-from agentgraphs.program.source import Programs
-from agentgraphs.program.stored import StoredJournal
+from agentgraphs.program.stored import StoredReplayLog
 from agentgraphs.program.taint.guard import TaintGuard
 
 MAX_CALLS = 10_000
@@ -44,7 +44,7 @@ _BATCH_SECONDS = 1.0  # How much reading a crash may lose.
 
 
 @dataclass(frozen=True)
-class Ran:
+class RoundResult:
     """What came of one program, with the calls that it made."""
 
     round: Round
@@ -61,15 +61,15 @@ def programs_after(rounds: Sequence[Round], source: str, functions: Functions) -
 
 async def execute(
     run: Run, rounds: Sequence[Round], source: str, functions: Functions, world: World
-) -> Ran:
+) -> RoundResult:
     """Run `source` with the variables of the earlier `rounds`."""
     programs = programs_after(rounds, source, functions)
     session = await run.driver.offload(partial(Session, programs, world))
-    reads = Reads(run, programs, world)
+    prefetcher = Prefetcher(run, programs, world)
     try:
-        return await _Execution(run, rounds, programs, session, reads).run()
+        return await _Execution(run, rounds, programs, session, prefetcher).run()
     finally:
-        reads.close()
+        prefetcher.close()
         run.driver.detach(session.sandbox.close, None)
 
 
@@ -77,28 +77,33 @@ class _Execution:
     """The graph as the host of a session: it makes each call that the journal has no result for."""
 
     def __init__(
-        self, run: Run, rounds: Sequence[Round], programs: Programs, session: Session, reads: Reads
+        self,
+        run: Run,
+        rounds: Sequence[Round],
+        programs: Programs,
+        session: Session,
+        prefetcher: Prefetcher,
     ) -> None:
         self._run, self._rounds, self._programs = run, rounds, programs
-        self._session, self._reads = session, reads
-        journal = StoredJournal if run.is_old_turn else Journal
-        self._journal = journal(run.state["steps"], run.state["results"], first_kept(rounds))
+        self._session, self._prefetcher = session, prefetcher
+        log_type = StoredReplayLog if run.is_old_turn else ReplayLog
+        self._log = log_type(run.state["steps"], run.state["results"], first_kept(rounds))
         self._tasks = partial(Tasks, run, save_now)
         self._guard = TaintGuard(rounds, programs)
         self._holds = Holds(run, rounds, programs.sources[-1])
-        self._approvals = Approvals(run, self._journal, reads.scout, self._guard, self._holds)
-        self._cursor = Cursor()
+        self._approvals = Approvals(run, self._log, prefetcher.lookahead, self._guard, self._holds)
+        self._counter = CallCounter()
         self._out_of_budget = False
 
-    async def run(self) -> Ran:
+    async def run(self) -> RoundResult:
         await self._run.driver.offload(self._start)
         may_pause = False
         while request := self._next_call():
             if request.kind == "read" and not may_pause:
-                name = task_name("reads", len(self._journal.steps), request.identity)
+                name = task_name("reads", len(self._log.steps), request.identity)
                 batch = await self._tasks().run(name, self._read_batch)
                 for step in batch["steps"]:
-                    self._journal.add(step, {"result": batch["results"][step["id"]]})
+                    self._log.add(step, {"result": batch["results"][step["id"]]})
                 may_pause = "may_pause" in batch
             else:
                 may_pause = False
@@ -108,7 +113,7 @@ class _Execution:
         self._record_rejections()
         ran, end = self._ran(), self._session.end
         if self._guard.is_on and end and not end.fatal:
-            shown = partial(self._guard.shown, self._session.sandbox)
+            shown = partial(self._guard.redacted_output, self._session.sandbox)
             ran.round["shown"] = await self._run.driver.offload(shown)
         return ran
 
@@ -116,38 +121,38 @@ class _Execution:
         """Make a write, or any other call that may pause, as a task of its own."""
         step = self._new_step(request)
         if held := self._holds.hold(request):
-            self._journal.add(step, ended(step, held))
+            self._log.add(step, ended(step, held))
             return
         approval = await self._approvals.approval_for(request)
         if approval and "reply" in approval:
             step["replied"] = True
         work = partial(self._call, request, step, approval)
         done = await self._tasks().run(task_name(step["id"], request.tool, request.args), work)
-        self._journal.add(step, done)
+        self._log.add(step, done)
         self._holds.passed(step, done["result"])
         self._approvals.passed(request, done["result"])
 
     def _record_rejections(self) -> None:
         """A "no" holds even if an error kept the program from its call, so that none asks again."""
-        results = self._journal.results.values()
+        results = self._log.results.values()
         if self._session.end and not any(r["status"] == "rejected" for r in results):
             for approval in self._approvals.unreached_rejections():
                 step = self._new_step(Request("write", approval["tool"], approval["args"]))
-                self._journal.add(step, ended(step, not_made(approval["rejection"], "rejected")))
+                self._log.add(step, ended(step, not_made(approval["rejection"], "rejected")))
 
     def _next_call(self) -> Request | None:
         if not self._session.waiting:
             return None
         budget = self._run.meter.budget
         most = max(MAX_CALLS, budget.steps or 0, budget.tool_calls or 0) if budget else MAX_CALLS
-        self._out_of_budget |= len(self._journal.steps) >= most
+        self._out_of_budget |= len(self._log.steps) >= most
         return None if self._out_of_budget else self._session.waiting
 
     def _new_step(self, request: Request) -> Step:
-        step = self._journal.new_step(request, len(self._rounds) + 1)
+        step = self._log.new_step(request, len(self._rounds) + 1)
         if self._guard.is_on or request.tool in self._run.turn["approve_tools"]:
             step["sources"] = self._guard.flows.into(request)
-        if stopped := self._guard.stopped(request):
+        if stopped := self._guard.tainted_arguments(request):
             step["untrusted"] = stopped
         return step
 
@@ -156,9 +161,9 @@ class _Execution:
         first = first_kept(self._rounds)
         self._session.load_prelude()
         if self._guard.is_on:
-            self._programs.functions.must_wait = self._guard.may_stop
+            self._programs.functions.must_wait = self._guard.may_need_approval
         for index in range(len(self._programs.sources)):
-            self._journal.begin_round(self._rounds[: first + index], self._programs.functions)
+            self._log.begin_round(self._rounds[: first + index], self._programs.functions)
             if self._guard.is_on and index == len(self._programs.sources) - 1:
                 self._guard.watch_prints(self._session.sandbox)
             self._session.start(index)
@@ -169,13 +174,13 @@ class _Execution:
         self._session.advance(self._saved_result)
 
     def _saved_result(self, request: Request) -> Result | None:
-        if not (result := self._journal.result_for(request)):
+        if not (result := self._log.result_for(request)):
             return None
         if result["status"] == "skipped" and "held" not in result:
             self._out_of_budget = True
             return None
-        self._reads.known[self._cursor.key(request)] = result
-        self._cursor.advance(request)
+        self._prefetcher.known[self._counter.key(request)] = result
+        self._counter.advance(request)
         return result
 
     async def _read_batch(self, run: Run) -> Record:
@@ -198,9 +203,9 @@ class _Execution:
                 raise
             steps.append(step)
             batch["results"][step["id"]] = done["result"]
-            self._journal.add(step, done)
+            self._log.add(step, done)
             await run.driver.offload(self._catch_up)
-        self._reads.discard(run.meter)
+        self._prefetcher.discard(run.meter)
         return batch
 
     async def _read(self, run: Run, request: Request, step: Step) -> Record:
@@ -209,7 +214,7 @@ class _Execution:
         except BudgetExceeded as error:
             return ended(step, not_made(str(error)))
         try:
-            done = await self._reads.wait_for(run, self._cursor.key(request), request)
+            done = await self._prefetcher.wait_for(run, self._counter.key(request), request)
         except Exception:
             run.meter.release("steps")
             raise
@@ -228,9 +233,9 @@ class _Execution:
                 return Outcome(status="ok", value=None, error=None)
             own, about = replace(run, place=self._holds.place_of(request)), None
             if self._guard.is_on or run.turn["approve_tools"]:  # Middleware may ask again.
-                about = self._guard.about(request)
+                about = self._guard.approval_details(request)
             # Untrusted arguments need approval even if the tool is not in approve_tools.
-            if not approval and self._guard.stopped(request):
+            if not approval and self._guard.tainted_arguments(request):
                 own.turn = run.turn | {"approve_tools": [*run.turn["approve_tools"], request.tool]}
             tools = self._programs.functions.toolbox
             return await call_tool(
@@ -240,7 +245,7 @@ class _Execution:
         await wait_for_checkpoints(run)
         return await run_step(run, step, work)
 
-    def _ran(self) -> Ran:
+    def _ran(self) -> RoundResult:
         session, answer = self._session, None
         end = session.end or End()
         one = Round(
@@ -255,9 +260,9 @@ class _Execution:
             one["lost"] = True
         if session.was_held:
             one["held"] = True
-        steps = self._journal.steps[len(self._run.state["steps"]) :]
-        results = {step["id"]: self._journal.results[step["id"]] for step in steps}
-        return Ran(one, steps, results, answer, self._out_of_budget)
+        steps = self._log.steps[len(self._run.state["steps"]) :]
+        results = {step["id"]: self._log.results[step["id"]] for step in steps}
+        return RoundResult(one, steps, results, answer, self._out_of_budget)
 
 
 async def _sleep(run: Run, seconds: float) -> None:

@@ -21,7 +21,7 @@ from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.core.trust import Trust
 from agentgraphs.errors import ConfigError
 from agentgraphs.program import shapes
-from agentgraphs.program.sandbox import SLEEP, Call
+from agentgraphs.program.sandbox import SLEEP, PendingCall
 
 Kind = Literal["read", "write", "answer", "question", "sleep"]
 """A `write` here is any call that must wait for its turn. A gated read is one too."""
@@ -160,7 +160,7 @@ class Functions(dict[str, Function]):
     def of_kind(self, *kinds: Kind) -> set[str]:
         return {name for name, function in self.items() if function.kind in kinds}
 
-    def kind_of(self, call: Call) -> Kind:
+    def kind_of(self, call: PendingCall) -> Kind:
         function = self[call.name]
         waits = function.kind == "read" and self.must_wait and self.must_wait(function, call.line)
         return "write" if waits else function.kind
@@ -168,7 +168,7 @@ class Functions(dict[str, Function]):
     def definitions(self) -> str:
         return "\n".join(f"{name} = _tool_({name!r})" for name in self if name != SLEEP)
 
-    def request(self, call: Call) -> Request:
+    def request(self, call: PendingCall) -> Request:
         """Raises a TypeError, for the program to meet, if the arguments cannot be passed."""
         function = self[call.name]
         bound = function.bind(call.args or [], call.kwargs)

@@ -12,7 +12,7 @@ from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.writes import Write
 from agentgraphs.errors import PlanError
 from agentgraphs.program.functions import Request
-from agentgraphs.program.journal import Round
+from agentgraphs.program.replay import Round
 
 _OVERRULED = (
     "Not made, because a person has changed an earlier call, and this one was written before that."

@@ -8,7 +8,7 @@ from agentgraphs.core.state import Result, Step
 from agentgraphs.core.text import nearest, shorten
 from agentgraphs.program import shapes
 from agentgraphs.program.functions import Functions
-from agentgraphs.program.journal import Round
+from agentgraphs.program.replay import Round
 
 _ARGUMENT_CHARACTERS = 80
 

@@ -23,8 +23,8 @@ _FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class Call:
-    """The program waits for a tool. In a scout, `args` is None if some are not known yet."""
+class PendingCall:
+    """The program waits for a tool. In a lookahead, `args` is None if some are not known yet."""
 
     line: int
     name: str
@@ -42,6 +42,8 @@ class End:
     fatal: bool = False
 
 
+Event = PendingCall | End
+"""Why running code has handed control back to the host."""
 _OUT_OF_TIME = End("TimeoutError: time limit exceeded", fatal=True)
 
 
@@ -104,27 +106,27 @@ class Sandbox:
     def close(self) -> None:
         self._interpreter.close()
 
-    def start(self, code: str) -> Call | End:
+    def start(self, code: str) -> Event:
         inputs = None if self._feeds else {"inputs": self._world.inputs}
         self._feeds += 1
         access = self._interpreter.access
         return self._until_call(lambda session: session.feed_start(code, inputs=inputs, **access))
 
-    def resume(self, value: Any = None, error: tuple[str, str] | None = None) -> Call | End:
+    def resume(self, value: Any = None, error: tuple[str, str] | None = None) -> Event:
         """Give the waiting call its value, or raise an exception there by type and message."""
         reply: Any = (
             {"exc_type": error[0], "message": error[1]} if error else {"return_value": value}
         )
         return self._until_call(lambda _: self._reply(reply))
 
-    def refuse(self, error: TypeError) -> Call | End:
+    def refuse(self, error: TypeError) -> Event:
         """Raise at a call that cannot be made. The clock runs on, so a loop of those ends."""
         if time.monotonic() > self._deadline:
             return _OUT_OF_TIME
         reply: Any = {"exc_type": "TypeError", "message": str(error)}
         return self._until_call(lambda _: self._reply(reply), self._deadline)
 
-    def copy_into(self, other: "Sandbox") -> Call | End:
+    def copy_into(self, other: "Sandbox") -> Event:
         """Make a fresh sandbox wait at the same call, with copies of all the variables."""
         with self._interpreter.awake() as session:
             state = session.dump()
@@ -141,7 +143,7 @@ class Sandbox:
 
     def _until_call(
         self, go: Callable[["MontySession"], "SyncSnapshot"], deadline: float = 0.0
-    ) -> Call | End:
+    ) -> Event:
         import pydantic_monty as monty
 
         interpreter = self._interpreter
@@ -173,11 +175,13 @@ class Sandbox:
             return End(str(error), fatal=True)
 
 
-def _call_in(snapshot: "FunctionSnapshot") -> Call | None:
+def _call_in(snapshot: "FunctionSnapshot") -> PendingCall | None:
     """None for a call that Monty answers itself, such as the import of a shim."""
     if snapshot.function_name == "_call_":
-        return Call(*snapshot.args)
-    return Call(0, SLEEP, list(snapshot.args), {}) if snapshot.function_name == SLEEP else None
+        return PendingCall(*snapshot.args)
+    return (
+        PendingCall(0, SLEEP, list(snapshot.args), {}) if snapshot.function_name == SLEEP else None
+    )
 
 
 @functools.cache

@@ -11,8 +11,8 @@ from typing import Any, Self
 from agentgraphs.core.state import Outcome
 from agentgraphs.core.stored import stored_exception
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.sandbox import Call, End, Sandbox, World
-from agentgraphs.program.source import Programs
+from agentgraphs.program.programs import Programs
+from agentgraphs.program.sandbox import End, Event, PendingCall, Sandbox, World
 
 Host = Callable[[Request], Outcome | None]
 """Gives the outcome of a call, or None to leave the program waiting at that call."""
@@ -71,9 +71,9 @@ class Session:
                 reply = reply_to(request.tool, outcome, self._functions)
                 self._come_to(self.sandbox.resume(*reply))
 
-    def _come_to(self, event: Call | End) -> None:
+    def _come_to(self, event: Event) -> None:
         self.waiting = self.answer = self.end = None
-        while isinstance(event, Call):
+        while isinstance(event, PendingCall):
             try:
                 request = self._functions.request(event)
             except TypeError as error:  # The arguments do not fit, so the call is never made.

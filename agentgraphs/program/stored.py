@@ -7,10 +7,10 @@ from typing import Any
 from agentgraphs.core.state import Result
 from agentgraphs.core.tool.arguments import call_identity
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.journal import Journal, Round, may_have_written
+from agentgraphs.program.replay import ReplayLog, Round, may_have_written
 
 
-class StoredJournal(Journal):
+class StoredReplayLog(ReplayLog):
     """In such a turn, each write before an error answered one equal call of every later program.
 
     Those calls left no step, so a replay has to answer them in the same way.

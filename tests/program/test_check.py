@@ -6,7 +6,7 @@ from agentgraphs import create_program
 from agentgraphs.errors import PlanError
 from agentgraphs.program.check import check_program, find_program
 from agentgraphs.testing import ScriptedModel
-from tests.program.scouting import programs_of
+from tests.program.lookahead import programs_of
 from tests.program.sequential import Shop, in_pattern
 
 

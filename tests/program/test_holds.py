@@ -7,7 +7,7 @@ from langgraph.types import Command
 from agentgraphs import PlanError, create_program
 from agentgraphs.core.state import Result, Step
 from agentgraphs.program.functions import Request
-from agentgraphs.program.journal import Journal
+from agentgraphs.program.replay import ReplayLog
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, Shop, waiting
 from tests.program.shop import shop as shop
@@ -123,7 +123,7 @@ def test_a_replay_that_makes_another_call_is_noticed():
     step = Step(id="E1", purpose="", tool="pay", args={"who": "a"}, after=[], line=1, round=1)
     result = Result(status="ok", value="paid a", error=None, started=0, seconds=0)
     with pytest.raises(PlanError, match="not the call that was saved as E1"):
-        Journal([step], {"E1": result}, 0).result_for(Request("write", "pay", {"who": "b"}))
+        ReplayLog([step], {"E1": result}, 0).result_for(Request("write", "pay", {"who": "b"}))
 
 
 class Missing(KeyError):

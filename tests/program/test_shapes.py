@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from agentgraphs.core.toolbox import Tool, make_toolbox
 from agentgraphs.program import shapes
 from agentgraphs.program.functions import Functions
-from agentgraphs.program.sandbox import Call
+from agentgraphs.program.sandbox import PendingCall
 
 
 class Typed(TypedDict):
@@ -43,7 +43,7 @@ def test_values_show_their_types_and_none_of_their_data():
 def test_odd_names_are_adapted_and_mapped_back():
     tool = Tool("gh/list", "", {"type": "object", "properties": {"from": {}, "per-page": {}}})
     functions = Functions({tool.name: tool}, [], can_ask=False)
-    request = functions.request(Call(1, "gh_list", [], {"from_": 1, "per_page": 2}))
+    request = functions.request(PendingCall(1, "gh_list", [], {"from_": 1, "per_page": 2}))
 
     assert (request.tool, request.args) == ("gh/list", {"from": 1, "per-page": 2})
 

@@ -11,8 +11,8 @@ import pytest
 from pydantic_monty import Monty, MontyError
 
 from agentgraphs.errors import PlanError
-from agentgraphs.program.sandbox import Call, Sandbox
-from tests.program.scouting import WORLD, looks, programs_of, trace
+from agentgraphs.program.sandbox import PendingCall, Sandbox
+from tests.program.lookahead import WORLD, looks, programs_of, trace
 from tests.program.sequential import Shop, in_cpython, in_pattern
 
 # Each program needs one shim or rewrite. Delete that once Monty runs the program rightly by itself.
@@ -159,7 +159,7 @@ def printed(source, world=WORLD):
     with Sandbox(world) as sandbox:
         sandbox.start(programs.prelude())
         event = sandbox.start(programs.code(0)[0])
-        while isinstance(event, Call):  # Only a sleep, which need not take any time here.
+        while isinstance(event, PendingCall):  # Only a sleep, which need not take any time here.
             event = sandbox.resume()
         assert not event.error
         return sandbox.take_printed().strip()

@@ -20,6 +20,7 @@ from agentgraphs.errors import InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.screen import screened
 from agentgraphs.program.check import MODULES, check_program
+from agentgraphs.program.programs import Programs
 from agentgraphs.program.recipes.file import (
     Example,
     Recipe,
@@ -30,10 +31,9 @@ from agentgraphs.program.recipes.file import (
     with_example,
 )
 from agentgraphs.program.recipes.folder import Folder, recipe_files
-from agentgraphs.program.recipes.generality import idle_parameters, written_in
+from agentgraphs.program.recipes.generality import hard_coded_values, ineffective_parameters
 from agentgraphs.program.recipes.recording import Recording
 from agentgraphs.program.recipes.wording import as_worded, with_inputs
-from agentgraphs.program.source import Programs
 
 _RESULT_CHARACTERS = 1_500
 _BLOCK = re.compile(r"^```(?:py\w*)?[ \t]*\n(.*)^```", re.MULTILINE | re.DOTALL)
@@ -111,7 +111,7 @@ def learn(
             "run": _show(recording),
             "naming": f"Name the function {name}.\n" if name else "",
         }
-        prompt = LEARNER.giving(partial(_proven, recording, name))
+        prompt = LEARNER.giving(partial(_verified, recording, name))
         return {"answer": (await ask(run, prompt, **values)).source}
 
     graph = Blueprint("learn", [LEARNER])
@@ -145,7 +145,7 @@ def _show(recording: Recording) -> Evidence:
     return Evidence(entries)
 
 
-def _proven(recording: Recording, name: str | None, reply: str) -> Recipe:
+def _verified(recording: Recording, name: str | None, reply: str) -> Recipe:
     """The reply's recipe, or an error that tells the model what to mend."""
     recipe, args = _read(reply, header(old_values=recording.functions.old_values))
     if recipe.name != (name or recipe.name.lstrip("_")):
@@ -156,7 +156,10 @@ def _proven(recording: Recording, name: str | None, reply: str) -> Recipe:
         raise ValueError(f"The replay differs from the run. {replay.fault}")
     if not replay.calls or replay.answer is None:
         raise ValueError("It must look things up as the run did, and return the reply to the user.")
-    faults = [*written_in(recipe, recording), *idle_parameters(recipe, args, recording)]
+    faults = [
+        *hard_coded_values(recipe, recording),
+        *ineffective_parameters(recipe, args, recording),
+    ]
     if faults:
         raise ValueError("\n".join(list(dict.fromkeys(faults))[:5]))
     task = with_inputs(recording.task, recording.inputs)

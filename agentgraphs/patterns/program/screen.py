@@ -16,7 +16,7 @@ from agentgraphs.core.state import Result, Step, Update
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.errors import ConfigError
 from agentgraphs.patterns.program.state import ProgramState, trust_of
-from agentgraphs.program.journal import Round
+from agentgraphs.program.replay import Round
 from agentgraphs.program.session import raised_by
 
 HIDDEN = "(Its text is hidden, since it may hold untrusted data.)"

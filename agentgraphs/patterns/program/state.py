@@ -14,7 +14,7 @@ from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.core.trust import Trust
 from agentgraphs.errors import InputError
 from agentgraphs.program.functions import Functions
-from agentgraphs.program.journal import Round
+from agentgraphs.program.replay import Round
 from agentgraphs.program.report import progress
 
 

@@ -1,4 +1,4 @@
-"""The scout's expressions: each gives its value, or `_UNKNOWN_` if it needs a missing result."""
+"""Rewrites expressions for the lookahead: each gives `_UNKNOWN_` if it needs a missing result."""
 
 import ast
 import copy
@@ -14,7 +14,7 @@ from agentgraphs.program.analysis import (
     loaded,
     root_of,
 )
-from agentgraphs.program.prefetch.checks import Checks
+from agentgraphs.program.prefetch.preconditions import Checks
 from agentgraphs.program.templates import expression
 
 STOP = "_stop_"
@@ -23,7 +23,7 @@ _STOP = f"_call_(0, '{STOP}', None, {{}})"
 
 @dataclass(frozen=True)
 class Expressions:
-    """Rewrites expressions. `reads` are the tools that the scout may pass."""
+    """Rewrites expressions. `reads` are the tools that the lookahead may pass."""
 
     facts: Facts
     reads: Collection[str]

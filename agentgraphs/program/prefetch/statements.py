@@ -1,9 +1,9 @@
-"""Rewrites a program as its scout, which runs on past the results that are still missing.
+"""Rewrites a program as its lookahead, which runs on past the results that are still missing.
 
-The scout computes all that it can, so it reaches each read whose arguments and guards are known.
-Code under a guard that is not known is skipped, and what it may change becomes unknown. If that
-code may write or raise, the scout stops. A check (see `checks.py`) that has not ended holds back
-the reads after it. `preludes/scout.py` has the functions that the scout calls.
+The lookahead computes all that it can, so it reaches each read whose arguments and conditions are
+known. Code under an unknown condition is skipped, and the variables that it may change become
+unknown. If that code may write or raise, the lookahead stops. A pending precondition check holds
+back the reads after it. The rewritten code calls the helpers in `preludes/lookahead.py`.
 """
 
 import ast
@@ -98,11 +98,11 @@ class Statements(Expressions):
             inner = replace(inner, holders=self.holders | taken)
         head = self.value(node.iter if isinstance(node, ast.For) else node.test)
         body, orelse = inner.block(node.body), self.block(node.orelse)
-        turns = f"_turns{id(node)}_"
+        iterations = f"_iterations{id(node)}_"
         has_checks = not isinstance(node, ast.If) and self.checks_in(node)
         if has_checks:
-            body = [*statements(f"{turns}.start()"), *body]
-            orelse = [*statements(f"{turns}.end()"), *orelse]
+            body = [*statements(f"{iterations}.start()"), *body]
+            orelse = [*statements(f"{iterations}.end()"), *orelse]
         if isinstance(node, ast.If):
             template = (
                 "if not _usable_(_head_ := head):\n skip\nelif _head_:\n body\nelse:\n orelse"
@@ -119,7 +119,7 @@ class Statements(Expressions):
                 "else:\n for _next_ in _head_:\n  body\n else:\n  orelse"
             )
         new = statements(template, head=head, body=body, orelse=orelse, skip=self._skip(node))
-        template = f"{turns} = _Turns_()\ntry:\n loop\nfinally:\n {turns}.end()"
+        template = f"{iterations} = _Iterations_()\ntry:\n loop\nfinally:\n {iterations}.end()"
         return statements(template, loop=new) if has_checks else new
 
     def _try(self, node: ast.Try) -> list[ast.stmt]:
@@ -188,7 +188,7 @@ class Statements(Expressions):
 
 
 def unset(names: Collection[str]) -> list[ast.stmt]:
-    """The scout asks whether a variable is known before the program has given it a value."""
+    """The lookahead asks whether a variable is known before the program has given it a value."""
     return statements("".join(f"{name} = " for name in sorted(names)) + "None")
 
 

@@ -1,6 +1,6 @@
 """Iterators that make one item at a time, as CPython's do. Monty's own make a list at once.
 
-The scout does without these, since it must see at once which items are not known.
+The lookahead does without these, since it must see at once which items are not known.
 """
 
 import itertools as _itertools_

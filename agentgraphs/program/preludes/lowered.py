@@ -23,7 +23,7 @@ def _by_key_(choose: Any, items: Any, key: Any, **options: Any) -> Any:
 
 
 def _generate_(items: Any, hits_in: Any) -> Any:
-    """The hits of every item. This is the scout's: `lazy.py` has the program's."""
+    """The hits of every item. This is the lookahead's: `lazy.py` has the program's."""
     return [hit for item in items for hit in hits_in(item)]
 
 

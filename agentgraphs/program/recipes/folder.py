@@ -9,8 +9,8 @@ from pathlib import Path
 from agentgraphs.errors import ConfigError, InputError, PlanError
 from agentgraphs.program.check import check_program
 from agentgraphs.program.functions import Functions
+from agentgraphs.program.programs import Programs
 from agentgraphs.program.recipes.file import Recipe, read_recipe
-from agentgraphs.program.source import Programs
 
 Folder = str | os.PathLike[str]
 

@@ -19,7 +19,7 @@ _ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
 _NEAR_DAYS = 366
 
 
-def written_in(recipe: Recipe, recording: Recording) -> Iterator[str]:
+def hard_coded_values(recipe: Recipe, recording: Recording) -> Iterator[str]:
     """The values in its code that the run looked up, or worked out from that day's date."""
     code = _code_of(recipe)
     constants = [node for node in code if isinstance(node, ast.Constant)]
@@ -32,7 +32,9 @@ def written_in(recipe: Recipe, recording: Recording) -> Iterator[str]:
             yield f"Line {line} has the date {day}. Work it out from datetime.now()."
 
 
-def idle_parameters(recipe: Recipe, args: dict[str, Any], recording: Recording) -> Iterator[str]:
+def ineffective_parameters(
+    recipe: Recipe, args: dict[str, Any], recording: Recording
+) -> Iterator[str]:
     """Those that are only repeated in the answer, or whose value is sent whatever they are."""
     code = _code_of(recipe)
     echoes = {part for node in code for part in _only_said(node)}

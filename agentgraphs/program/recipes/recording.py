@@ -18,10 +18,10 @@ from agentgraphs.errors import InputError
 from agentgraphs.program.analysis import loaded
 from agentgraphs.program.execution import MAX_CALLS
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.journal import Round, Setting, may_have_written
+from agentgraphs.program.programs import Programs
+from agentgraphs.program.replay import Round, Setting, may_have_written
 from agentgraphs.program.sandbox import World
 from agentgraphs.program.session import Session
-from agentgraphs.program.source import Programs
 
 _RECORDED = ("name", "description", "schema", "read_only")
 
@@ -58,7 +58,7 @@ class Recording:
     def __init__(self, output: Mapping[str, Any]) -> None:
         """Raises InputError unless `output` is that of a program's run that went well."""
         try:
-            if flaw := _flaw(output):
+            if flaw := _why_unlearnable(output):
                 raise InputError(f"No recipe can be learned from this run: {flaw}.")
             self.rounds: list[Round] = output["rounds"]
             self.steps: list[Step] = output["steps"]
@@ -95,11 +95,11 @@ class Recording:
 
     def replay(self, source: str) -> Replay:
         """Run a checked program on the recorded results. Blocks."""
-        replay, tape, writes = Replay(), self._tape(), deque(self.writes)
+        replay, steps, writes = Replay(), self._steps_by_key(), deque(self.writes)
 
         def recorded_result(request: Request) -> Result | None:
             replay.calls.append(identity := self.identity(vars(request)))
-            recorded = tape[len(self.writes) - len(writes), identity]
+            recorded = steps[len(self.writes) - len(writes), identity]
             if not recorded or len(replay.calls) > len(self.steps) + MAX_CALLS:
                 endless = "It makes calls without end."
                 replay.fault = endless if recorded else self._unrecorded(request, writes)
@@ -122,18 +122,18 @@ class Recording:
             [replay.answer] = session.answer.args.values()
         return replay
 
-    def _tape(self) -> dict[tuple[int, str], deque[Step]]:
+    def _steps_by_key(self) -> dict[tuple[int, str], deque[Step]]:
         """The steps by the number of writes before them, since a write may change any result."""
-        tape: dict[tuple[int, str], deque[Step]] = defaultdict(deque)
+        steps: dict[tuple[int, str], deque[Step]] = defaultdict(deque)
         written = 0
         for step in (one for one in self.steps if "held" not in self.results[one["id"]]):
-            equal = tape[written, self.identity(step)]
+            equal = steps[written, self.identity(step)]
             # A later round may have got what an earlier one could not.
             if equal and equal[-1]["round"] != step["round"]:
                 equal.clear()
             equal.append(step)
             written += self._wrote(step)
-        return tape
+        return steps
 
     def _unrecorded(self, request: Request, writes: deque[Step]) -> str:
         call = f"Line {request.line} calls {self._quote(request.tool, request.args)}"
@@ -149,7 +149,7 @@ class Recording:
         return may_have_written(step, self.results[step["id"]], self.functions)
 
 
-def _flaw(output: Mapping[str, Any]) -> str | None:
+def _why_unlearnable(output: Mapping[str, Any]) -> str | None:
     if "rounds" not in output or (output["steps"] and not output["rounds"]):
         return "it is not a run of the pattern program"
     if output.get("__interrupt__") or not output["stop_reason"]:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 from agentgraphs.program.analysis import Comprehension
-from agentgraphs.program.taint.library import CONSUMERS, MUTATORS, Calls, is_builtin, library
-from agentgraphs.program.taint.scopes import Function
+from agentgraphs.program.taint.library import CONSUMERS, MUTATORS, LibraryCalls, is_builtin, library
+from agentgraphs.program.taint.scopes import FunctionNode
 from agentgraphs.program.taint.values import (
     KEYS,
     NOTHING,
@@ -24,9 +24,9 @@ from agentgraphs.program.taint.values import (
 )
 
 
-class Expressions(Calls):
+class Expressions(LibraryCalls):
     @abstractmethod
-    def define(self, node: Function) -> Value: ...
+    def define(self, node: FunctionNode) -> Value: ...
 
     def value(self, node: ast.expr | None) -> Value:
         self.step()

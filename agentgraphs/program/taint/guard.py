@@ -8,9 +8,9 @@ from typing import Any
 from agentgraphs.core.text import shorten
 from agentgraphs.core.toolbox import reaches_open_web
 from agentgraphs.program.functions import Function, Request
-from agentgraphs.program.journal import Round, first_kept
-from agentgraphs.program.sandbox import MAX_PRINTED, Call, Sandbox
-from agentgraphs.program.source import Programs
+from agentgraphs.program.programs import Programs
+from agentgraphs.program.replay import Round, first_kept
+from agentgraphs.program.sandbox import MAX_PRINTED, PendingCall, Sandbox
 from agentgraphs.program.taint import OTHERS, Flows, trace
 
 _MAX_VARIABLES = 40
@@ -35,7 +35,7 @@ class TaintGuard:
         failed = [bool(one["error"]) for one in self._rounds]
         return trace(self._programs.sources, failed, self._programs.functions)
 
-    def stopped(self, request: Request) -> list[str]:
+    def tainted_arguments(self, request: Request) -> list[str]:
         """The arguments that keep a call from being made without a person's approval."""
         tool = self._programs.functions.toolbox.get(request.tool) if self.is_on else None
         if not (tool and tool.runnable) or (tool.read_only and not reaches_open_web(tool)):
@@ -44,22 +44,24 @@ class TaintGuard:
         sources = self.flows.into(request).items()
         return [name for name, tools in sources if self._untrusted(tools) and name not in allowed]
 
-    def may_stop(self, function: Function, line: int) -> bool:
+    def may_need_approval(self, function: Function, line: int) -> bool:
         """Whether a call on this line may be stopped, whatever its arguments turn out to be."""
         tool = function.tool
         names = [*tool.parameters, *([OTHERS] if tool.schema.get("additionalProperties") else [])]
-        return bool(self.stopped(Request(function.kind, tool.name, dict.fromkeys(names), line)))
+        return bool(
+            self.tainted_arguments(Request(function.kind, tool.name, dict.fromkeys(names), line))
+        )
 
-    def about(self, request: Request) -> dict[str, Any]:
+    def approval_details(self, request: Request) -> dict[str, Any]:
         """What a person is told of a call, besides its arguments."""
         about: dict[str, Any] = {"sources": self.flows.into(request)}
-        if stopped := self.stopped(request):
+        if stopped := self.tainted_arguments(request):
             description = f"The agent asks to call {request.tool}. {self.reason(request)}"
             about |= {"untrusted": stopped, "description": description}
         return about
 
     def reason(self, request: Request) -> str:
-        stopped, sources = self.stopped(request), self.flows.into(request)
+        stopped, sources = self.tainted_arguments(request), self.flows.into(request)
         tools = self._untrusted(tool for name in stopped for tool in sources[name])
         return f"Untrusted data from {', '.join(tools)} may be in: {', '.join(stopped)}."
 
@@ -72,7 +74,7 @@ class TaintGuard:
         }
         sandbox.start(f"_watch_({trusted!r})")
 
-    def shown(self, sandbox: Sandbox) -> str:
+    def redacted_output(self, sandbox: Sandbox) -> str:
         """That copy, and the types of the untrusted variables. The program must have ended."""
         names = sorted(n for n, tools in self.flows.variables.items() if self._untrusted(tools))
         look_ups = (
@@ -80,7 +82,7 @@ class TaintGuard:
             for name in names[:_MAX_VARIABLES]
         )
         call = sandbox.start(f"_types_ = {{}}\n{''.join(look_ups)}_call_(0, '', _copy_, _types_)")
-        if not isinstance(call, Call):
+        if not isinstance(call, PendingCall):
             return ""
         # How often a hidden value is printed may itself be computed from untrusted data.
         runs = groupby(call.args or ())

@@ -65,7 +65,7 @@ def is_builtin(name: str) -> bool:
     return hasattr(builtins, name)
 
 
-class Calls(Memory, ABC):
+class LibraryCalls(Memory, ABC):
     def __init__(self) -> None:
         super().__init__()
         self._called_back: dict[Hashable, Box] = {}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from agentgraphs.program.analysis import Comprehension
-from agentgraphs.program.taint.scopes import Function, Scope
+from agentgraphs.program.taint.scopes import FunctionNode, Scope
 from agentgraphs.program.taint.values import (
     KEYS,
     NOTHING,
@@ -137,13 +137,13 @@ class Memory(Heap):
                 self.put(box, part if has_part(box, part) else REST, stored)
                 self.put(box, KEYS, key | condition)
 
-    def repeat(self, turn: Callable[[], object]) -> None:
+    def repeat(self, iteration: Callable[[], object]) -> None:
         """Follow code that runs any number of times, or not at all."""
         self._repeats.append(self.places())
         while True:
             self.step()
             before = dict(self.variables), self.version, self.repeated_condition()
-            turn()
+            iteration()
             after = merge(self.variables, before[0]), self.version, self.repeated_condition()
             if after == before:
                 break
@@ -191,7 +191,7 @@ class Memory(Heap):
         """The conditions that a loop may test many times on the way to this point."""
         return self.condition(since=self._repeats[0]) if self._repeats else NOTHING
 
-    def scope_of(self, node: Function | Comprehension, outer: Scope, *call: ast.AST) -> Scope:
+    def scope_of(self, node: FunctionNode | Comprehension, outer: Scope, *call: ast.AST) -> Scope:
         """Each chain of calls has its own, so a helper's result depends on that call's data."""
         key = node, outer, (*self.scope.calls, *call)
         return self._scopes.get(key) or self._scopes.setdefault(key, Scope(*key))

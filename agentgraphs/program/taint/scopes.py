@@ -7,14 +7,14 @@ from functools import cached_property
 
 from agentgraphs.program.analysis import Comprehension, bound_by
 
-Function = ast.FunctionDef | ast.Lambda
+FunctionNode = ast.FunctionDef | ast.Lambda
 
 
 @dataclass(eq=False)
 class Scope:
     """The module, or a function or comprehension as one chain of calls comes to it."""
 
-    node: Function | Comprehension | None = None
+    node: FunctionNode | Comprehension | None = None
     outer: "Scope | None" = None
     calls: tuple[ast.AST, ...] = ()
 
@@ -32,7 +32,7 @@ class Scope:
     @cached_property
     def captured(self) -> set[str]:
         """The names that code inside it may use later, when the scope has been entered again."""
-        later = Function | ast.GeneratorExp
+        later = FunctionNode | ast.GeneratorExp
         inner = [n for n in ast.walk(self.node) if isinstance(n, later)] if self.node else []
         return {
             name.id
@@ -59,7 +59,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class Closure:
-    node: Function
+    node: FunctionNode
     scope: Scope
 
 
@@ -67,7 +67,7 @@ def _in_scope(code: ast.AST) -> Iterator[ast.AST]:
     for child in ast.iter_child_nodes(code):
         if not (isinstance(code, ast.comprehension) and child is code.target):
             yield child
-            if not isinstance(child, Function | ast.ClassDef):
+            if not isinstance(child, FunctionNode | ast.ClassDef):
                 yield from _in_scope(child)
 
 

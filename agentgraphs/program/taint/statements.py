@@ -9,7 +9,7 @@ from agentgraphs.program.analysis import bound_by
 from agentgraphs.program.taint.expressions import Expressions
 from agentgraphs.program.taint.library import library
 from agentgraphs.program.taint.memory import Region, Variables, merge
-from agentgraphs.program.taint.scopes import Closure, Function
+from agentgraphs.program.taint.scopes import Closure, FunctionNode
 from agentgraphs.program.taint.values import (
     KEYS,
     NOTHING,
@@ -30,9 +30,9 @@ class _Exits:
     """The variables at each jump out of a loop, or out of a `function`."""
 
     region: Region
-    turn: Region
-    """The turn of the loop, which a `continue` leaves."""
-    function: Function | None = None
+    iteration: Region
+    """The iteration of the loop, which a `continue` leaves."""
+    function: FunctionNode | None = None
     ended: Variables = field(default_factory=dict)
     continued: Variables = field(default_factory=dict)
     returned: Value = NOTHING
@@ -50,7 +50,7 @@ class Statements(Expressions):
         for statement in body:
             self._statement(statement)
 
-    def define(self, node: Function) -> Value:
+    def define(self, node: FunctionNode) -> Value:
         defaults = self.box(node, "dict")
         positional = [*node.args.posonlyargs, *node.args.args]
         pairs = [
@@ -132,7 +132,7 @@ class Statements(Expressions):
                 self.leave(self._exits[-1].region, node)
                 self._jump(self._exits[-1].ended)
             case ast.Continue():
-                self.leave(self._exits[-1].turn, node)
+                self.leave(self._exits[-1].iteration, node)
                 self._jump(self._exits[-1].continued)
             case ast.Return(given):
                 found = self.value(given).chosen_by(self._since_call().as_condition)
@@ -187,22 +187,22 @@ class Statements(Expressions):
     def _loop(self, node: ast.For | ast.While) -> None:
         items = self.value(node.iter) if isinstance(node, ast.For) else NOTHING
 
-        def turn() -> None:
+        def iteration() -> None:
             if isinstance(node, ast.For):
                 pace = self.items(items)
                 self.assign(node.target, pace)
             else:
                 pace = self.text(self.value(node.test))
-            # Whether a turn runs also depends on the earlier turns' `break` and `return`.
+            # Whether a iteration runs also depends on the earlier turns' `break` and `return`.
             condition = pace.plain | self.condition(since=region.outer)
-            with self.maybe(), self.region((node, "turn"), condition) as exits.turn:
+            with self.maybe(), self.region((node, "iteration"), condition) as exits.iteration:
                 self.block(node.body)
                 merge(self.variables, exits.continued)
 
         with self.region(node) as region:
             exits = _Exits(region, region)
             self._exits.append(exits)
-            self.repeat(turn)
+            self.repeat(iteration)
             self._exits.pop()
             self.block(node.orelse)
             merge(self.variables, exits.ended)

@@ -92,8 +92,8 @@ def test_the_marker_reaches_no_planner_and_no_argument_that_was_not_let_through(
 @pytest.mark.parametrize(
     ("holder", "name", "weakened", "likely_seed"),
     [
-        (TaintGuard, "stopped", lambda *_: [], 6),
-        (TaintGuard, "shown", lambda _, sandbox: str(sandbox.start("_call_(0, '', [b], {})")), 4),
+        (TaintGuard, "tainted_arguments", lambda *_: [], 6),
+        (TaintGuard, "redacted_output", lambda _, box: str(box.start("_call_(0, '', [b], {})")), 4),
         (Memory, "store", lambda *_: None, 2),
         (screen, "_screened_message", lambda message, _: [message], 1),
         (screen, "_screened_step", lambda step, *_: step, 4),

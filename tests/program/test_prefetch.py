@@ -8,9 +8,9 @@ from typing import Any
 import pytest
 
 from agentgraphs import create_program
-from agentgraphs.program.prefetch.scout import Scout
+from agentgraphs.program.prefetch.lookahead import Lookahead
 from agentgraphs.testing import ScriptedModel
-from tests.program.scouting import WORLD, looks, programs_of, trace
+from tests.program.lookahead import WORLD, looks, programs_of, trace
 from tests.program.sequential import Shop, in_cpython, in_pattern
 from tests.program.test_meaning import program
 
@@ -247,8 +247,8 @@ def assert_finds_only_true_reads(source, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(100, 104))
-def test_the_scout_finds_only_true_reads_in_whatever_order_they_end(seed, monkeypatch):
-    monkeypatch.setattr("agentgraphs.program.prefetch.scout.MAX_SECONDS", 10)
+def test_the_lookahead_finds_only_true_reads_in_whatever_order_they_end(seed, monkeypatch):
+    monkeypatch.setattr("agentgraphs.program.prefetch.lookahead.MAX_SECONDS", 10)
     assert_finds_only_true_reads(program(seed), seed)
 
 
@@ -266,7 +266,7 @@ def test_a_change_through_another_name_is_waited_for(change):
 
 
 def started_ahead(source):
-    """The reads that the scout starts while none has ended, as "tool argument"."""
+    """The reads that the lookahead starts while none has ended, as "tool argument"."""
 
     def require(key: str) -> bool:
         """Raise unless this is allowed."""
@@ -277,9 +277,9 @@ def started_ahead(source):
     def read(key: str) -> str:
         """Read a record."""
 
-    scout = Scout(programs_of([source], [require, resultless, read]), WORLD, {})
-    with closing(scout):
-        return [f"{call.tool} {call.args['key']}" for _, call in scout.look()]
+    lookahead = Lookahead(programs_of([source], [require, resultless, read]), WORLD, {})
+    with closing(lookahead):
+        return [f"{call.tool} {call.args['key']}" for _, call in lookahead.look()]
 
 
 MAY = "def may(key):\n    try:\n        found = require(key)\n        return [found]\n"
@@ -311,7 +311,7 @@ MAY += "    except PermissionError:\n        return []\n"
     ],
 )
 def test_no_read_starts_ahead_of_a_call_that_is_there_for_its_error(source, monkeypatch):
-    monkeypatch.setattr("agentgraphs.program.prefetch.scout.MAX_SECONDS", 10)
+    monkeypatch.setattr("agentgraphs.program.prefetch.lookahead.MAX_SECONDS", 10)
     assert started_ahead(source) == ["require a"]
 
 
@@ -334,5 +334,5 @@ def test_no_read_starts_ahead_of_a_call_that_is_there_for_its_error(source, monk
     ],
 )
 def test_reads_before_a_check_and_the_checks_of_other_items_start(source, started, monkeypatch):
-    monkeypatch.setattr("agentgraphs.program.prefetch.scout.MAX_SECONDS", 10)
+    monkeypatch.setattr("agentgraphs.program.prefetch.lookahead.MAX_SECONDS", 10)
     assert started_ahead(source) == started

@@ -59,7 +59,7 @@ def may_have_written(step: Step, result: Result, functions: Functions) -> bool:
     return was_sent and "replied" not in step and step["tool"] in writers
 
 
-class Journal:
+class ReplayLog:
     """The turn's `steps` and `results`, and how far the program has come in them."""
 
     def __init__(self, steps: list[Step], results: dict[str, Result], first_round: int) -> None:

@@ -17,9 +17,9 @@ class _Unknown_:
     misses = 0
     skipped_a_function = False
     awaits_check = False
-    """A check has not ended, so no read may start until the next turn of a loop around it."""
+    """A check has not ended, so no read may start until the next iteration of a loop around it."""
     awaits_discarded_check = False
-    """Such a check may guard the later turns too, so only their own checks may start."""
+    """Such a check may guard the later iterations too, so only their own checks may start."""
 
     def __repr__(self) -> str:
         return "<not known yet>"
@@ -33,7 +33,7 @@ _IMMUTABLE_ = ("str", "int", "float", "bool", "NoneType", "function", "Decimal",
 _COPYING_ = [enumerate, zip, list, tuple, len, reversed]
 
 
-class _Turns_:
+class _Iterations_:
     """A loop whose items are checked one by one. What follows the loop waits for every check."""
 
     def __init__(self) -> None:
@@ -156,13 +156,13 @@ def _each_(items: Any, hits_in: Any, skip: Any) -> Any:
     """A comprehension that goes on past an item that is not known."""
     if not _usable_(items):
         return skip()
-    found, turns = [], _Turns_()
+    found, iterations = [], _Iterations_()
     try:
         for item in items:
-            turns.start()
+            iterations.start()
             found.append(hits_in(item))
     finally:
-        turns.end()
+        iterations.end()
     if not all(_usable_(hits) for hits in found):
         return _skip_()
     return _hold_([hit for hits in found for hit in hits])

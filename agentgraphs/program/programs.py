@@ -33,7 +33,7 @@ class Programs:
             "tools",
             "lowered",
             "lazy",
-            *(["watching"] if self.functions.trust else []),
+            *(["redacting"] if self.functions.trust else []),
         ]
         return "\n".join([*map(prelude, names), self.functions.definitions()])
 

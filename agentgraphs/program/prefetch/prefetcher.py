@@ -1,4 +1,4 @@
-"""Reads in flight: those that the program waits for, and those that the scout has started."""
+"""Reads in flight: those that the program waits for, and those that the lookahead has started."""
 
 import threading
 import time
@@ -20,13 +20,15 @@ from agentgraphs.core.state import Result, Step
 from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.steps import timed
 from agentgraphs.program.functions import Request
-from agentgraphs.program.prefetch.scout import Key, Scout
+from agentgraphs.program.prefetch.lookahead import CallKey, Lookahead
+from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import World
-from agentgraphs.program.source import Programs
 
 MAX_AHEAD = 1_000
 _CHUNK = 16
-_SCOUTS_SHARE = 0.2  # Of the time, for looks that find nothing new. Past it, the scout rests.
+_FRUITLESS_SHARE = (
+    0.2  # Of the time, for looks that find nothing new. Past it, the lookahead rests.
+)
 
 
 # What a tool raises to refuse its arguments. The same call would be refused again.
@@ -34,29 +36,29 @@ _REFUSALS = ("KeyError", "IndexError", "LookupError", "PermissionError", "ValueE
 
 
 @dataclass(frozen=True)
-class Read:
+class _Read:
     run: Run
     record: Future[Record]
-    crowd: int
+    concurrency: int
     """How many reads were running, itself included, as it started."""
     number: int
     """Its place in the order of starting."""
 
 
-class Reads:
+class Prefetcher:
     """They run outside LangGraph's tasks, since only the program's own order may launch those."""
 
     def __init__(self, run: Run, programs: Programs, world: World) -> None:
-        self.known: dict[Key, Result] = {}
-        self.scout = Scout(programs, world, self.known)
+        self.known: dict[CallKey, Result] = {}
+        self.lookahead = Lookahead(programs, world, self.known)
         self._run, self._toolbox = run, programs.functions.toolbox
         self._config, self._width = unsaved_config(), max_in_flight()
         self._lock = threading.Lock()
-        self._unclaimed: dict[Key, Read] = {}
-        self._queued: dict[Key, Request] = {}
-        self._started: set[Key] = set()
+        self._unclaimed: dict[CallKey, _Read] = {}
+        self._queued: dict[CallKey, Request] = {}
+        self._started: set[CallKey] = set()
         self._running = self._count = 0
-        self._own_errors: set[tuple[str, str]] = set()
+        self._lasting_errors: set[tuple[str, str]] = set()
         """By tool, the kinds of error that came again when a read was made alone."""
         self._writes: int | None = None
         """How many writes the program has made, while it is reading."""
@@ -64,8 +66,8 @@ class Reads:
         self._watching: Future[None] | None = None
         self._closed = False
 
-    async def wait_for(self, run: Run, key: Key, request: Request) -> Record:
-        """A read's record, with its usage moved to `run`. While it waits, the scout looks ahead."""
+    async def wait_for(self, run: Run, key: CallKey, request: Request) -> Record:
+        """Wait for a read that the program has reached, and prefetch later reads meanwhile."""
         with self._lock:
             self._writes = key[0]
             read = self._unclaimed.get(key) or self._start(key, request)
@@ -73,14 +75,16 @@ class Reads:
             self._watching = self._watching or run.driver.spawn(self._watch)
             signal(self._changed)
         record = await self._claim(run, key, read)
-        was_crowded = read.crowd > 1 or self._count > read.number
+        overlapped = read.concurrency > 1 or self._count > read.number
         error = request.tool, record["result"].get("raised", {}).get("type")
-        if was_crowded and error[1] not in (None, *_REFUSALS) and error not in self._own_errors:
-            record = await self._read_alone(run, key, request, read.crowd)
-            self._own_errors |= {error} if record["result"]["status"] != "ok" else set()
+        if overlapped and error[1] not in (None, *_REFUSALS) and error not in self._lasting_errors:
+            record = await self._read_alone(run, key, request, read.concurrency)
+            self._lasting_errors |= {error} if record["result"]["status"] != "ok" else set()
         return record
 
-    async def _read_alone(self, run: Run, key: Key, request: Request, crowd: int) -> Record:
+    async def _read_alone(
+        self, run: Run, key: CallKey, request: Request, concurrency: int
+    ) -> Record:
         """Make a failed read again as the program has it, with no other read running.
 
         It may have failed only because reads were started early, as with a service's rate limit.
@@ -94,14 +98,14 @@ class Reads:
                 read = self._start(key, request)
             record = await self._claim(run, key, read)
             if record["result"]["status"] == "ok":
-                width = min(width, max(crowd // 2, 1))
+                width = min(width, max(concurrency // 2, 1))
             return record
         finally:
             with self._lock:
                 self._width = width
                 self._start_queued()
 
-    async def _claim(self, run: Run, key: Key, read: Read) -> Record:
+    async def _claim(self, run: Run, key: CallKey, read: _Read) -> Record:
         while not read.record.done():
             await run.wait_a_while(read.record)
         record = read.record.result()
@@ -129,9 +133,9 @@ class Reads:
         for read in unclaimed:
             read.record.cancel()
         signal(self._changed)
-        self._run.driver.detach(self.scout.close, None)
+        self._run.driver.detach(self.lookahead.close, None)
 
-    def _start(self, key: Key, request: Request) -> Read:
+    def _start(self, key: CallKey, request: Request) -> _Read:
         run = self._run
         own = replace(run, meter=Meter(parent=run.meter), slots=Slots(0, run.slots))
         own.custom = run.custom.branch()  # A wasted read must leave no mark on the state.
@@ -156,7 +160,7 @@ class Reads:
         self._queued.pop(key, None)
         self._running += 1
         self._count += 1
-        self._unclaimed[key] = Read(own, run.driver.spawn(read), self._running, self._count)
+        self._unclaimed[key] = _Read(own, run.driver.spawn(read), self._running, self._count)
         return self._unclaimed[key]
 
     async def _watch(self) -> None:
@@ -165,14 +169,14 @@ class Reads:
         while not self._closed:
             changed = self._changed = Future()
             if self._writes is not None and not self._queued and not await self._look():
-                rested_at += (time.monotonic() - self.scout.followed_at) / _SCOUTS_SHARE
+                rested_at += (time.monotonic() - self.lookahead.followed_at) / _FRUITLESS_SHARE
                 await driver.sleep(max(0.0, rested_at - time.monotonic()))
             if not self._closed:
                 await driver.wait(changed)
 
     async def _look(self) -> bool:
-        """Start reads while the scout is still finding more. Returns whether any was new."""
-        look, writes, is_fruitful = self.scout.look(), self._writes, False
+        """Start reads while the lookahead is still finding more. Returns whether any was new."""
+        look, writes, is_fruitful = self.lookahead.look(), self._writes, False
         while self._writes == writes and len(self._queued) < MAX_AHEAD:
             if not (found := await self._run.driver.offload(lambda: list(islice(look, _CHUNK)))):
                 break
@@ -180,7 +184,7 @@ class Reads:
         await self._run.driver.offload(look.close)
         return is_fruitful
 
-    def _queue(self, found: list[tuple[Key, Request]]) -> bool:
+    def _queue(self, found: list[tuple[CallKey, Request]]) -> bool:
         """Whether any of these reads is new."""
         with self._lock:
             new = {k: r for k, r in found if k[0] == self._writes and k not in self._started}

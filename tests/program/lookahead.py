@@ -1,14 +1,14 @@
-"""Asking the scout directly what it finds. In a run, one that crashes would go unnoticed."""
+"""Asking the lookahead directly what it finds. In a run, one that crashes would go unnoticed."""
 
 from datetime import UTC, datetime
 
 from agentgraphs.core.tool.failures import failure
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.program.functions import Functions
-from agentgraphs.program.prefetch.scout import Cursor, Scout
+from agentgraphs.program.prefetch.lookahead import CallCounter, Lookahead
+from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import World
 from agentgraphs.program.session import Session
-from agentgraphs.program.source import Programs
 
 WORLD = World(datetime(2025, 3, 1, tzinfo=UTC), "seed", {})
 
@@ -20,15 +20,15 @@ def programs_of(sources, tools):
 
 def trace(programs, tools):
     """Each call that the program makes, by its key, with its result."""
-    results, cursor, by_name = {}, Cursor(), {tool.__name__: tool for tool in tools}
+    results, counter, by_name = {}, CallCounter(), {tool.__name__: tool for tool in tools}
 
     def call(request):
         try:
             result = {"status": "ok", "value": by_name[request.tool](**request.args)}
         except ValueError as error:
             result = failure(error)
-        results[cursor.key(request)] = result
-        cursor.advance(request)
+        results[counter.key(request)] = result
+        counter.advance(request)
         return result
 
     with Session(programs, WORLD) as session:
@@ -39,14 +39,14 @@ def trace(programs, tools):
 
 
 def looks(programs, results, choose):
-    """What the scout finds, look by look, while `choose` picks the reads that end in between."""
+    """What the lookahead finds in each look, while `choose` picks the reads that end in between."""
     known = {}
-    scout = Scout(programs, WORLD, known)
+    lookahead = Lookahead(programs, WORLD, known)
     try:
         while missing := [key for key in results if key not in known]:
-            found = [key for key, _ in scout.look()]
+            found = [key for key, _ in lookahead.look()]
             yield missing[0], found
             ended = choose([key for key in found if key in results]) or missing[:1]
             known.update({key: results[key] for key in ended})
     finally:
-        scout.close()
+        lookahead.close()
