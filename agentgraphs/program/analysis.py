@@ -156,7 +156,7 @@ def loaded(node: ast.AST) -> set[str]:
             return {name} | loaded(value)
     names = {name for child in ast.iter_child_nodes(node) for name in loaded(child)}
     if isinstance(node, ast.Lambda):
-        return names - {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
+        return names - _parameters(node)
     if isinstance(node, Comprehension):
         own = {name for loop in node.generators for name in assigned(loop.target)}
         own |= {n.target.id for n in ast.walk(node) if isinstance(n, ast.NamedExpr)}
@@ -193,18 +193,14 @@ def _raises(code: ast.AST) -> bool:
 
 def _changes_others(function: ast.AST) -> bool:
     """Whether it may change an object that it did not make."""
-    return bool(changed(function) - assigned_in(function))
+    return bool(changed(function) - local_variables(function, parameters=False))
 
 
 def bound_by(node: ast.AST) -> Iterator[str]:
     match node:
         case ast.Name(name, ast.Store()) | ast.arg(name) | ast.ExceptHandler(name=str(name)):
             yield name
-        case (
-            ast.MatchAs(name=str(name))
-            | ast.MatchStar(str(name))
-            | ast.MatchMapping(rest=str(name))
-        ):
+        case ast.MatchAs(name=name) | ast.MatchStar(name) | ast.MatchMapping(rest=name) if name:
             yield name
 
 
@@ -221,19 +217,19 @@ def _changed_by(node: ast.AST) -> list[str]:
     return []
 
 
-def assigned_in(function: ast.AST) -> set[str]:
-    """A function's own variables, apart from its parameters."""
+def local_variables(function: ast.AST, *, parameters: bool = True) -> set[str]:
+    """A function's local variables, with or without its parameters. Other nodes have none."""
     if not isinstance(function, ast.FunctionDef):
         return set()
     outer = (n.names for n in ast.walk(function) if isinstance(n, ast.Global | ast.Nonlocal))
-    parameters = {arg.arg for arg in ast.walk(function.args) if isinstance(arg, ast.arg)}
-    return assigned(ast.Module(function.body, [])).difference(parameters, *outer)
+    names, own = assigned(ast.Module(function.body, [])).difference(*outer), _parameters(function)
+    return names | own if parameters else names - own
 
 
-def own_variables(function: ast.AST) -> set[str]:
-    """A function's own variables, with its parameters."""
-    if not isinstance(function, ast.FunctionDef):
-        return set()
-    return assigned_in(function) | {
-        a.arg for a in ast.walk(function.args) if isinstance(a, ast.arg)
-    }
+def _parameters(function: ast.FunctionDef | ast.Lambda) -> set[str]:
+    return {arg.arg for arg in ast.walk(function.args) if isinstance(arg, ast.arg)}
+
+
+def has_starred(items: Iterable[ast.expr]) -> bool:
+    """Whether any item is unpacked with `*`, so that the later items' positions are unknown."""
+    return any(isinstance(item, ast.Starred) for item in items)

@@ -32,7 +32,7 @@ class Approvals:
     def __init__(
         self, run: Run, log: ReplayLog, lookahead: Lookahead, guard: TaintGuard, holds: Holds
     ) -> None:
-        self._gated = run.state["_turn"]["approve_tools"]
+        self._gated = run.turn["approve_tools"]
         self._log, self._lookahead, self._tasks = log, lookahead, partial(Tasks, run, save_now)
         self._guard, self._holds = guard, holds
         self._rejections: dict[str, str] | None = None if run.is_old_turn else {}
@@ -107,15 +107,13 @@ class Approvals:
 
     async def _ask_all(self, calls: list[Request]) -> None:
         tasks = self._tasks()
-        outcomes = [
-            tasks.add(task_name("approve", c.identity), partial(self._ask, c)) for c in calls
-        ]
+        asked = [tasks.add(task_name("approve", c.identity), partial(self._ask, c)) for c in calls]
         decisions: list[Record | None]
         try:
             decisions = [*await tasks.finish()]
         except GraphInterrupt as paused:
             self._pauses += paused.args[0]
-            decisions = [None if one.exception() else one.result() for one in outcomes]
+            decisions = [None if one.exception() else one.result() for one in asked]
         for call, decision in zip(calls, decisions, strict=True):
             self._asked[call.identity].append(decision)
 

@@ -65,11 +65,10 @@ def missing_attributes(
         holder, name = ast.unparse(node.value), node.attr
         root = holder.partition(".")[0]
         look_up = _LOOK_UP.format(name)
-        if re.fullmatch(r"[\w.]+", holder) and root in imports.keys() - facts.variables:
-            if error_of(f"{ast.unparse(imports[root])}\nsamples = [{holder}]{look_up}"):
-                yield node.lineno, f"There is no {holder}.{name} here. Do without it."
-        elif holder in _TYPES - facts.variables:
-            if error_of(f"samples = [{holder}]{look_up}"):
+        is_imported = re.fullmatch(r"[\w.]+", holder) and root in imports.keys() - facts.variables
+        if is_imported or holder in _TYPES - facts.variables:
+            first = ast.unparse(imports[root]) if is_imported else ""
+            if error_of(f"{first}\nsamples = [{holder}]{look_up}"):
                 yield node.lineno, f"There is no {holder}.{name} here. Do without it."
         elif has_samples and name not in facts.attributes and error_of(_SAMPLES + look_up):
             yield node.lineno, f"Nothing has .{name} here. A tool gives plain dicts and lists."

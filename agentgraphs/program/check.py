@@ -6,18 +6,17 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from agentgraphs.core.text import nearest
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.errors import PlanError
-from agentgraphs.program.analysis import Definition, Facts, assigned, loaded
+from agentgraphs.program.analysis import Definition, Facts, assigned, has_starred, loaded
 from agentgraphs.program.attributes import missing_attributes
 from agentgraphs.program.corrections import SHIMS
 from agentgraphs.program.differences import differences
 from agentgraphs.program.functions import Function, Functions
 from agentgraphs.program.programs import Programs
-from agentgraphs.program.sandbox import End, Sandbox, World, prelude
+from agentgraphs.program.sandbox import EMPTY_WORLD, End, Sandbox, prelude
 from agentgraphs.program.templates import parse
 from agentgraphs.program.type_check import type_errors
 
@@ -30,7 +29,6 @@ _FENCE = re.compile(r"^[ \t]*`{3,}[ \t]*(\w*)[^`\n]*$", re.MULTILINE)
 _RESERVED = re.compile(r"_[^\W_]\w*_")
 _OPAQUE = {"eval", "exec", "locals", "open"}
 _STOP = "_call_(0, '', [], {})\n"
-_EMPTY = World(datetime(2000, 1, 1, tzinfo=UTC), "", {})
 
 
 def find_program(reply: str, functions: Functions) -> str | None:
@@ -86,7 +84,7 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
         raise PlanError(f"Line {error.lineno}: SyntaxError: {error.msg}") from None
     except (RecursionError, MemoryError, ValueError):
         raise PlanError("The program is nested too deeply, or is not text.") from None
-    with Sandbox(_EMPTY) as sandbox:
+    with Sandbox(EMPTY_WORLD) as sandbox:
         if not problems and isinstance(end := sandbox.start(_STOP + code), End):
             problems.append((lines.get(end.line - 1, 1), str(end.error)))
     if types and not problems and facts.tools_in(tree) & programs.functions.of_kind("write"):
@@ -100,9 +98,8 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
 def writers_in(programs: Programs) -> list[str]:
     """The tools that the last program may write with."""
     trees = [parse(source) for source in programs.sources]
-    functions = (
-        programs.functions[n] for n in Facts(trees, programs.functions).tools_in(trees[-1])
-    )
+    names = Facts(trees, programs.functions).tools_in(trees[-1])
+    functions = (programs.functions[name] for name in names)
     return sorted(f.tool.name for f in functions if f.kind == "write" and not f.tool.read_only)
 
 
@@ -162,7 +159,7 @@ def _import_errors(node: ast.Import | ast.ImportFrom, functions: Functions) -> I
 
 
 def _bad_arguments(function: Function, call: ast.Call) -> Iterator[str]:
-    if any(isinstance(a, ast.Starred) for a in call.args) or not all(k.arg for k in call.keywords):
+    if has_starred(call.args) or not all(k.arg for k in call.keywords):
         return
     try:
         bound = function.bind(call.args, {str(k.arg): k.value for k in call.keywords})
@@ -181,7 +178,7 @@ def _bad_arguments(function: Function, call: ast.Call) -> Iterator[str]:
 @functools.lru_cache(1024)
 def _error_of(code: str) -> str | None:
     """Try a name, an attribute or an import in the sandbox, which knows best what it has."""
-    with Sandbox(_EMPTY) as sandbox:
+    with Sandbox(EMPTY_WORLD) as sandbox:
         sandbox.start(prelude("lowered"))
         end = sandbox.start(code)
     return end.error if isinstance(end, End) else None

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from agentgraphs.program.analysis import Facts, loaded
+from agentgraphs.program.analysis import Facts, has_starred, loaded
 from agentgraphs.program.templates import Rewriter, expression, statements
 
 SHIMS = "shims."
@@ -100,25 +100,22 @@ class _Corrections(Rewriter):
         _replace_functions(node, _NUMBERS, self._facts)
         if not self._facts.is_builtin(node.func):
             return node
-        name = getattr(node.func, "attr", None) or self._facts.imports.get(
-            getattr(node.func, "id", "")
-        )
-        name = (name or "").rpartition(".")[2]
+        imported = self._facts.imports.get(getattr(node.func, "id", ""), "")
+        name = getattr(node.func, "attr", imported.rpartition(".")[2])
+        is_single = len(node.args) == 1 and not has_starred(node.args)
         arguments = [*node.args, *(option.value for option in node.keywords)]
         match node.func, node.args:
             case ast.Attribute(holder), args if name in _DATE_METHODS:
                 node.func, node.args = expression(f"_datetime_{name}_"), [holder, *args]
             case _ if name == "timedelta" and not all(map(_is_int_or_sequence, arguments)):
                 node.func = expression("_datetime_duration_")
-            case ast.Attribute(holder), args if name in _SET_METHODS and not _is_single(args):
+            case ast.Attribute(holder), args if name in _SET_METHODS and not is_single:
                 apply = expression(f"lambda _x_, _y_: _x_.{name}(_y_)")
                 holders = [] if getattr(holder, "id", "") in ("set", "frozenset") else [holder]
                 node.func, node.args = expression("_builtins_fold_"), [apply, *holders, *args]
             case _, [value, *_] if name in ("dump", "dumps") and self._facts.has_named_tuples:
                 node.args[0] = expression("_builtins_plain_tuples_(value)", value=value)
-            case ast.Name("hasattr" | "getattr"), [_, attribute, *_] if not isinstance(
-                attribute, ast.Constant
-            ):
+            case ast.Name("hasattr" | "getattr"), [_, key, *_] if type(key) is not ast.Constant:
                 methods = expression(f"{' '.join(sorted(BUILTIN_METHODS))!r}.split()")
                 node.args[:0] = [node.func, methods]
                 node.func = expression("_builtins_look_up_")
@@ -193,10 +190,7 @@ def _makes_text(node: ast.AST) -> bool:
 
 
 def _is_int_or_sequence(node: ast.expr) -> bool:
-    return isinstance(node, ast.List) or (
-        isinstance(node, ast.Constant) and isinstance(node.value, int | str)
-    )
-
-
-def _is_single(args: list[ast.expr]) -> bool:
-    return len(args) == 1 and not isinstance(args[0], ast.Starred)
+    match node:
+        case ast.List() | ast.Constant(int() | str()):
+            return True
+    return False

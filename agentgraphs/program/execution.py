@@ -67,7 +67,7 @@ async def execute(
     session = await run.driver.offload(partial(Session, programs, world))
     prefetcher = Prefetcher(run, programs, world)
     try:
-        return await _Execution(run, rounds, programs, session, prefetcher).run()
+        return await _Execution(run, rounds, session, prefetcher).run()
     finally:
         prefetcher.close()
         run.driver.detach(session.sandbox.close, None)
@@ -77,20 +77,15 @@ class _Execution:
     """The graph as the host of a session: it makes each call that the journal has no result for."""
 
     def __init__(
-        self,
-        run: Run,
-        rounds: Sequence[Round],
-        programs: Programs,
-        session: Session,
-        prefetcher: Prefetcher,
+        self, run: Run, rounds: Sequence[Round], session: Session, prefetcher: Prefetcher
     ) -> None:
-        self._run, self._rounds, self._programs = run, rounds, programs
+        self._run, self._rounds, self._programs = run, rounds, session.programs
         self._session, self._prefetcher = session, prefetcher
         log_type = StoredReplayLog if run.is_old_turn else ReplayLog
         self._log = log_type(run.state["steps"], run.state["results"], first_kept(rounds))
         self._tasks = partial(Tasks, run, save_now)
-        self._guard = TaintGuard(rounds, programs)
-        self._holds = Holds(run, rounds, programs.sources[-1])
+        self._guard = TaintGuard(rounds, self._programs)
+        self._holds = Holds(run, rounds, self._programs.sources[-1])
         self._approvals = Approvals(run, self._log, prefetcher.lookahead, self._guard, self._holds)
         self._counter = CallCounter()
         self._out_of_budget = False
@@ -149,7 +144,9 @@ class _Execution:
         return None if self._out_of_budget else self._session.waiting
 
     def _new_step(self, request: Request) -> Step:
-        step = self._log.new_step(request, len(self._rounds) + 1)
+        id_ = f"E{len(self._log.steps) + 1}"
+        step = Step(id=id_, purpose="", tool=request.tool, args=request.args, after=[])
+        step["line"], step["round"] = request.line, len(self._rounds) + 1
         if self._guard.is_on or request.tool in self._run.turn["approve_tools"]:
             step["sources"] = self._guard.flows.into(request)
         if stopped := self._guard.tainted_arguments(request):
@@ -159,14 +156,12 @@ class _Execution:
     def _start(self) -> None:
         """Replay the earlier programs, and run this one up to its first new call."""
         first = first_kept(self._rounds)
-        self._session.load_prelude()
         if self._guard.is_on:
             self._programs.functions.must_wait = self._guard.may_need_approval
         for index in range(len(self._programs.sources)):
             self._log.begin_round(self._rounds[: first + index], self._programs.functions)
-            if self._guard.is_on and index == len(self._programs.sources) - 1:
-                self._guard.watch_prints(self._session.sandbox)
-            self._session.start(index)
+            redacts = self._guard.is_on and index == len(self._programs.sources) - 1
+            self._session.start(index, self._guard.redaction_code() if redacts else "")
             self._catch_up()
 
     def _catch_up(self) -> None:

@@ -8,15 +8,7 @@ import ast
 from collections.abc import Collection
 from typing import Any
 
-from agentgraphs.program.analysis import (
-    Facts,
-    assigned,
-    assigned_in,
-    changed,
-    loaded,
-    own_variables,
-    root_of,
-)
+from agentgraphs.program.analysis import Facts, assigned, changed, loaded, local_variables, root_of
 from agentgraphs.program.templates import Rewriter, expression, refusal, statements
 
 _CONSUME_AT_ONCE = {
@@ -62,7 +54,8 @@ class Generators(Rewriter):
         if _yields(node):
             if any(_is_endless(inner) or _reuses_its_item(inner) for inner in ast.walk(node)):
                 raise refusal(node, _NOT_LAZY)
-            used = sorted((loaded(node) - assigned_in(node)) & self._facts.variables)
+            own = local_variables(node, parameters=False)
+            used = sorted((loaded(node) - own) & self._facts.variables)
             readers = [expression(f"lambda: {name}") for name in used]
             body = [_Gathering().visit(statement) for statement in node.body]
             node.body = statements(_GATHER, readers=readers, body=body)
@@ -216,7 +209,7 @@ class Generators(Rewriter):
     def _touched_by(self, node: ast.AST) -> tuple[set[str], set[str]]:
         """The variables that it reads and those that it changes, also through its functions."""
         reached = self._facts.reached(node)
-        reads = {name for code in reached for name in loaded(code) - own_variables(code)}
+        reads = {name for code in reached for name in loaded(code) - local_variables(code)}
         shared = reads & self._facts.shared if reached[1:] else set()
         return reads, (changed(node) | shared) - {"_yielded_"}
 
@@ -270,8 +263,7 @@ def _reuses_its_item(loop: ast.AST) -> bool:
 
 def _leaks(assignment: ast.NamedExpr, generator: ast.GeneratorExp, tree: ast.Module) -> bool:
     name = assignment.target.id
-    is_carried = any(getattr(node, "id", "") == name for node in ast.walk(assignment.value))
-    return is_carried or _uses(tree, name) > _uses(generator, name)
+    return _uses(assignment.value, name) > 0 or _uses(tree, name) > _uses(generator, name)
 
 
 def _uses(code: ast.AST, name: str) -> int:

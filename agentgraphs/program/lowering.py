@@ -90,9 +90,7 @@ class _Missing(Rewriter):
         if node.attr not in _METHODS or node.attr in self._facts.attributes:
             return node
         if node.attr == "fromisoformat":
-            return expression(
-                "lambda _x_: _datetime_fromisoformat_(holder, _x_)", holder=node.value
-            )
+            return expression("lambda _x_: _datetime_fromisoformat_(kind, _x_)", kind=node.value)
         if self._is_unbound(node):
             return expression(f"lambda _x_, *_a_, **_k_: _x_.{node.attr}(*_a_, **_k_)")
         bound = f"(lambda _x_: lambda *_a_, **_k_: _x_.{node.attr}(*_a_, **_k_))(holder)"
@@ -106,13 +104,10 @@ class _Missing(Rewriter):
             node.func = method
         else:
             self.generic_visit(node)
-        return self._supplied(node) if self._facts.is_builtin(method) else node
-
-    def _supplied(self, node: ast.Call) -> ast.expr:
-        match node.func, node.args:
-            case ast.Attribute(ast.Name("sys"), "exit") | ast.Name("quit"), code:
-                return expression("exit(code)", code=code)
-            case ast.Attribute(ast.Name("collections"), "OrderedDict"), _:
+        match node.func if self._facts.is_builtin(method) else None:
+            case ast.Attribute(ast.Name("sys"), "exit") | ast.Name("quit"):
+                return expression("exit(code)", code=node.args)
+            case ast.Attribute(ast.Name("collections"), "OrderedDict"):
                 node.func = expression("_py_dict_")
         return node
 

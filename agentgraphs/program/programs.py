@@ -29,12 +29,7 @@ class Programs:
         return _code(tuple(self.sources[: index + 1]), names, writers, bool(self.functions.trust))
 
     def prelude(self) -> str:
-        names = [
-            "tools",
-            "lowered",
-            "lazy",
-            *(["redacting"] if self.functions.trust else []),
-        ]
+        names = ["tools", "lowered", "lazy", *(["redacting"] if self.functions.trust else [])]
         return "\n".join([*map(prelude, names), self.functions.definitions()])
 
 
@@ -49,6 +44,5 @@ def _lowered(
 def _code(
     sources: tuple[str, ...], names: frozenset[str], writers: frozenset[str], marks_print: bool
 ) -> tuple[str, dict[int, int]]:
-    return with_lines(
-        _lowered(sources, names, writers), names | {"print"} if marks_print else names
-    )
+    marked = names | {"print"} if marks_print else names
+    return with_lines(_lowered(sources, names, writers), marked)

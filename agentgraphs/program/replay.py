@@ -66,12 +66,6 @@ class ReplayLog:
         self.steps, self.results = list(steps), dict(results)
         self._position = sum(step["round"] <= first_round for step in steps)
 
-    def new_step(self, request: Request, round_number: int) -> Step:
-        step = Step(
-            id=f"E{len(self.steps) + 1}", purpose="", tool=request.tool, args=request.args, after=[]
-        )
-        return step | {"line": request.line, "round": round_number}
-
     def add(self, step: Step, record: Record) -> None:
         """A live task adds its calls as it goes, and a saved one brings them all at its end."""
         if step["id"] in self.results:
@@ -94,16 +88,11 @@ class ReplayLog:
         if self._position == len(self.steps):
             return None
         step = self.steps[self._position]
-        if identity_of(step) != request.identity:
+        asked: Any = step.get("asked", step)  # The call as it was before any person edited it.
+        if Request("write", asked["tool"], asked["args"]).identity != request.identity:
             raise PlanError(
                 f"The program cannot be resumed: it calls {request.tool} at line "
                 f"{request.line}, which is not the call that was saved as {step['id']}."
             )
         self._position += 1
         return self.results[step["id"]]
-
-
-def identity_of(step: Step) -> str:
-    """The identity of the call that the program asked for, before any edit."""
-    call: Any = step.get("asked", step)
-    return Request("write", call["tool"], call["args"]).identity

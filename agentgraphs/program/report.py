@@ -20,12 +20,7 @@ def progress(
     for number, one in enumerate(rounds, 1):
         program = f"Program {number}:\n```python\n{one['source']}\n```\n"
         entries.append((f"{program}It printed:", one["printed"].strip() or "(nothing)"))
-        calls = [
-            _call(step, results[step["id"]], functions)
-            for step in steps
-            if step["round"] == number and _is_worth_telling(step, results[step["id"]], functions)
-        ]
-        if calls:
+        if calls := _calls([s for s in steps if s["round"] == number], results, functions):
             entries.append(("Its calls, apart from reads that worked:", "\n".join(calls)))
         if one["error"]:
             entries.append((_stopped(one), _with_hint(one["error"], results)))
@@ -37,12 +32,7 @@ def so_far(
 ) -> str:
     """For the user, when no model call is left to explain."""
     printed = "".join(one["printed"] for one in rounds).strip()
-    calls = "; ".join(
-        _call(step, results[step["id"]], functions)
-        for step in steps
-        if _is_worth_telling(step, results[step["id"]], functions)
-    )
-    parts = {"Calls": calls, "Found so far": printed}
+    parts = {"Calls": "; ".join(_calls(steps, results, functions)), "Found so far": printed}
     return "".join(f"\n{name}: {shorten(text, 2000)}" for name, text in parts.items() if text)
 
 
@@ -53,9 +43,15 @@ def _with_hint(error: str, results: Mapping[str, Result]) -> str:
     return error + (nearest(missing[1], fields) if missing and missing[1] not in fields else "")
 
 
-def _is_worth_telling(step: Step, result: Result, functions: Functions) -> bool:
-    is_read = any(f.tool.name == step["tool"] and f.kind == "read" for f in functions.values())
-    return "held" not in result and (not is_read or result["status"] != "ok")
+def _calls(steps: list[Step], results: Mapping[str, Result], functions: Functions) -> list[str]:
+    """A line for each call, apart from successful reads and held writes."""
+    reads = {function.tool.name for function in functions.values() if function.kind == "read"}
+    return [
+        _call(step, result, functions)
+        for step in steps
+        if "held" not in (result := results[step["id"]])
+        and (step["tool"] not in reads or result["status"] != "ok")
+    ]
 
 
 def _call(step: Step, result: Result, functions: Functions) -> str:

@@ -4,15 +4,15 @@ import functools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from agentgraphs.program.templates import with_own_builtins
 from agentgraphs.program.workers import Interpreter
 
 if TYPE_CHECKING:
-    from pydantic_monty import FunctionSnapshot, MontySession, SyncSnapshot
+    from pydantic_monty import MontySession, SyncSnapshot
 
 MAX_SECONDS = 30.0
 """Of computing, between one call of a tool and the next."""
@@ -44,6 +44,8 @@ class End:
 
 Event = PendingCall | End
 """Why running code has handed control back to the host."""
+Raised = tuple[str, str]
+"""An exception to raise in the sandbox: the name of its type, and its message."""
 _OUT_OF_TIME = End("TimeoutError: time limit exceeded", fatal=True)
 
 
@@ -59,6 +61,9 @@ class World:
     """How many printed characters are kept."""
     zone: str | None = None
     """The IANA name of the local time zone. Without one, the offset of `now` holds all year."""
+
+
+EMPTY_WORLD = World(datetime(2000, 1, 1, tzinfo=UTC), "", {})
 
 
 class _Printed:
@@ -98,11 +103,6 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def is_fresh(self) -> bool:
-        """Whether no code has been started in it."""
-        return not self._feeds
-
     def close(self) -> None:
         self._interpreter.close()
 
@@ -112,19 +112,16 @@ class Sandbox:
         access = self._interpreter.access
         return self._until_call(lambda session: session.feed_start(code, inputs=inputs, **access))
 
-    def resume(self, value: Any = None, error: tuple[str, str] | None = None) -> Event:
+    def resume(self, value: Any = None, error: Raised | None = None) -> Event:
         """Give the waiting call its value, or raise an exception there by type and message."""
-        reply: Any = (
-            {"exc_type": error[0], "message": error[1]} if error else {"return_value": value}
-        )
-        return self._until_call(lambda _: self._reply(reply))
+        return self._until_call(lambda _: self._reply(value, error))
 
     def refuse(self, error: TypeError) -> Event:
         """Raise at a call that cannot be made. The clock runs on, so a loop of those ends."""
         if time.monotonic() > self._deadline:
             return _OUT_OF_TIME
-        reply: Any = {"exc_type": "TypeError", "message": str(error)}
-        return self._until_call(lambda _: self._reply(reply), self._deadline)
+        raised = "TypeError", str(error)
+        return self._until_call(lambda _: self._reply(None, raised), self._deadline)
 
     def copy_into(self, other: "Sandbox") -> Event:
         """Make a fresh sandbox wait at the same call, with copies of all the variables."""
@@ -136,31 +133,31 @@ class Sandbox:
     def take_printed(self) -> str:
         return self._printed.take()
 
-    def _reply(self, reply: Any) -> "SyncSnapshot":
-        waiting = self._interpreter.waiting
-        assert waiting
-        return waiting.resume(reply)
+    def _reply(self, value: Any, error: Raised | None) -> "SyncSnapshot":
+        assert self._interpreter.waiting
+        reply = {"exc_type": error[0], "message": error[1]} if error else {"return_value": value}
+        return self._interpreter.waiting.resume(cast(Any, reply))
 
-    def _until_call(
-        self, go: Callable[["MontySession"], "SyncSnapshot"], deadline: float = 0.0
-    ) -> Event:
+    def _until_call(self, go: "Callable[[MontySession], SyncSnapshot]", until: float = 0) -> Event:
         import pydantic_monty as monty
 
         interpreter = self._interpreter
         try:
             with interpreter.awake() as session:
                 # Monty's own clock starts again whenever the code leaves it, even to be refused.
-                self._deadline = deadline or time.monotonic() + self._world.seconds
+                self._deadline = until or time.monotonic() + self._world.seconds
                 try:
                     snapshot = go(session)
                 finally:
                     interpreter.waiting = None
                 while not isinstance(snapshot, monty.MontyComplete):
-                    if isinstance(snapshot, monty.FunctionSnapshot) and (
-                        call := _call_in(snapshot)
-                    ):
-                        interpreter.waiting = snapshot
-                        return call
+                    match snapshot:  # Monty answers any other call itself, such as an import.
+                        case monty.FunctionSnapshot(function_name="_call_"):
+                            interpreter.waiting = snapshot
+                            return PendingCall(*snapshot.args)
+                        case monty.FunctionSnapshot(function_name=name) if name == SLEEP:
+                            interpreter.waiting = snapshot
+                            return PendingCall(0, SLEEP, list(snapshot.args), {})
                     if time.monotonic() > self._deadline:
                         return _OUT_OF_TIME
                     snapshot = snapshot.resume_auto()
@@ -173,15 +170,6 @@ class Sandbox:
             return End(text, lines[-1] if lines else 0, fatal=is_limit)
         except monty.MontyError as error:
             return End(str(error), fatal=True)
-
-
-def _call_in(snapshot: "FunctionSnapshot") -> PendingCall | None:
-    """None for a call that Monty answers itself, such as the import of a shim."""
-    if snapshot.function_name == "_call_":
-        return PendingCall(*snapshot.args)
-    return (
-        PendingCall(0, SLEEP, list(snapshot.args), {}) if snapshot.function_name == SLEEP else None
-    )
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from agentgraphs.core.state import Outcome
 from agentgraphs.core.stored import stored_exception
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.programs import Programs
-from agentgraphs.program.sandbox import End, Event, PendingCall, Sandbox, World
+from agentgraphs.program.sandbox import End, Event, PendingCall, Raised, Sandbox, World
 
 Host = Callable[[Request], Outcome | None]
 """Gives the outcome of a call, or None to leave the program waiting at that call."""
@@ -40,7 +40,7 @@ class Session:
         """How it ended otherwise. The `line` is that of the model's source, or 0."""
         self.was_held = False
         """Whether it ended because a write was held for the planner to reconsider."""
-        self._programs, self._functions = programs, programs.functions
+        self.programs, self._functions = programs, programs.functions
         self._lines: dict[int, int] = {}
 
     def __enter__(self) -> Self:
@@ -49,18 +49,16 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self.sandbox.close()
 
-    def start(self, index: int = 0) -> None:
+    def start(self, index: int = 0, set_up: str = "") -> None:
         """Run the program with this index up to its first call. Earlier ones must have run."""
-        code, self._lines = self._programs.code(index)
-        self.load_prelude()
+        code, self._lines = self.programs.code(index)
+        if index == 0:
+            self.sandbox.start(self.programs.prelude())
+        if set_up:
+            self.sandbox.start(set_up)
         self.sandbox.take_printed()
         self.was_held = False
         self._come_to(self.sandbox.start(code))
-
-    def load_prelude(self) -> None:
-        """Define the tools and the helpers, unless that has been done."""
-        if self.sandbox.is_fresh:
-            self.sandbox.start(self._programs.prelude())
 
     def advance(self, host: Host) -> None:
         """Go on until the program ends, or comes to a call that the host has no outcome for."""
@@ -99,16 +97,14 @@ class Session:
         self.end = End(outcome["error"], request.line, last.fatal)
 
 
-def reply_to(
-    tool: str, outcome: Outcome, functions: Functions
-) -> tuple[Any, tuple[str, str] | None]:
+def reply_to(tool: str, outcome: Outcome, functions: Functions) -> tuple[Any, Raised | None]:
     """What a call gives the program: its value, and the exception to raise in its place, if any."""
     # A program that was stored by release 0.2 looks for errors in a tool's result itself.
     is_data = functions.old_values and "returned" in outcome.get("raised", ())
     return functions.value_of(tool, outcome), None if is_data else raised_by(outcome)
 
 
-def raised_by(outcome: Outcome) -> tuple[str, str] | None:
+def raised_by(outcome: Outcome) -> Raised | None:
     """The exception that a call raises in the program: the nearest to the tool's that Monty has."""
     if outcome["status"] == "ok":
         return None

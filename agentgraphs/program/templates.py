@@ -38,9 +38,8 @@ def statements(template: str, **parts: Part) -> list[ast.stmt]:
 
 
 def expression(template: str, **parts: Part) -> ast.expr:
-    with _parsing:
-        tree = ast.parse(template, mode="eval")
-    filled: ast.expr = _Filler(parts).visit(tree).body
+    statement: Any = parse(template).body[0]
+    filled: ast.expr = _Filler(parts).visit(statement.value)
     return filled
 
 

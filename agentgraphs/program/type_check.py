@@ -3,9 +3,8 @@
 import re
 import threading
 from collections.abc import Collection, Iterator
-from datetime import UTC, datetime
 
-from agentgraphs.program.sandbox import Sandbox, World
+from agentgraphs.program.sandbox import EMPTY_WORLD, Sandbox
 
 # An undefined name always fails the check, so no program ever runs in the checker's sandbox.
 _MARK = "_never_defined_"
@@ -34,8 +33,7 @@ class _Checker:
         if not self._sandbox or self._uses % _USES == 0:
             if self._sandbox:
                 self._sandbox.close()
-            world = World(datetime.now(UTC), "", {})
-            self._sandbox = Sandbox(world, type_check=True, type_check_format="concise")
+            self._sandbox = Sandbox(EMPTY_WORLD, type_check=True, type_check_format="concise")
         self._uses += 1
         return str(self._sandbox.start(f"{_MARK}\n{source}"))
 

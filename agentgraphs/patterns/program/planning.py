@@ -12,11 +12,7 @@ from agentgraphs.core.state import Update
 from agentgraphs.errors import PlanError
 from agentgraphs.patterns.program.prompts import untrusted_rules
 from agentgraphs.patterns.program.screen import is_hidden, planners_run, screened_record
-from agentgraphs.patterns.program.state import (
-    ProgramState,
-    functions_of,
-    inputs_of,
-)
+from agentgraphs.patterns.program.state import ProgramState, functions_of, inputs_of
 from agentgraphs.program import shapes
 from agentgraphs.program.check import check_program, find_program
 from agentgraphs.program.execution import programs_after

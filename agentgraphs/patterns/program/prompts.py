@@ -62,18 +62,15 @@ SOLVER = Prompt(
     user="{progress}\n\nTask: {task}",
     answers=True,
     small=Small(
-        system="A program worked on the task. Reply to the user from its "
-        "record. Say plainly what was "
-        "done, and what was not and why. Invent nothing."
+        system="A program worked on the task. Reply to the user from its record. Say plainly "
+        "what was done, and what was not and why. Invent nothing."
     ),
 )
 
 
 def untrusted_rules(functions: Functions) -> str:
-    if not (trust := functions.trust):
-        return ""
-    tools = [f.name for f in functions.given if f.tool.name in trust["untrusted"]]
-    if not tools:
+    trust = functions.trust or {"untrusted": [], "allowed": {}}
+    if not (tools := [f.name for f in functions.given if f.tool.name in trust["untrusted"]]):
         return ""
     allowed = ", ".join(
         f"{function.name}'s {name}"

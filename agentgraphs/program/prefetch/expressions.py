@@ -11,6 +11,7 @@ from agentgraphs.program.analysis import (
     Facts,
     assigned,
     changed,
+    has_starred,
     loaded,
     root_of,
 )
@@ -19,6 +20,7 @@ from agentgraphs.program.templates import expression
 
 STOP = "_stop_"
 _STOP = f"_call_(0, '{STOP}', None, {{}})"
+_SYNTAX = ast.Starred | ast.Slice | ast.FormattedValue | ast.JoinedStr  # Kept inside the operation.
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Expressions:
                 return ast.Lambda(self.parameters(parameters), self.call_of("_returned_", body))
             case ast.NamedExpr(target, value):
                 return ast.NamedExpr(target, self.value(value))
-            case ast.List(items) | ast.Tuple(items) if not any(map(is_starred, items)):
+            case ast.List(items) | ast.Tuple(items) if not has_starred(items):
                 return expression("_hold_(items)", items=type(node)([*map(self.value, items)]))
             case ast.Dict(keys, values) if all(keys):
                 pairs: Any = [ast.Tuple([k, v]) for k, v in zip(keys, values, strict=True) if k]
@@ -127,10 +129,7 @@ class Expressions:
         def hollow(inner: Any, is_outermost: bool = False) -> Any:
             if isinstance(inner, list):
                 return [hollow(item) for item in inner]
-            is_syntax = isinstance(
-                inner, ast.Starred | ast.Slice | ast.FormattedValue | ast.JoinedStr
-            )
-            if isinstance(inner, ast.expr) and (is_outermost or is_syntax):
+            if is_outermost or isinstance(inner, _SYNTAX):
                 return type(inner)(**{name: hollow(part) for name, part in ast.iter_fields(inner)})
             if isinstance(inner, ast.expr) and not isinstance(inner, ast.Constant):
                 operands.append(self.value(inner))
@@ -152,11 +151,8 @@ class Expressions:
         if isinstance(callee, ast.Attribute):
             root = expression(next(iter(root_of(callee.value)), "None"))
             callee = ast.Attribute(root, callee.attr, ast.Load())
-        parts: Any = {
-            "args": args,
-            "kwargs": kwargs,
-            "skip": self.skipping(ast.Call(callee, plain, [])),
-        }
+        skip = self.skipping(ast.Call(callee, plain, []))
+        parts = {"args": args, "kwargs": kwargs, "skip": skip}
         match node.func:
             case ast.Attribute(holder, name) if self.facts.is_builtin(node.func):
                 call = f"lambda _x_, _a_, _k_: _x_.{name}(*_a_, **_k_)"
@@ -198,10 +194,6 @@ def _taking(target: ast.expr, body: ast.expr) -> ast.expr:
         return expression(template, body=body, target=target)
     template = f"lambda _x_: [body for target in [_unpack_(_x_, {len(parts)})]][0]"
     return expression(template, body=body, target=target)
-
-
-def is_starred(node: ast.expr) -> bool:
-    return isinstance(node, ast.Starred)
 
 
 def _has_call(node: ast.expr) -> bool:

@@ -12,8 +12,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agentgraphs.program.analysis import assigned, assigned_in, loaded
-from agentgraphs.program.prefetch.expressions import Expressions, is_starred
+from agentgraphs.program.analysis import assigned, has_starred, loaded, local_variables
+from agentgraphs.program.prefetch.expressions import Expressions
 from agentgraphs.program.templates import expression, statements
 
 
@@ -41,19 +41,16 @@ class Statements(Expressions):
             case ast.AugAssign(target, operator, value):
                 return self._update(target, operator, value)
             case ast.Assert(test):
-                return self._statement(
-                    statements("if not test: raise AssertionError", test=test)[0]
-                )
+                return self.block(statements("if not test: raise AssertionError", test=test))
             case ast.FunctionDef():
                 inner = replace(self, function=node, loop=None, holders={})
-                new = _with_body(node, [*unset(assigned_in(node)), *inner.block(node.body)])
+                own = local_variables(node, parameters=False)
+                new = _with_body(node, [*unset(own), *inner.block(node.body)])
                 new.args = self.parameters(node.args)
                 return [new]
             case ast.ClassDef(body=members):
-                methods = (
-                    self.block([m]) if isinstance(m, ast.FunctionDef) else [m] for m in members
-                )
-                return [_with_body(node, [new for rewritten in methods for new in rewritten])]
+                new_body = (self.block([m]) if type(m) is ast.FunctionDef else [m] for m in members)
+                return [_with_body(node, [new for member in new_body for new in member])]
             case ast.Try():
                 return self._try(node)
             case ast.If() | ast.For() | ast.While():
@@ -140,27 +137,20 @@ class Statements(Expressions):
         if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
             first = statements("_key_ = key", key=self.value(target.slice))
             target = ast.Subscript(target.value, expression("_key_"), ast.Store())
-        update = ast.AugAssign(target, operator, expression("_value_"))
-        known = [expression("_key_")] * len(first) + self.variables(loaded(update))
+        update = [ast.AugAssign(target, operator, expression("_value_"))]
+        known = [expression("_key_")] * len(first) + self.variables(loaded(*update))
         template = "first\n_value_ = value\nif _known_(_value_, known):\n update\nelse:\n skip"
-        parts: Any = {
-            "first": first,
-            "known": known,
-            "update": [update],
-            "skip": self._skip(update),
-        }
-        return statements(template, value=self.value(value), **parts)
+        skip, value = self._skip(*update), self.value(value)
+        return statements(template, first=first, value=value, known=known, update=update, skip=skip)
 
     def _store(self, target: ast.expr, source: str) -> list[ast.stmt]:
         match target:
             case ast.Name(name):
                 return statements(f"{name} = {source}")
-            case ast.Tuple(parts) | ast.List(parts) if not any(map(is_starred, parts)):
+            case ast.Tuple(parts) | ast.List(parts) if not has_starred(parts):
                 names = [f"{source}{number}_" for number in range(len(parts))]
                 unpack = statements(f"[{', '.join(names)}] = _unpack_({source}, {len(names)})")
-                return unpack + [
-                    s for pair in zip(parts, names, strict=True) for s in self._store(*pair)
-                ]
+                return unpack + [s for stores in map(self._store, parts, names) for s in stores]
             case ast.Subscript(holder, key) if not isinstance(key, ast.Slice):
                 place = [self.value(holder), self.value(key)]
                 owners = self.owners(holder)

@@ -7,10 +7,7 @@ holds it has gaps, but its other items can be used. One that unknown code may ha
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    _tools_: dict[int, str] = {}
-
-    def _call_(line: int, name: str, args: Any, kwargs: Any) -> Any: ...
-    def _plain_(value: Any) -> Any: ...
+    from agentgraphs.program.preludes.tools import _call_, _plain_, _tools_
 
 
 class _Unknown_:
@@ -54,10 +51,8 @@ def _tool_(name: str, line: int = 0, is_check: bool = False, is_discarded: bool 
     def call(*args: Any, **kwargs: Any) -> Any:
         waits = _UNKNOWN_.awaits_check or (_UNKNOWN_.awaits_discarded_check and not is_discarded)
         known = not waits and _known_(*args, *kwargs.values())
-        found = _call_(
-            line, name, _plain_(args) if known else None, _plain_(kwargs) if known else {}
-        )
-        if found:
+        arguments = _plain_([args, kwargs]) if known else [None, {}]
+        if found := _call_(line, name, arguments[0], arguments[1]):
             return found[0]
         return _await_check_(is_discarded, _skip_()) if is_check else _skip_()
 

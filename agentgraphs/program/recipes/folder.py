@@ -46,9 +46,7 @@ class Recipes:
         if key not in self._usable:
             faults = {name: _fault(one, functions) for name, one in self._recipes.items()}
             self._usable[key] = [self._recipes[name] for name in faults if not faults[name]]
-            if unfit := [
-                f"\n{self._files[n].name}: {fault}" for n, fault in faults.items() if fault
-            ]:
+            if unfit := [f"\n{self._files[n].name}: {why}" for n, why in faults.items() if why]:
                 warnings.warn(
                     f"These recipes in {self._folder} cannot run with this graph's tools, and are "
                     f"not offered:{''.join(unfit)}",

@@ -122,9 +122,7 @@ def _only_said(node: ast.AST) -> list[ast.expr]:
         case ast.Return(ast.JoinedStr(parts)):
             said = parts
         case ast.Call(ast.Name("print" | "answer"), args):
-            said = [
-                p for arg in args for p in (arg.values if isinstance(arg, ast.JoinedStr) else [arg])
-            ]
+            said = [p for a in args for p in (a.values if isinstance(a, ast.JoinedStr) else [a])]
         case _:
             said = []
     return [part.value if isinstance(part, ast.FormattedValue) else part for part in said]

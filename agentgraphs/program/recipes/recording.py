@@ -62,9 +62,8 @@ class Recording:
                 raise InputError(f"No recipe can be learned from this run: {flaw}.")
             self.rounds: list[Round] = output["rounds"]
             self.steps: list[Step] = output["steps"]
-            self.results: dict[str, Result] = {
-                s["id"]: output["results"][s["id"]] for s in self.steps
-            }
+            ids = (step["id"] for step in self.steps)
+            self.results: dict[str, Result] = {id_: output["results"][id_] for id_ in ids}
             messages = convert_to_messages(output["messages"])
             self.task = [str(message.text) for message in messages if message.type == "human"][-1]
             setting = self.rounds[0]["setting"]

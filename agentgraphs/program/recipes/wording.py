@@ -46,11 +46,6 @@ def as_worded(recipe: Recipe, args: dict[str, Any], task: str) -> dict[str, Any]
     return worded
 
 
-def unquoted(task: str) -> str:
-    """The task's own words, without the texts that it only passes on."""
-    return _QUOTED.sub("", task)
-
-
 def with_inputs(task: str, inputs: dict[str, Any]) -> str:
     """The task with each `#input.NAME` written out."""
     return re.sub(r"#input\.(\w+)", lambda name: as_text(inputs.get(name[1], name[0])), task)

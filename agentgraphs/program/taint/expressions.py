@@ -1,12 +1,13 @@
 """Following expressions."""
 
 import ast
+import builtins
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
-from agentgraphs.program.analysis import Comprehension
-from agentgraphs.program.taint.library import CONSUMERS, MUTATORS, LibraryCalls, is_builtin, library
+from agentgraphs.program.analysis import Comprehension, has_starred
+from agentgraphs.program.taint.library import CONSUMERS, MUTATORS, LibraryCalls, library
 from agentgraphs.program.taint.scopes import FunctionNode
 from agentgraphs.program.taint.values import (
     KEYS,
@@ -59,9 +60,9 @@ class Expressions(LibraryCalls):
                 return self.text(self.value(operand))
             case ast.UnaryOp(operator, operand):
                 return self.combine(node, operator, self.value(operand), NOTHING)
-            case ast.Tuple(items) if _are_fixed(items):
+            case ast.Tuple(items) if not has_starred(items):
                 return self.new_sequence(node, "tuple", *map(self.value, items))
-            case ast.List(items) if _are_fixed(items):
+            case ast.List(items) if not has_starred(items):
                 return self.new_sequence(node, "list", *map(self.value, items))
             case ast.Tuple(items) | ast.List(items) | ast.Set(items):
                 return self.new(node, "list", union(map(self.value, items)))
@@ -90,7 +91,7 @@ class Expressions(LibraryCalls):
             case ast.Name(name):
                 self.bind(name, value)
             case ast.Tuple(parts) | ast.List(parts):
-                is_fixed = _are_fixed(parts)
+                is_fixed = not has_starred(parts)
                 items = [self.items(value, i if is_fixed else None) for i in range(len(parts))]
                 for part, item in zip(parts, items, strict=True):
                     self.assign(part, item)
@@ -119,8 +120,8 @@ class Expressions(LibraryCalls):
 
     def _named(self, name: str, line: int) -> Value:
         found = self.load(name)
-        if is_builtin(name) and Library(f"builtins.{name}") in found.refs:
-            library(f"builtins.{name}")
+        if Library(f"builtins.{name}") in found.refs and hasattr(builtins, name):
+            library(f"builtins.{name}")  # This raises for a builtin that cannot be followed.
         unplaced = [site for site in found.each(Site) if not site.line]
         placed = (Site(site.name, line) for site in unplaced)
         return found.plain | ref(*found.refs.difference(unplaced), *placed)
@@ -237,10 +238,6 @@ class Expressions(LibraryCalls):
 
 def constant(node: ast.expr) -> object:
     return node.value if isinstance(node, ast.Constant) else REST
-
-
-def _are_fixed(items: Sequence[ast.expr]) -> bool:
-    return not any(isinstance(item, ast.Starred) for item in items)
 
 
 def _require_public(attribute: str) -> None:

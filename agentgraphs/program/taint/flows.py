@@ -1,12 +1,12 @@
 """The sources of every call in a program, and of the variables that it leaves."""
 
 import ast
+import builtins
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.taint.library import is_builtin
 from agentgraphs.program.taint.statements import Statements
 from agentgraphs.program.taint.values import (
     NOTHING,
@@ -68,7 +68,7 @@ class _Tracer(Statements):
         for name in names:
             if name in functions or name == "print":
                 self.bind(name, ref(Site(name)))
-            elif is_builtin(name) or name in ("exit", "quit"):
+            elif hasattr(builtins, name) or name in ("exit", "quit"):
                 self.bind(name, ref(Library(f"builtins.{name}")))
         self.bind("inputs", self.new("inputs", "opaque"))
 

@@ -11,7 +11,7 @@ from agentgraphs.program.functions import Function, Request
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.replay import Round, first_kept
 from agentgraphs.program.sandbox import MAX_PRINTED, PendingCall, Sandbox
-from agentgraphs.program.taint import OTHERS, Flows, trace
+from agentgraphs.program.taint.flows import OTHERS, Flows, trace
 
 _MAX_VARIABLES = 40
 _LEFT_OUT = "What was printed under the control of untrusted data is left out."
@@ -48,9 +48,8 @@ class TaintGuard:
         """Whether a call on this line may be stopped, whatever its arguments turn out to be."""
         tool = function.tool
         names = [*tool.parameters, *([OTHERS] if tool.schema.get("additionalProperties") else [])]
-        return bool(
-            self.tainted_arguments(Request(function.kind, tool.name, dict.fromkeys(names), line))
-        )
+        any_call = Request(function.kind, tool.name, dict.fromkeys(names), line)
+        return bool(self.tainted_arguments(any_call))
 
     def approval_details(self, request: Request) -> dict[str, Any]:
         """What a person is told of a call, besides its arguments."""
@@ -65,14 +64,14 @@ class TaintGuard:
         tools = self._untrusted(tool for name in stopped for tool in sources[name])
         return f"Untrusted data from {', '.join(tools)} may be in: {', '.join(stopped)}."
 
-    def watch_prints(self, sandbox: Sandbox) -> None:
+    def redaction_code(self) -> str:
         """From here on, keep a copy of what is printed, without any value that may be untrusted."""
         trusted = {
             site.line: {place: not self._untrusted(tools) for place, tools in places.items()}
             for site, places in self.flows.calls.items()
             if site.name == "print"
         }
-        sandbox.start(f"_watch_({trusted!r})")
+        return f"_watch_({trusted!r})"
 
     def redacted_output(self, sandbox: Sandbox) -> str:
         """That copy, and the types of the untrusted variables. The program must have ended."""

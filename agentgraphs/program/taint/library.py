@@ -4,7 +4,6 @@ The commonest are followed item by item. Any other may return, or call, whatever
 """
 
 import ast
-import builtins
 import datetime
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -61,10 +60,6 @@ def library(name: str) -> Value:
     return ref(Library(name))
 
 
-def is_builtin(name: str) -> bool:
-    return hasattr(builtins, name)
-
-
 class LibraryCalls(Memory, ABC):
     def __init__(self) -> None:
         super().__init__()
@@ -77,9 +72,7 @@ class LibraryCalls(Memory, ABC):
         name = function.name.removeprefix("builtins.")
         if name == "type" and (given.is_spread or len(given.positional) != 1):
             raise CannotFollow  # It makes a class.
-        if name.endswith(
-            ("dataclasses.replace", "copy.replace")
-        ):  # Unlike a text's, it is no text.
+        if name.endswith(("dataclasses.replace", "copy.replace")):  # Not to be taken for str's.
             return self.call_unknown(node, given.all)
         found = None if given.is_spread else self._builtin(node, name, given)
         return found or self._by_name(node, name.rpartition(".")[2], ref(function), given)

@@ -90,12 +90,11 @@ class Statements(Expressions):
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
-            case ast.Expr(ast.Yield(given)):  # The sandbox runs a generator to its end at once.
-                self._function().returned |= self.new(node, "list", self._yielded(given))
-            case ast.Expr(ast.YieldFrom(given)):
-                self._function().returned |= self.new(
-                    node, "list", self.items(self._yielded(given))
-                )
+            case ast.Expr(ast.Yield(given) | ast.YieldFrom(given) as kind):
+                # The sandbox runs a generator to its end at once, so it is like a returned list.
+                found = self.value(given) | self._since_call()
+                found = self.items(found) if isinstance(kind, ast.YieldFrom) else found
+                self._function().returned |= self.new(node, "list", found)
             case ast.Expr(given):
                 self.value(given)
             case ast.Assign(targets, given):
@@ -163,9 +162,6 @@ class Statements(Expressions):
                 pass
             case _:
                 raise CannotFollow
-
-    def _yielded(self, node: ast.expr | None) -> Value:
-        return self.value(node) | self._since_call()
 
     def _since_call(self) -> Value:
         return self.condition(since=self._function().region.outer)

@@ -9,7 +9,7 @@ import pytest
 
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.taint import trace
+from agentgraphs.program.taint.flows import trace
 from tests.program.taint.generated import (
     MARKER,
     READS,
