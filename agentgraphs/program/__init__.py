@@ -1,1 +1,1 @@
-"""Plans that are Python: checked, run in a sandbox, read ahead and saved call by call."""
+"""The engine for plans that are Python: it checks them, runs them in a sandbox and replays them."""

@@ -1,4 +1,4 @@
-"""What part of a program may call or change. Where it cannot tell, it says too much."""
+"""Static analysis of what code may call, read or change. When unsure, it assumes that code does."""
 
 import ast
 import re
@@ -20,7 +20,7 @@ _NAMING = {"namedtuple", "setattr", "hasattr", "getattr"}
 
 
 class Facts:
-    """About all of a turn's programs together, since a later one can use an earlier one's names."""
+    """Facts about all of a turn's programs at once, since a later one can use earlier names."""
 
     def __init__(self, trees: Iterable[ast.Module], tools: Collection[str]) -> None:
         self.tools = set(tools)
@@ -37,7 +37,7 @@ class Facts:
             for member in node.body
             if isinstance(member, Definition)
         }
-        # A function is asked about again at each of its calls.
+        # These are cached, since a function is looked up again at each call of it.
         self.raises, self.changes_others = cache(_raises), cache(_changes_others)
         self._loaded, self._used_by = cache(loaded), cache(self._callees_in)
 
@@ -55,7 +55,7 @@ class Facts:
 
     @cached_property
     def attributes(self) -> set[str]:
-        """The program's `members`, and the attributes that it names in text, as for `hasattr`."""
+        """The program's `members`, and the attribute names in its strings, as for `hasattr`."""
         names = set(self.members)
         for node in self._nodes:
             match node:
@@ -76,6 +76,7 @@ class Facts:
 
     @cached_property
     def has_named_tuples(self) -> bool:
+        """Whether the program may make a named tuple."""
         attributes = (node.attr for node in self._nodes if isinstance(node, ast.Attribute))
         makers = {"collections.namedtuple", "namedtuple", "isocalendar"}
         return not makers.isdisjoint([*self.imports.values(), *attributes])
@@ -97,21 +98,22 @@ class Facts:
         return names
 
     def reached(self, node: ast.AST) -> list[ast.AST]:
-        """The code that may run when this does: itself, and then the functions that it uses."""
+        """The node itself, followed by every function that it may call, directly or not."""
         found = [node]
         for code in found:
             found += [callee for callee in self._used_by(code) if callee not in found]
         return found
 
     def tools_in(self, node: ast.AST) -> set[str]:
+        """The tools that this code may call, also through the program's own functions."""
         return {name for code in self.reached(node) for name in self._loaded(code)} & self.tools
 
     def is_pure(self, node: ast.AST) -> bool:
-        """Whether it calls no tool, and none of the program's own functions."""
+        """Whether this code calls no tool, and none of the program's own functions."""
         return self.reached(node) == [node] and self.tools.isdisjoint(loaded(node))
 
     def is_builtin(self, function: ast.expr) -> bool:
-        """Whether a call of this surely goes to Python itself, or to a module."""
+        """Whether this callee surely belongs to Python or a module, and not to the program."""
         if isinstance(function, ast.Attribute):
             return function.attr not in self.methods
         own = (self.variables, self.functions, self.tools)
@@ -148,7 +150,7 @@ class Facts:
 
 
 def loaded(node: ast.AST) -> set[str]:
-    """The names that it reads, apart from those of its own comprehensions and lambdas."""
+    """The names that this code reads, apart from those local to its comprehensions and lambdas."""
     match node:
         case ast.Name(name, ast.Load()):
             return {name}
@@ -165,7 +167,7 @@ def loaded(node: ast.AST) -> set[str]:
 
 
 def assigned(node: ast.AST) -> set[str]:
-    """The variables that it binds in its own scope."""
+    """The variables that this code binds in its own scope."""
     if isinstance(node, Definition | ast.Lambda | ast.comprehension):
         return set()
     inner = (name for child in ast.iter_child_nodes(node) for name in assigned(child))
@@ -173,7 +175,7 @@ def assigned(node: ast.AST) -> set[str]:
 
 
 def changed(node: ast.AST) -> set[str]:
-    """The variables whose objects it may change in place."""
+    """The variables whose objects this code may mutate."""
     return {name for inner in ast.walk(node) for name in _changed_by(inner)}
 
 
@@ -192,11 +194,12 @@ def _raises(code: ast.AST) -> bool:
 
 
 def _changes_others(function: ast.AST) -> bool:
-    """Whether it may change an object that it did not make."""
+    """Whether a function may mutate an object that is not in one of its own local variables."""
     return bool(changed(function) - local_variables(function, parameters=False))
 
 
 def bound_by(node: ast.AST) -> Iterator[str]:
+    """The variable that this one node binds, if any. Its children are not searched."""
     match node:
         case ast.Name(name, ast.Store()) | ast.arg(name) | ast.ExceptHandler(name=str(name)):
             yield name

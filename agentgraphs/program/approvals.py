@@ -1,4 +1,4 @@
-"""Approvals for a program's calls, asked for together where the lookahead can see them coming."""
+"""Asking a person to approve a program's calls, several in one pause where they are foreseen."""
 
 from collections import defaultdict, deque
 from contextlib import closing
@@ -27,7 +27,7 @@ MAX_TOGETHER = 100
 
 
 class Approvals:
-    """Each decision is a task of its own. It serves one call with just those arguments."""
+    """One program's approvals. Each is a saved task, and covers one call with those arguments."""
 
     def __init__(
         self, run: Run, log: ReplayLog, lookahead: Lookahead, guard: TaintGuard, holds: Holds
@@ -36,13 +36,13 @@ class Approvals:
         self._log, self._lookahead, self._tasks = log, lookahead, partial(Tasks, run, save_now)
         self._guard, self._holds = guard, holds
         self._rejections: dict[str, str] | None = None if run.is_old_turn else {}
-        """By call, why it was rejected. A retry loop gets that again, and nobody is asked twice."""
+        """Why each call was rejected. If the program retries one, nobody is asked again."""
         self._asked: dict[str, deque[Record | None]] = defaultdict(deque)
-        """By call, each decision, or None while it is awaited."""
+        """The unused decisions for each call. None stands for one that a person has yet to make."""
         self._pauses: list[Interrupt] = []
 
     async def approval_for(self, request: Request) -> Approval | None:
-        """Pauses until a person has decided. None if the call needs no decision, or cannot run."""
+        """Pause until a person decides. None if the call needs no approval or has bad arguments."""
         if not self._is_gated(request):
             return None
         if self._guard.tainted_arguments(request) and not is_resumable():
@@ -54,7 +54,8 @@ class Approvals:
         if not decisions and (reason := (self._rejections or {}).get(request.identity)):
             return Approval(call_id="", tool=request.tool, args=request.args, rejection=reason)
         if not decisions:
-            # What the lookahead sees depends on timing, so it is saved: it fixes the launch order.
+            # What the lookahead finds depends on timing, and it sets the launch order of the
+            # approval tasks. So it is saved as a task, and a resume sees the same calls.
             name = task_name("foresee", request.identity)
             foreseen = await self._tasks().run(name, partial(self._foresee, request))
             await self._ask_all([Request("write", *call) for call in foreseen["calls"]])
@@ -64,17 +65,17 @@ class Approvals:
         return decision.get("approval")
 
     def passed(self, request: Request, result: Result) -> None:
-        """Note how a call ended."""
+        """Remember a call's rejection, so that the same call is not asked about again."""
         if result["status"] == "rejected" and self._rejections is not None:
             self._rejections[request.identity] = result["error"] or "A person rejected this call."
 
     def pause_if_any_waits(self) -> None:
-        """LangGraph ends no node while one of its tasks is paused."""
+        """Pause for undecided approvals: LangGraph cannot end a node that has a paused task."""
         if self._pauses:
             raise GraphInterrupt(self._pauses)
 
     def unreached_rejections(self) -> list[Approval]:
-        """Those of calls that the program never came to."""
+        """The rejections of foreseen calls that the program never reached."""
         decided = [one for ones in self._asked.values() for one in ones if one]
         return [one["approval"] for one in decided if "rejection" in one["approval"]]
 
@@ -84,7 +85,7 @@ class Approvals:
         return request.tool in self._gated or bool(self._guard.tainted_arguments(request))
 
     async def _foresee(self, request: Request, run: Run) -> Record:
-        """This call and the gated ones that follow it, as far as the budget has room for them."""
+        """List this call and the later ones that need approval, as far as the budget allows."""
         coming = await run.driver.offload(self._coming_writes)
         if not coming or coming[0].identity != request.identity:
             coming = [request]
@@ -121,7 +122,7 @@ class Approvals:
         tool = run.tools[request.tool]
         try:
             args = fit_arguments(tool, request.args)
-        except ArgumentError:  # The call itself will meet this again.
+        except ArgumentError:  # Making the call will raise this again, and report it.
             return {}
         checked: Any = {}
         if check_call := run.setup.hooks.check_call:
@@ -131,6 +132,6 @@ class Approvals:
                 return {"approval": Approval(call_id="", tool=tool.name, args=args) | checked}
             tool, args = run.tools[verdict["tool"]], verdict["args"]
         about = await run.driver.offload(partial(self._guard.approval_details, request))
-        # A call that waits must hold no budget, which an earlier one may need.
+        # A paused call must not reserve budget, since an earlier call may need it.
         run = replace(run, meter=Meter())
         return {"approval": ask_approval(run, tool, args, run.tools, about) | checked}

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 
 from agentgraphs.program.analysis import Facts
 
-# An object of each kind that a program can make with no import, or with one of these modules.
+# `_SAMPLES` has an object of each type that these modules and the builtins can make. A program that
+# imports any other module is not checked against the samples.
 _MODULES = {
     *("re", "json", "datetime", "collections", "decimal", "statistics", "math", "itertools"),
     *("csv", "io", "time", "typing", "operator", "heapq", "calendar", "string", "textwrap", "copy"),
@@ -27,7 +28,7 @@ samples = [
     isocalendar(d.date.today()),
 ]
 """
-# Monty finds a method only when it is called.
+# Monty finds a method only when it is called, so each attribute is also tried as a call.
 _LOOK_UP = """
 def has(use, sample):
     try:
@@ -37,7 +38,7 @@ def has(use, sample):
     return True
 assert any([has(use, x) for x in samples for use in (lambda x: x.{0}, lambda x: x.{0}())])
 """
-# These give objects of other kinds, whose attributes are not known here.
+# These make objects of types that have no sample, so their attributes are unknown.
 _OTHER_KINDS = re.compile(
     r"\w*[cC]ontext|NormalDist|\w+_regression|Sniffer|(gm|local)time|JSON\w+coder"
     r"|_strptime_\(time|time import .*strptime"
@@ -47,7 +48,10 @@ _OTHER_KINDS = re.compile(
 def missing_attributes(
     trees: list[ast.Module], facts: Facts, error_of: Callable[[str], str | None]
 ) -> Iterator[tuple[int, str]]:
-    """Those of the last of the lowered `trees`. `error_of` tries code in the sandbox."""
+    """The line and error for each such attribute in the last of the lowered `trees`.
+
+    `error_of` runs code in the sandbox and returns its error, if it has one.
+    """
     imports = {
         (alias.asname or alias.name).partition(".")[0]: node
         for tree in trees

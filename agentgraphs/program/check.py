@@ -1,4 +1,4 @@
-"""Finding a program in a reply, and its slips before it runs: none may follow a write."""
+"""Finding the program in a model's reply, and its mistakes before it can make any write."""
 
 import ast
 import functools
@@ -38,7 +38,7 @@ def find_program(reply: str, functions: Functions) -> str | None:
         return reply if _calls_any(reply, functions) else None
     pairs = list(zip(fences[::2], fences[1::2], strict=False))
     whole = reply[fences[0].end() : fences[-1].start()]
-    if len(fences) > 2 and _calls_any(whole, functions):  # The fences between are in its strings.
+    if len(fences) > 2 and _calls_any(whole, functions):  # The inner fences are in strings.
         pairs = [(fences[0], fences[-1])]
     elif len(fences) % 2:
         raise PlanError("A code block is not closed. End it with ``` on a line of its own.")
@@ -60,20 +60,23 @@ def find_program(reply: str, functions: Functions) -> str | None:
 
 
 def _only_writes(code: str, functions: Functions) -> bool:
-    """Code that reports nothing may just be quoted, as in "I refunded it with: ..."."""
+    """Whether code writes and reports nothing. It may be a quote: "I refunded it with: ..."."""
     called = _called_in(code)
     reports = {"print", *functions.of_kind("answer", "question")}
     return called.isdisjoint(reports) and not called.isdisjoint(functions.of_kind("write"))
 
 
 def check_program(programs: Programs, *, types: bool = True) -> None:
-    """Raise a PlanError that names the line, unless the last of the programs can run. Blocks."""
+    """Raise a PlanError that names the line, unless the last of the programs can run.
+
+    This blocks. With `types`, a program that may write also goes through Monty's type checker.
+    """
     *earlier, source = programs.sources
     if len(source) > MAX_CHARACTERS:
         raise PlanError(f"The program is longer than {MAX_CHARACTERS:,} characters.")
     try:
         tree = parse(source)
-        compile(tree, "program", "exec", dont_inherit=True)  # Never run: it finds a stray `return`.
+        compile(tree, "program", "exec", dont_inherit=True)  # This finds a stray `return`.
         trees = [*map(parse, earlier), tree]
         facts = Facts(trees, programs.functions)
         lowered = [programs.lowered(index) for index in range(len(trees))]
@@ -85,6 +88,7 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
     except (RecursionError, MemoryError, ValueError):
         raise PlanError("The program is nested too deeply, or is not text.") from None
     with Sandbox(EMPTY_WORLD) as sandbox:
+        # `_STOP` suspends the code at its first line, so Monty compiles it and runs none of it.
         if not problems and isinstance(end := sandbox.start(_STOP + code), End):
             problems.append((lines.get(end.line - 1, 1), str(end.error)))
     if types and not problems and facts.tools_in(tree) & programs.functions.of_kind("write"):
@@ -96,7 +100,7 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
 
 
 def writers_in(programs: Programs) -> list[str]:
-    """The tools that the last program may write with."""
+    """The names of the write tools that the last program may call."""
     trees = [parse(source) for source in programs.sources]
     names = Facts(trees, programs.functions).tools_in(trees[-1])
     functions = (programs.functions[name] for name in names)
@@ -185,7 +189,7 @@ def _error_of(code: str) -> str | None:
 
 
 def _without_annotations(tree: ast.Module) -> ast.Module:
-    """Monty never evaluates them."""
+    """Blank out the annotations. Monty never evaluates them, so an unknown name there is fine."""
     for node in ast.walk(tree):
         for field in ("annotation", "returns"):
             if getattr(node, field, None):
@@ -205,7 +209,7 @@ def _called_in(code: str) -> set[str]:
 
 
 def _dedent(code: str) -> str:
-    """Unlike `textwrap.dedent`, this leaves the text inside a flush program's strings alone."""
+    """Remove the first line's indent. `textwrap.dedent` would also alter blank lines in strings."""
     code = code.replace("\r\n", "\n").strip("\n").rstrip()
     margin = code[: len(code) - len(code.lstrip(" \t"))]
     return "\n".join(line.removeprefix(margin) for line in code.split("\n"))

@@ -21,7 +21,7 @@ BUILTIN_METHODS = {
     for name in dir(kind)
     if callable(getattr(kind, name)) and name != "__class__"
 } | {"__call__", "__next__", "__dict__", "_asdict", "group"}
-"""Monty can call these, but its `hasattr` and `getattr` do not find them."""
+"""Methods that Monty can call, but that its `hasattr` and `getattr` do not find."""
 
 _WHOLE_MODULES = {"re", "time", "statistics"}
 _SHIM_NAME = re.compile(r"_(builtins|datetime|generators)_(\w+)_")
@@ -33,12 +33,12 @@ _TRUTHS = {"bool": "truth", "len": "length", "any": "any_true", "all": "all_true
 
 
 def corrected(tree: ast.Module, facts: Facts) -> ast.Module:
-    """Rewrites `tree` in place, and makes it import the shims that it now uses."""
+    """Rewrite `tree` in place to call the shims, and add imports for those that it uses."""
     if facts.members & {"__bool__", "__len__"}:
         _Truth(facts).visit(tree)
     corrections = _Corrections(facts)
     corrections.visit(tree)
-    # Monty cannot load a file from inside a builtin, such as a sort, so all are loaded first.
+    # Monty cannot import inside a builtin, such as a sort's key, so all imports come first.
     imports = [f"import {module} as _module_" for module in sorted(corrections.modules)]
     for found in filter(None, map(_SHIM_NAME.fullmatch, sorted(loaded(tree)))):
         imports.append(f"from {SHIMS}{found[1]} import {found[2]} as {found[0]}")
@@ -53,7 +53,7 @@ class _Corrections(Rewriter):
         self._errors: set[str | None] = set()
         """The names that `except` clauses have bound so far."""
         self._shown: set[ast.AST] = set()
-        """The parts of those clauses that only become text."""
+        """The nodes in those clauses whose values are only printed or formatted."""
         self.modules: set[str] = set()
         """The shims that the program imports in place of whole modules."""
 
@@ -157,7 +157,7 @@ def _truth_of(value: ast.expr) -> ast.expr:
 
 
 def _replace_functions(call: ast.Call, shims: dict[str, str], facts: Facts) -> None:
-    """Replaces builtins where they are called or mapped. Elsewhere `int` may be meant as a type."""
+    """Swap builtins for shims where they are called, mapped or a key. Elsewhere `int` is a type."""
 
     def replaced(function: ast.expr) -> ast.expr:
         shim = shims.get(getattr(function, "id", ""))
@@ -172,7 +172,7 @@ def _replace_functions(call: ast.Call, shims: dict[str, str], facts: Facts) -> N
 
 
 def _makes_exception_of_values(call: ast.Call, facts: Facts) -> bool:
-    """Whether this makes a built-in exception out of anything but one piece of text."""
+    """Whether this call builds a built-in exception from anything other than one string."""
     kind = vars(builtins).get(getattr(call.func, "id", ""))
     if not (isinstance(kind, type) and issubclass(kind, Exception) and facts.is_builtin(call.func)):
         return False

@@ -22,7 +22,7 @@ _SUPPORTED = {
 
 
 def differences(tree: ast.Module, facts: Facts) -> Iterator[tuple[int, str]]:
-    """Each with its line, and with what to write instead."""
+    """The line of each such piece of code, and an error that says what to write instead."""
     ordered = _ordered_dicts(tree)
     for node in ast.walk(tree):
         match node:

@@ -38,24 +38,25 @@ from agentgraphs.program.stored import StoredReplayLog
 from agentgraphs.program.taint.guard import TaintGuard
 
 MAX_CALLS = 10_000
-"""In one turn, unless the budget allows more. A loop of calls asks no model, so it needs a cap."""
+"""The cap on one turn's calls, unless the budget allows more. It ends a runaway loop."""
 _ERROR_CHARACTERS = 2_000  # An error may quote a whole result.
-_BATCH_SECONDS = 1.0  # How much reading a crash may lose.
+_BATCH_SECONDS = 1.0  # Reads are saved this often, so a crash loses no more than this.
 
 
 @dataclass(frozen=True)
 class RoundResult:
-    """What came of one program, with the calls that it made."""
+    """How one program ended, with the calls that it made."""
 
     round: Round
     steps: list[Step]
     results: dict[str, Result]
     answer: Any
-    """The value that it gave to `answer`, if the round is `answered`."""
+    """The value that the program passed to `answer`, if the round is `answered`."""
     out_of_budget: bool
 
 
 def programs_after(rounds: Sequence[Round], source: str, functions: Functions) -> Programs:
+    """The earlier programs whose variables still exist, followed by the new `source`."""
     return Programs([*(one["source"] for one in rounds[first_kept(rounds) :]), source], functions)
 
 
@@ -74,7 +75,7 @@ async def execute(
 
 
 class _Execution:
-    """The graph as the host of a session: it makes each call that the journal has no result for."""
+    """Hosts a session in a graph: it makes each call that has no result in the replay log."""
 
     def __init__(
         self, run: Run, rounds: Sequence[Round], session: Session, prefetcher: Prefetcher
@@ -128,7 +129,10 @@ class _Execution:
         self._approvals.passed(request, done["result"])
 
     def _record_rejections(self) -> None:
-        """A "no" holds even if an error kept the program from its call, so that none asks again."""
+        """Record the rejections of calls that an error kept the program from reaching.
+
+        Otherwise the planner would write another program, and the person would be asked again.
+        """
         results = self._log.results.values()
         if self._session.end and not any(r["status"] == "rejected" for r in results):
             for approval in self._approvals.unreached_rejections():
@@ -165,7 +169,7 @@ class _Execution:
             self._catch_up()
 
     def _catch_up(self) -> None:
-        """Feed the program every result that it has not had."""
+        """Feed the program its saved results, until it ends or reaches a call that has none."""
         self._session.advance(self._saved_result)
 
     def _saved_result(self, request: Request) -> Result | None:
@@ -179,7 +183,7 @@ class _Execution:
         return result
 
     async def _read_batch(self, run: Run) -> Record:
-        """Reads are saved together: a task for each would take longer than a fan-out's reads."""
+        """Make a stretch of reads as one task. A task for each would cost more than the reads."""
         steps: list[Step] = []
         batch: Record = {"steps": steps, "results": {}}
         deadline = time.monotonic() + _BATCH_SECONDS
@@ -193,7 +197,7 @@ class _Execution:
                 batch["may_pause"] = True
                 break
             except Exception:
-                if steps:  # Save these. The next batch meets the same error.
+                if steps:  # Save the finished reads. The next batch will raise this again.
                     return batch
                 raise
             steps.append(step)
@@ -261,7 +265,7 @@ class _Execution:
 
 
 async def _sleep(run: Run, seconds: float) -> None:
-    """The whole time or an error: what follows may count on the wait."""
+    """Sleep for the whole time or raise, since the program may rely on the wait."""
     if seconds > run.meter.step_seconds:
         raise TimedOut(f"A program may sleep for {run.meter.step_seconds:g} seconds at most.")
     until = time.monotonic() + seconds

@@ -24,7 +24,7 @@ from agentgraphs.program import shapes
 from agentgraphs.program.sandbox import SLEEP, PendingCall
 
 Kind = Literal["read", "write", "answer", "question", "sleep"]
-"""A `write` here is any call that must wait for its turn. A gated read is one too."""
+"""How a call is scheduled. A `write` is never prefetched, so a read that needs approval is one."""
 
 
 def _own(name: str, first: str, kind: str | None, **optional: Any) -> Tool:
@@ -43,26 +43,30 @@ _OWN: dict[Kind, Tool] = {
 
 @dataclass(frozen=True)
 class Request:
-    """One call, with the tool's own names for itself and its arguments."""
+    """A call that a program makes, with the tool's real names for itself and its arguments."""
 
     kind: Kind
     tool: str
     args: dict[str, Any]
     line: int = 0
     types: Types = None
-    """Where `args`, which are plain JSON, stand for something else."""
+    """The types of the `args` that plain JSON cannot hold, such as a Decimal."""
 
     @property
     def exact_args(self) -> dict[str, Any]:
+        """The arguments with their original types restored."""
         return dict(decode(self.args, self.types))
 
     @cached_property
     def identity(self) -> str:
+        """A key that is equal for calls of the same tool with the same arguments."""
         return json.dumps([self.tool, self.args], sort_keys=True)
 
 
 @dataclass(frozen=True)
 class Function:
+    """A tool under the Python name by which a program calls it."""
+
     name: str
     tool: Tool
     kind: Kind
@@ -75,7 +79,7 @@ class Function:
         return python_names(sorted(self.tool.parameters, key=lambda name: name not in required))
 
     def bind(self, args: list[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """The arguments by name, or a TypeError as Python would raise."""
+        """Match a call's arguments to the tool's parameters, or raise TypeError as Python would."""
         names, schema = self.parameters, self.tool.schema
         takes = f"{self.name}() takes: {', '.join(names) or 'no arguments'}."
         if len(args) > len(names):
@@ -95,9 +99,10 @@ class Function:
         return bound
 
     def describe(self, seen: list[Any] | None) -> str:
-        """For the planner. With no declared type, the results `seen` so far show one.
+        """The function's signature and description, for the planner's prompt.
 
-        With None for `seen`, the result is left out.
+        If the tool declares no result type, one is inferred from the results `seen` so far. With
+        None for `seen`, the result type is left out.
         """
         tool, parameters, notes = self.tool, [], []
         for name, real in self.parameters.items():
@@ -117,7 +122,7 @@ class Function:
             return shapes.of_values(seen)
         if self.old_values:
             return declared
-        # Told of JSON text and nothing more, a planner would call `json.loads` on a dict.
+        # Say that JSON text arrives parsed, or the planner would call `json.loads` on a dict.
         if not declared:
             return "Any (parsed if JSON)" if "json" in self.tool.description.lower() else None
         if "str" not in declared.split(" | "):
@@ -127,12 +132,11 @@ class Function:
 
 
 class Functions(dict[str, Function]):
-    """The functions of one turn, by name.
+    """The functions that one turn's programs can call, by their Python names.
 
-    `reads` are the tools that may start ahead. Unless a run `can_ask`, a question is its answer.
-
-    `old_values` is for a stored program that was written when every value was plain JSON: a
-    Decimal was text, and JSON text was not parsed. That program still gets its values so.
+    `reads` names the tools that may be prefetched. If the run cannot pause (`can_ask` is false),
+    `ask_user` ends it with the question as the answer. `old_values` is for a stored program that
+    expects plain JSON values: a Decimal as text, and JSON text unparsed.
     """
 
     def __init__(
@@ -146,7 +150,7 @@ class Functions(dict[str, Function]):
     ) -> None:
         self.trust, self.old_values = trust, old_values
         self.must_wait: Callable[[Function, int], bool] | None = None
-        """Whether a read on some line may need approval, and so has to wait for its turn."""
+        """Whether a read on a given line may need approval, and so must not be prefetched."""
         for name, real in python_names(tools, {"answer", "inputs", *vars(builtins)}).items():
             self[name] = Function(
                 name, tools[real], "read" if real in reads else "write", old_values
@@ -158,18 +162,21 @@ class Functions(dict[str, Function]):
         self.toolbox = {LLM.name: LLM} | tools
 
     def of_kind(self, *kinds: Kind) -> set[str]:
+        """The names of the functions of these kinds."""
         return {name for name, function in self.items() if function.kind in kinds}
 
     def kind_of(self, call: PendingCall) -> Kind:
+        """The function's kind, except that a read which may need approval counts as a write."""
         function = self[call.name]
         waits = function.kind == "read" and self.must_wait and self.must_wait(function, call.line)
         return "write" if waits else function.kind
 
     def definitions(self) -> str:
+        """The code that defines these functions in the sandbox."""
         return "\n".join(f"{name} = _tool_({name!r})" for name in self if name != SLEEP)
 
     def request(self, call: PendingCall) -> Request:
-        """Raises a TypeError, for the program to meet, if the arguments cannot be passed."""
+        """Convert a call from the sandbox. Raises TypeError if its arguments do not fit."""
         function = self[call.name]
         bound = function.bind(call.args or [], call.kwargs)
         is_own = function.tool in _OWN.values()
@@ -206,7 +213,7 @@ class Functions(dict[str, Function]):
 
 
 def _from_blocks(texts: list[Any]) -> Any:
-    """Several text blocks are one text, as one block is. A block for each record makes a list."""
+    """Join a result's text blocks into one value, or list them if each is a JSON record."""
     records = [parse_json(text) for text in texts]
     if all(isinstance(record, list | dict) for record in records):
         return records
@@ -232,7 +239,7 @@ def _as_data(value: Any, for_reading: bool) -> Any:
 
 
 def _require_text_where_due(function: Function, args: dict[str, Any]) -> None:
-    """A plan of steps gets these as JSON. In Python it is a slip, as `order` for `order["id"]`."""
+    """Refuse a list or dict for a str parameter. It is a mistake, like `row` for `row["id"]`."""
     for name, value in args.items():
         types = types_in(function.tool.parameters.get(name, True))
         if isinstance(value, list | dict) and types - {"null"} == {"string"}:

@@ -1,7 +1,8 @@
 """Generators, and tools called from inside builtins, rewritten as Python that Monty has.
 
 Monty runs a generator to its end at once, and cannot call a tool from inside a builtin. Where no
-rewrite is sure to make the same writes, the program is refused instead.
+rewrite is sure to make the same writes as CPython, the program is refused instead. In a rewrite, an
+item's "hits" are the list of values that it yields, which is empty if a condition drops it.
 """
 
 import ast
@@ -34,14 +35,16 @@ _NOT_LAZY = "This generator cannot be lazy here. Make it a list, or write a plai
 
 
 class Generators(Rewriter):
+    """Rewrites one program's generators. `writers` names the tools that may write."""
+
     def __init__(self, facts: Facts, tree: ast.Module, writers: Collection[str]) -> None:
         self._facts, self._tree, self._writers = facts, tree, set(writers)
         self._writes = bool(facts.tools_in(tree) & self._writers)
         self._functions = {n for n, found in facts.functions.items() if any(map(_yields, found))}
         self._consumed: set[ast.AST] = set()
-        """What is run to its end as soon as it is made, and so may as well be a list."""
+        """The iterables that are read to the end at once, and so can safely become lists."""
         self._users: dict[ast.AST, ast.AST] = {}
-        """The loop that goes through each generator, where there is one."""
+        """For each generator that a `for` loop reads, the body of that loop."""
         self._in_try = False
 
     def visit_Try(self, node: ast.Try) -> ast.AST:
@@ -69,7 +72,7 @@ class Generators(Rewriter):
             case ast.Call(
                 ast.Attribute(holder, "extend" | "update" as add), [ast.GeneratorExp() as items], []
             ) if loaded(items) & set(root_of(holder)):
-                # As in `seen.extend(x for x in rows if x not in seen)`: each item sees the last.
+                # In `seen.extend(x for x in rows if x not in seen)`, each test sees earlier items.
                 template = f"for _one_ in items: holder.{add}([_one_])"
                 [loop] = statements(template, items=items, holder=holder)
                 return self.visit(ast.fix_missing_locations(ast.copy_location(loop, node)))
@@ -85,7 +88,7 @@ class Generators(Rewriter):
         return self.generic_visit(node)
 
     def visit_For(self, node: ast.For) -> ast.AST:
-        """A generator's items are made one at a time, between the turns of the loop."""
+        """Inline a generator into its loop, so that each item is made just before it is used."""
         node.iter = self._as_generator(node.iter)
         self._users[node.iter] = ast.Module(node.body, [])
         if isinstance(node.iter, ast.GeneratorExp) and len(node.iter.generators) == 1:
@@ -175,7 +178,7 @@ class Generators(Rewriter):
         return any(option.arg == "key" and self._may_call_tool(option.value) for option in options)
 
     def _require_no_leak(self, generator: ast.GeneratorExp) -> None:
-        """What `:=` assigns is seen outside a generator, but not outside its rewrite."""
+        """Refuse a `:=` whose variable outlives one item, since the rewrite makes it local."""
         for found in ast.walk(generator):
             if isinstance(found, ast.NamedExpr) and _leaks(found, generator, self._tree):
                 raise refusal(found, "Write this generator with := as a for loop.")
@@ -183,7 +186,7 @@ class Generators(Rewriter):
     def _require_eager_is_safe(self, lazy: ast.expr) -> None:
         if lazy in self._consumed:
             return
-        # A generator function holds its error back, but an expression would raise it too soon.
+        # A rewritten generator function defers its error, but an expression raises it early.
         fails_early = self._in_try and isinstance(lazy, ast.GeneratorExp)
         if (self._writes or fails_early) and self._tools_called_lazily(lazy):
             raise refusal(lazy, _NOT_LAZY)
@@ -198,7 +201,7 @@ class Generators(Rewriter):
             raise refusal(lazy, _NOT_LAZY)
 
     def _tools_called_lazily(self, lazy: ast.expr) -> set[str]:
-        """Python works out a generator's first iterable, or a function's arguments, at once."""
+        """The tools that CPython calls only on demand: not in the first iterable or arguments."""
         match lazy:
             case ast.GeneratorExp(element, [first, *others]):
                 parts: list[ast.AST] = [element, *first.ifs, *others]
@@ -207,7 +210,7 @@ class Generators(Rewriter):
         return {tool for part in parts for tool in self._facts.tools_in(part)}
 
     def _touched_by(self, node: ast.AST) -> tuple[set[str], set[str]]:
-        """The variables that it reads and those that it changes, also through its functions."""
+        """The variables that code reads, and those that it mutates, also through its functions."""
         reached = self._facts.reached(node)
         reads = {name for code in reached for name in loaded(code) - local_variables(code)}
         shared = reads & self._facts.shared if reached[1:] else set()
@@ -233,7 +236,7 @@ class _Gathering(ast.NodeTransformer):
 
 
 def _hits_in(loop: ast.comprehension, hits: ast.expr) -> ast.expr:
-    """The `hits` of the one item `_made_`, or none if the loop's conditions leave it out."""
+    """Code that gives `hits` for the item `_made_`, or [] if the loop's conditions drop it."""
     one = ast.comprehension(loop.target, expression("[_made_]"), loop.ifs, 0)
     each = ast.comprehension(ast.Name("_hit_", ast.Store()), hits, [], 0)
     return ast.ListComp(expression("_hit_"), [one, each])
@@ -253,7 +256,7 @@ def _is_endless(node: ast.AST) -> bool:
 
 
 def _reuses_its_item(loop: ast.AST) -> bool:
-    """As in `yield batch; batch.clear()`, after which every gathered item would be the last."""
+    """Whether a loop mutates what it yielded, as `yield batch; batch.clear()` does."""
     if not isinstance(loop, ast.For | ast.While):
         return False
     given = (node.value for node in ast.walk(loop) if isinstance(node, ast.Yield))

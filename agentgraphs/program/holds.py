@@ -1,4 +1,4 @@
-"""When a program is stopped before a write, so that its planner can think again."""
+"""Stopping a program before a write that may be a repeat, or that a person's edit made stale."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,7 +20,7 @@ _OVERRULED = (
 
 
 class Holds:
-    """Gives each write of one program its place in the ledger, and says which must not be made."""
+    """Gives each write of one program its place in the ledger, and says which to hold back."""
 
     def __init__(self, run: Run, rounds: Sequence[Round], source: str) -> None:
         self._run, self._plan, self._lines = run, run.plan_place(source), source.split("\n")
@@ -30,40 +30,40 @@ class Holds:
         _require_same_parameters(run)
 
     def place_of(self, request: Request, ahead: int = 0) -> Place:
-        """Writes are numbered apart from reads, whose count may differ when a thread is rewound."""
+        """A write's place. Reads are not counted, since their number may differ after a rewind."""
         line = self._lines[request.line - 1].strip() if 0 < request.line <= len(self._lines) else ""
         same_line = self._changes_by_line.get((request.tool, line))
         return replace(self._plan.at(self._writes + ahead), same_line=same_line)
 
     def hold(self, request: Request, ahead: int = 0) -> Outcome | None:
-        """The outcome of a write that must not be made. It is the next, or so many `ahead`."""
+        """The outcome of a held write, or None if it may run. `ahead` writes come before it."""
         tool = self._run.tools.get(request.tool)
         if request.kind != "write" or not tool or tool.read_only:
             return None
-        # Like the items of a `for each`, the other calls of a gated loop have their own approvals.
+        # After a person changes one call in a loop, its other calls go on: each has an approval.
         is_own_loop = self._overruled_lines == {request.line}
         if self._overruled_lines and not (
             is_own_loop and tool.name in self._run.turn["approve_tools"]
         ):
             return not_made(_OVERRULED) | {"held": []}
-        with suppress(ArgumentError):  # The call itself will meet this again.
+        with suppress(ArgumentError):  # Making the call will raise this again, and report it.
             run = replace(self._run, place=self.place_of(request, ahead))
             return Write(run, tool, fit_arguments(tool, request.args)).hold_if_repeat()
         return None
 
     def passed(self, step: Step, result: Result) -> None:
-        """Note a call that was not a prefetchable read."""
+        """Count a finished call if it was a write, and note whether a person overruled it."""
         self._writes += step["tool"] in self._run.turn.get("writes", ())
         if "overruled" in result and not self._run.is_old_turn:
             self._overruled_lines.add(step["line"])
 
 
 def _changes_by_line(run: Run, rounds: Sequence[Round], source: str) -> dict[tuple[str, str], str]:
-    """By tool and text, the lines whose writes a planner may be about to make again.
+    """The ids of the earlier writes that `source` may repeat, by tool and by the line's text.
 
-    After an error, it may start from the top, and a line such as `set(get() - 30)` then makes a
-    second change with other arguments. It may also quote a whole program as part of its answer.
-    Once it has been stopped and told what was made, its next program is taken as meant.
+    After an error, a planner may start from the top, and a line such as `set(get() - 30)` then
+    makes a second change with other arguments. It may also quote a whole program as part of its
+    answer. Once it has been stopped and told what was made, its next program is taken as meant.
     """
     if not rounds or rounds[-1].get("held"):
         return {}
@@ -86,7 +86,7 @@ def _changes_by_line(run: Run, rounds: Sequence[Round], source: str) -> dict[tup
 
 
 def _require_same_parameters(run: Run) -> None:
-    """A program is resumed by running it again, which needs the tools that it called."""
+    """Raise if a tool that this turn wrote with has changed, since replay would then go astray."""
     for entry in run.ledger.entries:
         tool = run.tools.get(entry["tool"])
         is_own = entry["plan"].rpartition("/")[0] == scope_of_turn(run.turn)

@@ -1,4 +1,4 @@
-"""Common Python that Monty lacks, rewritten as Python that it has and that does the same."""
+"""Lowering: rewriting Python that Monty lacks as equivalent Python that it has."""
 
 import ast
 from collections.abc import Collection
@@ -20,14 +20,14 @@ _STAND_INS: dict[tuple[str | None, str], str] = {
 
 
 def lower(tree: ast.Module, facts: Facts, writers: Collection[str]) -> ast.Module:
-    """Rewrites `tree` in place. `facts` are of the program as it was written."""
+    """Lower `tree` in place. `facts` describe the program as the model wrote it."""
     for rewriter in (_Missing(facts), Generators(facts, tree, writers)):
         ast.fix_missing_locations(rewriter.visit(tree))
     return corrected(tree, facts)
 
 
 def with_lines(tree: ast.Module, tools: Collection[str]) -> tuple[str, dict[int, int]]:
-    """The code to run, in which each call knows its line, and a map back to the model's lines."""
+    """The code to run, with each tool tagged with its line, and a map to the model's lines."""
 
     class Marker(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.expr:
@@ -53,7 +53,8 @@ class _Missing(Rewriter):
                     return statements("holder[part] = []", holder=holder, part=part)
                 case ast.Subscript(holder, key) if not isinstance(key, ast.Slice):
                     return statements("holder.pop(key)", holder=holder, key=key)
-                case ast.Name(name):  # Monty does unbind the variable of an `except` clause.
+                # Monty has no `del`, but it unbinds an `except` clause's variable.
+                case ast.Name(name):
                     unbind = f"try: raise Exception\nexcept Exception as {name}: pass"
                     return statements(f"{name}\n{unbind}")
             raise refusal(node, "Only a variable, an item or a plain slice can be deleted.")
@@ -81,7 +82,7 @@ class _Missing(Rewriter):
         return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        """Monty can call a method, but not pass it on, as in `key=totals.get`."""
+        """Wrap a method that is passed on, as in `key=totals.get`. Monty can only call one."""
         self.generic_visit(node)
         if node.attr == "__class__":
             return expression("_py_type_(value)", value=node.value)
@@ -112,7 +113,7 @@ class _Missing(Rewriter):
         return node
 
     def _is_unbound(self, method: ast.Attribute) -> bool:
-        """As `str.lower` is, whose first argument is the text."""
+        """Whether a method is taken from its type, as in `str.lower`, and not from an object."""
         kind = getattr(method.value, "id", "")
         is_type = kind in _TYPES and kind not in self._facts.variables
         return is_type and method.attr not in ("fromkeys", "maketrans")

@@ -1,4 +1,4 @@
-"""A turn's programs as code for the sandbox."""
+"""A turn's programs, and the code that the sandbox runs for each."""
 
 import ast
 import functools
@@ -14,21 +14,22 @@ from agentgraphs.program.templates import parse
 
 @dataclass(frozen=True)
 class Programs:
-    """The sources whose variables are kept, in order. The last is the one to run now."""
+    """The programs that share variables, in order. The last is the one to run now."""
 
     sources: Sequence[str]
     functions: Functions
 
     def lowered(self, index: int) -> ast.Module:
-        """A fresh tree. It depends on no later program, so each is replayed as it first ran."""
+        """A fresh lowered tree. Later programs do not affect it, so a replay runs the same code."""
         return _lowered(self.sources[: index + 1], self.functions, self.functions.of_kind("write"))
 
     def code(self, index: int) -> tuple[str, dict[int, int]]:
-        """The code to run, and by its lines, those of the model's source."""
+        """The code to run for one program, and a map from its lines to the model's."""
         names, writers = frozenset(self.functions), frozenset(self.functions.of_kind("write"))
         return _code(tuple(self.sources[: index + 1]), names, writers, bool(self.functions.trust))
 
     def prelude(self) -> str:
+        """The code that defines the tools and helpers before the first program."""
         names = ["tools", "lowered", "lazy", *(["redacting"] if self.functions.trust else [])]
         return "\n".join([*map(prelude, names), self.functions.definitions()])
 

@@ -1,4 +1,4 @@
-"""The calls that a turn's programs have made. Replaying them brings the variables back."""
+"""The log of a turn's programs and calls. Replaying it restores the programs' variables."""
 
 from collections.abc import Sequence
 from typing import Any, NotRequired
@@ -13,16 +13,16 @@ from agentgraphs.program.functions import Functions, Request
 
 
 class Setting(TypedDict):
-    """What a turn's programs had to work with, so that its output alone can be replayed."""
+    """The clock, inputs and tools of a turn, so that it can be replayed from its output alone."""
 
     now: str
     zone: NotRequired[str | None]
     inputs: dict[str, Any]
     tools: list[dict[str, Any]]
-    """Each with its `name`, `description`, `schema` and `read_only`."""
+    """Each tool's `name`, `description`, `schema` and `read_only`."""
     untrusted: NotRequired[list[str]]
     old_values: NotRequired[bool]
-    """Whether its programs got every value as plain JSON. If this is absent, they did."""
+    """Whether the programs got every value as plain JSON. If this is absent, they did."""
 
 
 class Round(TypedDict):
@@ -32,19 +32,19 @@ class Round(TypedDict):
     printed: str
     error: str | None
     line: int | None
-    """Where the error was raised."""
+    """The line at which the error was raised."""
     answered: NotRequired[bool]
-    """Whether it called `answer`."""
+    """Whether the program called `answer`."""
     held: NotRequired[bool]
-    """Whether it was stopped before a write, for the planner to reconsider. `error` says why."""
+    """Whether the program was stopped before a held write. `error` says why."""
     lost: NotRequired[bool]
-    """Whether it broke the sandbox's limits, which loses the variables."""
+    """Whether the program broke the sandbox's limits, which loses all variables."""
     shown: NotRequired[str]
-    """With `untrusted`: what the planner sees in place of `printed`."""
+    """If some tools are untrusted, the redacted `printed` that the planner sees."""
     recipe: NotRequired[str]
-    """The name of the recipe that it ran."""
+    """The name of the recipe that the program was made from."""
     setting: NotRequired[Setting]
-    """In a turn's first round."""
+    """Only a turn's first round has this."""
 
 
 def first_kept(rounds: Sequence[Round]) -> int:
@@ -60,14 +60,14 @@ def may_have_written(step: Step, result: Result, functions: Functions) -> bool:
 
 
 class ReplayLog:
-    """The turn's `steps` and `results`, and how far the program has come in them."""
+    """A turn's saved calls and their results, and how many of them have been replayed."""
 
     def __init__(self, steps: list[Step], results: dict[str, Result], first_round: int) -> None:
         self.steps, self.results = list(steps), dict(results)
         self._position = sum(step["round"] <= first_round for step in steps)
 
     def add(self, step: Step, record: Record) -> None:
-        """A live task adds its calls as it goes, and a saved one brings them all at its end."""
+        """Log a finished call, once. A batch of reads is added as it runs and again at its end."""
         if step["id"] in self.results:
             return
         if "edited" in record:
@@ -77,14 +77,14 @@ class ReplayLog:
         self.results[step["id"]] = record["result"]
 
     def begin_round(self, earlier: Sequence[Round], functions: Functions) -> None:
-        """Called before each program is run or replayed."""
+        """Called before each program is run or replayed. Only `StoredReplayLog` needs it."""
 
     def has_result_for(self, request: Request) -> bool:
-        """Whether a call that is still to come will be answered without being made."""
+        """Whether a later call will reuse an earlier write's result. Only old turns do that."""
         return False
 
     def result_for(self, request: Request) -> Result | None:
-        """The result of a call that has been made already, if this is one."""
+        """The next saved result, or None at the log's end. Raises if it is another call's."""
         if self._position == len(self.steps):
             return None
         step = self.steps[self._position]

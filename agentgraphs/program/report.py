@@ -1,4 +1,4 @@
-"""What a model is told of the programs so far. Of their data, only what they printed."""
+"""Reports on the programs so far. They show what was printed, and leave out the calls' results."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,6 +16,7 @@ _ARGUMENT_CHARACTERS = 80
 def progress(
     rounds: Sequence[Round], steps: list[Step], results: Mapping[str, Result], functions: Functions
 ) -> Evidence:
+    """The report for a model: each program, what it printed, its notable calls and its error."""
     entries = []
     for number, one in enumerate(rounds, 1):
         program = f"Program {number}:\n```python\n{one['source']}\n```\n"
@@ -30,14 +31,14 @@ def progress(
 def so_far(
     rounds: Sequence[Round], steps: list[Step], results: Mapping[str, Result], functions: Functions
 ) -> str:
-    """For the user, when no model call is left to explain."""
+    """A short report for the user, for when no model can be called to write one."""
     printed = "".join(one["printed"] for one in rounds).strip()
     parts = {"Calls": "; ".join(_calls(steps, results, functions)), "Found so far": printed}
     return "".join(f"\n{name}: {shorten(text, 2000)}" for name, text in parts.items() if text)
 
 
 def _with_hint(error: str, results: Mapping[str, Result]) -> str:
-    """Name the field that a failed look-up most likely meant."""
+    """Add to a KeyError the field that the program most likely meant."""
     missing = re.fullmatch(r"KeyError: '?(.*?)'?", error)
     fields = shapes.keys_in([result["value"] for result in results.values()]) if missing else ()
     return error + (nearest(missing[1], fields) if missing and missing[1] not in fields else "")

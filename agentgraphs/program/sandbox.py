@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pydantic_monty import MontySession, SyncSnapshot
 
 MAX_SECONDS = 30.0
-"""Of computing, between one call of a tool and the next."""
+"""How long a program may compute between one tool call and the next."""
 MAX_MEMORY = 2**30
 MAX_PRINTED = 100_000
 SLEEP = "time.sleep"
@@ -24,7 +24,7 @@ _FOLDER = Path(__file__).parent
 
 @dataclass(frozen=True)
 class PendingCall:
-    """The program waits for a tool. In a lookahead, `args` is None if some are not known yet."""
+    """A call at which the code is suspended. In a lookahead, `args` is None if any is unknown."""
 
     line: int
     name: str
@@ -38,7 +38,7 @@ class End:
 
     error: str | None = None
     line: int = 0
-    """Where in the code that was last started, or 0."""
+    """The error's line in the code that was last started, or 0."""
     fatal: bool = False
 
 
@@ -51,7 +51,7 @@ _OUT_OF_TIME = End("TimeoutError: time limit exceeded", fatal=True)
 
 @dataclass(frozen=True)
 class World:
-    """All that a program can see besides its tools. It is fixed, so that a replay agrees."""
+    """A program's clock, random seed, inputs and limits. They are fixed, so replay is exact."""
 
     now: datetime
     seed: str
@@ -67,7 +67,7 @@ EMPTY_WORLD = World(datetime(2000, 1, 1, tzinfo=UTC), "", {})
 
 
 class _Printed:
-    """What a program has printed. Monty keeps hold of it, so it must not refer to the sandbox."""
+    """Collects printed text. Monty keeps this alive, so a reference to the sandbox would leak."""
 
     def __init__(self, limit: int) -> None:
         self._limit, self._texts, self._size = limit, list[str](), 0
@@ -85,7 +85,7 @@ class _Printed:
 
 
 class Sandbox:
-    """One interpreter, whose variables last from one piece of code to the next. It blocks."""
+    """One interpreter, whose variables last from one piece of code to the next. Methods block."""
 
     def __init__(self, world: World, **options: Any) -> None:
         self._world, self._printed, self._feeds = world, _Printed(world.printed), 0
@@ -104,9 +104,11 @@ class Sandbox:
         self.close()
 
     def close(self) -> None:
+        """Release the worker process, and drop all variables."""
         self._interpreter.close()
 
     def start(self, code: str) -> Event:
+        """Run code until it calls a tool or ends."""
         inputs = None if self._feeds else {"inputs": self._world.inputs}
         self._feeds += 1
         access = self._interpreter.access
@@ -117,20 +119,21 @@ class Sandbox:
         return self._until_call(lambda _: self._reply(value, error))
 
     def refuse(self, error: TypeError) -> Event:
-        """Raise at a call that cannot be made. The clock runs on, so a loop of those ends."""
+        """Raise `error` at the waiting call. The time limit is not reset, so a retry loop ends."""
         if time.monotonic() > self._deadline:
             return _OUT_OF_TIME
         raised = "TypeError", str(error)
         return self._until_call(lambda _: self._reply(None, raised), self._deadline)
 
     def copy_into(self, other: "Sandbox") -> Event:
-        """Make a fresh sandbox wait at the same call, with copies of all the variables."""
+        """Load a snapshot of this sandbox into a fresh one, which then waits at the same call."""
         with self._interpreter.awake() as session:
             state = session.dump()
         access = other._interpreter.access
         return other._until_call(lambda session: session.load_snapshot(state, **access))
 
     def take_printed(self) -> str:
+        """The text that has been printed since this was last called."""
         return self._printed.take()
 
     def _reply(self, value: Any, error: Raised | None) -> "SyncSnapshot":
@@ -144,7 +147,8 @@ class Sandbox:
         interpreter = self._interpreter
         try:
             with interpreter.awake() as session:
-                # Monty's own clock starts again whenever the code leaves it, even to be refused.
+                # Monty restarts its time limit at every call out, even a refused one, so we keep
+                # ours.
                 self._deadline = until or time.monotonic() + self._world.seconds
                 try:
                     snapshot = go(session)
@@ -174,4 +178,5 @@ class Sandbox:
 
 @functools.cache
 def prelude(name: str) -> str:
+    """The source of a file in `preludes/`, ready to run in the sandbox."""
     return with_own_builtins((_FOLDER / "preludes" / f"{name}.py").read_text(encoding="utf-8"))

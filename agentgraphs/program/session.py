@@ -19,7 +19,7 @@ Host = Callable[[Request], Outcome | None]
 
 _MOST_CALLS_TO_UNWIND = 10_000
 _STOP = "KeyboardInterrupt", ""  # `except Exception` does not catch it.
-# Monty's exceptions that a tool may raise. Each comes before any class that it inherits from.
+# The exception types that Monty has and a tool may raise. Subclasses come before their bases.
 _IN_SANDBOX = (
     *(KeyError, IndexError, LookupError, OverflowError, ZeroDivisionError, ArithmeticError),
     *(FileExistsError, FileNotFoundError, PermissionError, TimeoutError, OSError),
@@ -35,11 +35,11 @@ class Session:
         self.waiting: Request | None = None
         """The call that the program is stopped at."""
         self.answer: Request | None = None
-        """Its call of `answer`, if it has come to one."""
+        """The program's call of `answer`, if it has reached one."""
         self.end: End | None = None
-        """How it ended otherwise. The `line` is that of the model's source, or 0."""
+        """How the program ended, if not by `answer`. Its `line` is in the model's source, or 0."""
         self.was_held = False
-        """Whether it ended because a write was held for the planner to reconsider."""
+        """Whether the program was stopped before a held write."""
         self.programs, self._functions = programs, programs.functions
         self._lines: dict[int, int] = {}
 
@@ -50,7 +50,7 @@ class Session:
         self.sandbox.close()
 
     def start(self, index: int = 0, set_up: str = "") -> None:
-        """Run the program with this index up to its first call. Earlier ones must have run."""
+        """Run `set_up`, then this program up to its first call. Earlier ones must have run."""
         code, self._lines = self.programs.code(index)
         if index == 0:
             self.sandbox.start(self.programs.prelude())
@@ -98,7 +98,7 @@ class Session:
 
 
 def reply_to(tool: str, outcome: Outcome, functions: Functions) -> tuple[Any, Raised | None]:
-    """What a call gives the program: its value, and the exception to raise in its place, if any."""
+    """The value that a call returns to the program, and the exception to raise instead, if any."""
     # A program that was stored by release 0.2 looks for errors in a tool's result itself.
     is_data = functions.old_values and "returned" in outcome.get("raised", ())
     return functions.value_of(tool, outcome), None if is_data else raised_by(outcome)

@@ -24,6 +24,7 @@ _SAMPLED = 20
 
 
 def of_schema(schema: Any, root: dict[str, Any] | None = None, depth: int = 0) -> str:
+    """The type that a JSON Schema describes. `root` is the schema that holds its `$defs`."""
     if not isinstance(schema, dict) or depth > _MAX_DEPTH:
         return "Any"
     root = root or schema
@@ -62,7 +63,7 @@ def of_schema(schema: Any, root: dict[str, Any] | None = None, depth: int = 0) -
 
 
 def of_values(values: Sequence[Any], depth: int = 0) -> str:
-    """What some values have in common. It shows their keys and types, and none of their data."""
+    """The type that some values share. It shows their keys and types, and none of their data."""
     values = values[:: max(1, len(values) // _SAMPLED)]
     dicts = [value for value in values if isinstance(value, dict)]
     lists = [value for value in values if isinstance(value, list)]
@@ -86,12 +87,12 @@ def of_values(values: Sequence[Any], depth: int = 0) -> str:
 
 
 def keys_in(values: Sequence[Any]) -> list[str]:
-    """The keys that `of_values` would show."""
+    """The dict keys that appear in these values' type."""
     return re.findall(r'"(\w+)": ', of_values(values))
 
 
 def once_each(descriptions: Mapping[str, str]) -> str:
-    """Functions' descriptions, in which a long record that recurs points to its first showing."""
+    """Join functions' descriptions. A long record type is shown once, and then referred to."""
     first: dict[str, str] = {}
 
     def shown(name: str, record: re.Match[str]) -> str:
@@ -102,9 +103,9 @@ def once_each(descriptions: Mapping[str, str]) -> str:
 
 
 def declared_result(tool: Tool, *, exact: bool = True) -> str | None:
-    """From `metadata["output_schema"]`, as an MCP server gives it, or the return annotation.
+    """A tool's result type, from an MCP server's `output_schema` or the return annotation.
 
-    Unless it is `exact`, the type is that of the result's JSON, in which a Decimal is text.
+    Unless `exact` is set, the type is that of the result's JSON, in which a Decimal is text.
     """
     match getattr(tool.runnable, "metadata", None):
         case {"output_schema": {"properties": {"result": result, **others}} as root} if not others:
@@ -124,7 +125,7 @@ def _annotated_result(function: Any, exact: bool) -> str | None:
             returned = TypeAdapter(_for_pydantic(get_type_hints(function)["return"]))
             writer = _ExactSchema if exact else GenerateJsonSchema
             shape = of_schema(returned.json_schema(mode="serialization", schema_generator=writer))
-    except Exception:  # Any annotation is allowed, and few that Pydantic refuses say much.
+    except Exception:  # A tool may have any annotation, and Pydantic cannot read them all.
         return None
     return None if shape == "Any" else shape
 
@@ -146,7 +147,7 @@ class _ExactSchema(GenerateJsonSchema):
 
 
 def _for_pydantic(hint: Any) -> Any:
-    """Before Python 3.12, Pydantic refuses `typing.TypedDict`, which is the one that users know."""
+    """Swap `typing.TypedDict` for `typing_extensions`'s, which Pydantic needs before 3.12."""
     if is_typeddict(hint) and sys.version_info < (3, 12):
         fields = {k: _for_pydantic(v) for k, v in get_type_hints(hint, include_extras=True).items()}
         remake: Any = typing_extensions.TypedDict

@@ -11,12 +11,14 @@ from agentgraphs.program.replay import ReplayLog, Round, may_have_written
 
 
 class StoredReplayLog(ReplayLog):
-    """In such a turn, each write before an error answered one equal call of every later program.
+    """The log of such a turn, in which a write made before an error was reused by later programs.
 
-    Those calls left no step, so a replay has to answer them in the same way.
+    An equal call in a later program got that write's result and left no step of its own, so a
+    replay has to answer it in the same way.
     """
 
     def begin_round(self, earlier: Sequence[Round], functions: Functions) -> None:
+        """Collect the writes whose results the next program may reuse."""
         failed = max((number for number, one in enumerate(earlier, 1) if one["error"]), default=0)
         self._tools, self._reusable = functions.toolbox, defaultdict[str, deque[str]](deque)
         for step in self.steps:
@@ -27,9 +29,11 @@ class StoredReplayLog(ReplayLog):
                     self._reusable[identity].append(step["id"])
 
     def has_result_for(self, request: Request) -> bool:
+        """Whether this call will reuse an earlier write's result."""
         return bool(self._equal_to(request))
 
     def result_for(self, request: Request) -> Result | None:
+        """The result of an equal earlier write, or else the next saved result."""
         if equal := self._equal_to(request):
             return self.results[equal.popleft()]
         return super().result_for(request)

@@ -17,13 +17,13 @@ _parsing = threading.RLock()
 
 
 def parse(source: str) -> ast.Module:
-    """One at a time: Python 3.11's parser can raise SystemError if two threads are in it."""
+    """`ast.parse` under a lock: Python 3.11 can raise SystemError if two threads parse at once."""
     with _parsing:
         return ast.parse(source)
 
 
 def with_own_builtins(prelude: str) -> str:
-    """A program may name a variable `id` or `type`, so our code calls them `_py_id_` and so on."""
+    """Make a prelude call `_py_id_` for `id` and so on, since a program may shadow a builtin."""
     tree = parse(prelude)
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and node.id in _BUILTINS:
@@ -32,25 +32,28 @@ def with_own_builtins(prelude: str) -> str:
 
 
 def statements(template: str, **parts: Part) -> list[ast.stmt]:
-    """The snippet, with each name in `parts` replaced. A list fills in as many as it holds."""
+    """Parse a snippet, and replace each name in `parts` with its node or its list of nodes."""
     filled: list[ast.stmt] = _Filler(parts).visit(parse(template)).body
     return filled
 
 
 def expression(template: str, **parts: Part) -> ast.expr:
+    """Like `statements`, for a snippet that is one expression."""
     statement: Any = parse(template).body[0]
     filled: ast.expr = _Filler(parts).visit(statement.value)
     return filled
 
 
 def refusal(node: ast.stmt | ast.expr, reason: str) -> PlanError:
+    """The error that refuses a program because of this node."""
     return PlanError(f"Line {node.lineno}: {reason}")
 
 
 class Rewriter(ast.NodeTransformer):
-    """Gives what it writes the line of what that replaces."""
+    """A transformer whose new nodes keep the model's line numbers, for error messages."""
 
     def visit(self, node: ast.AST) -> Any:
+        """Visit a node, and give its replacements its location."""
         written = super().visit(node)
         for new in written if isinstance(written, list) else [written]:
             if not hasattr(new, "lineno"):

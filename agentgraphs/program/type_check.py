@@ -12,11 +12,11 @@ _FINDING = re.compile(
     r"main\.py:(\d+):\d+: error\[unresolved-(?:attribute\] (Object of type `(?:list|dict|set|str|"
     r"Literal\[\")[^`|]*` has no attribute `\w+`)|reference\] Name `(\w+)`)"
 )
-_USES = 1_000  # The checker remembers what it has seen, so it is renewed now and then.
+_USES = 1_000  # The checker's memory grows with each check, so it is replaced after this many.
 
 
 class _Checker:
-    """One sandbox for all checks. A new one would read Python's type stubs again, for 20 ms."""
+    """One sandbox for all checks, since a new one takes 20 ms to load Python's type stubs."""
 
     def __init__(self) -> None:
         self._lock, self._uses = threading.Lock(), 0
@@ -24,7 +24,8 @@ class _Checker:
 
     def report(self, source: str) -> str:
         with self._lock:
-            if _MARK not in (report := self._try(source)):  # Its worker has died.
+            # A report lacks the mark only if the worker died.
+            if _MARK not in (report := self._try(source)):
                 self._uses = 0
                 report = self._try(source)
             return report

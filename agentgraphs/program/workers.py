@@ -24,14 +24,14 @@ _starting = threading.Lock()
 
 
 class Interpreter:
-    """A Monty session that is sure of a worker only inside `awake`. Its methods block."""
+    """A Monty session that may be parked, except inside `awake`. Its methods block."""
 
     def __init__(self, options: dict[str, Any], on_print: Callable[[str, str], None]) -> None:
         self.waiting: FunctionSnapshot | None = None
         """The call at which the code is suspended, if it is."""
         self._options, self._pool = options, _pool()
         self.access: dict[str, Any] = {"mount": self._pool.library, "print_callback": on_print}
-        """What each piece of code is given: the shims to import, and somewhere to print."""
+        """The options for running code: the mount of the shims, and the callback for `print`."""
         self._session: MontySession | None = None
         self._parked: tuple[bytes, bool] | Exception | None = None
         self._is_busy = False
@@ -83,7 +83,8 @@ class Interpreter:
         assert session
         try:
             self._parked = session.dump(), self.waiting is not None
-        except Exception as error:  # Its worker has died. That is for its own program to meet.
+        # The worker has died. Its own program gets this error on waking.
+        except Exception as error:
             self._parked = error
         finally:
             session.__exit__(None, None, None)
@@ -133,7 +134,7 @@ _first_pool = functools.cache(_Pool)
 def _pool() -> _Pool:
     with _starting:
         pool = _first_pool()
-    if pool.process != os.getpid():  # Monty's own threads are gone, so it would wait for ever.
+    if pool.process != os.getpid():  # A fork lacks Monty's threads, so a call would hang.
         raise ConfigError(
             "Programs cannot run in a process that was forked from one that had run any. "
             'Fork first, or start the process by "spawn" or "forkserver".'

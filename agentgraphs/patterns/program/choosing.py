@@ -66,7 +66,7 @@ CHOOSER = Prompt(
 
 
 async def recipe_for(recipes: Recipes | None, state: ProgramState, run: Run) -> str | None:
-    """The program that runs the recipe which the caller named, or else one that surely fits."""
+    """A program that runs the recipe which the caller named, or one that surely fits, or None."""
     if "recipe" in run.given:
         if "saved_plan" in run.given:
             raise InputError("Give either a recipe or a saved_plan, not both.")
@@ -100,7 +100,7 @@ async def _choose(recipes: Sequence[Recipe], state: ProgramState, run: Run) -> C
     if not shown:
         return None
     by_name = {recipe.name: recipe for recipe in shown}
-    # The list of recipes says all that the schema does, so only the provider is sent that.
+    # The schema is left out of the prompt, since the list of recipes says the same.
     write = partial(write_messages, run, CHOOSER, {"recipes": "\n".join(map(_show, shown))})
     try:
         recipe, args = await converse(
@@ -111,7 +111,7 @@ async def _choose(recipes: Sequence[Recipe], state: ProgramState, run: Run) -> C
         return None
     if not recipe:
         return None
-    # A doubt is not sent back for a repair, since the model would bend the task to fit.
+    # A failed check is not sent back for a repair: the model would bend the task to fit.
     try:
         args = as_worded(recipe, args, task)
         await confirm(recipe, args, task, state, run)
@@ -122,7 +122,7 @@ async def _choose(recipes: Sequence[Recipe], state: ProgramState, run: Run) -> C
 
 
 def likeliest(recipes: Sequence[Recipe], task: str, most: int) -> list[Recipe]:
-    """Best first. While there is room for all, one that shares no word with the task stays in."""
+    """Up to `most` recipes, best match first. If all fit, even those that do not match stay."""
     if len(recipes) < 2:
         return list(recipes)
     from agentgraphs.patterns.shared.bm25 import Index  # NumPy loads slowly.
@@ -146,7 +146,7 @@ def _show(recipe: Recipe) -> str:
 
 
 def _schema(recipes: Sequence[Recipe]) -> dict[str, Any]:
-    """Providers want an object at the top, so the choice among the recipes is one level down."""
+    """The reply's schema. Providers need an object at the top, so the choice is one level down."""
     calls = [record(recipe=one_of(one.name), arguments=one.tool.schema) for one in recipes]
     return record(call={"anyOf": [*calls, record(recipe=one_of(NO_RECIPE))]})
 

@@ -178,7 +178,7 @@ def create_program(
 async def _run_program(state: ProgramState, run: Run) -> Update:
     budget = run.meter.budget
     seconds = min(MAX_SECONDS, run.meter.step_seconds, (budget and budget.seconds) or MAX_SECONDS)
-    # All that a prompt has room for is kept. A saved program may have no model to ask.
+    # Keep as much printed text as a prompt has room for. A saved program may have no model.
     room = 0 if is_saved(state) else await room_for_evidence(run, PLANNER.role)
     now, printed = datetime.fromisoformat(state["_now"]), max(MAX_PRINTED, room)
     inputs = functions_of(state, run).inputs_from(inputs_of(run), run.turn.get("input_types"))
@@ -206,14 +206,14 @@ async def _run_program(state: ProgramState, run: Run) -> Update:
 
 
 def _is_overruled(steps: list[Step], results: Mapping[str, Result]) -> bool:
-    """A program words its answer before a person changes a call, so the solver must check it."""
+    """Whether a person edited or replied to a call, which may make the program's answer stale."""
     return any(
         step.keys() & {"edited", "replied"} or "overruled" in results[step["id"]] for step in steps
     )
 
 
 def _as_answer(run: Run, value: Any) -> Update:
-    """A value that does not fit `response_format` is left for the formatter."""
+    """The update for a program's answer. If it misses `response_format`, the formatter mends it."""
     if schema := run.setup.response_format:
         with suppress(ValueError):
             return as_output(reader_for(schema)(json.dumps(value)))
@@ -225,7 +225,7 @@ async def _solve(state: ProgramState, run: Run) -> Update:
 
 
 async def _answer(state: ProgramState, run: Run) -> Update:
-    """Pass on the answer, or have one written from the record, which holds no results."""
+    """Pass on the program's answer, or have the solver write one from the report of the run."""
     last = [step for step in state["steps"] if step["round"] == len(state["rounds"])]
     if state["answer"] or (_has_answer(state) and not _is_overruled(last, state["results"])):
         output = {} if state["output"] is None else {"output": state["output"]}
@@ -280,5 +280,5 @@ async def _review(state: ProgramState, run: Run) -> Update:
 
     writes = writers_in(programs_after(state["rounds"], state["plan"], functions_of(state, run)))
     request = {"plan": state["plan"], "writes": writes}
-    # Checking an edit blocks.
+    # Checking an edited program blocks, so it is kept off the event loop.
     return await run.driver.offload(lambda: ask_review(request, "plan", read))

@@ -126,7 +126,7 @@ def learn(
 
 
 def _show(recording: Recording) -> Evidence:
-    """A recipe is a plan for later runs, so its writer sees no more than a planner may."""
+    """The run as the learner sees it. It writes a plan, so untrusted data is hidden from it."""
     rounds, steps, results = screened(
         recording.rounds,
         recording.steps,
@@ -146,7 +146,7 @@ def _show(recording: Recording) -> Evidence:
 
 
 def _verified(recording: Recording, name: str | None, reply: str) -> Recipe:
-    """The reply's recipe, or an error that tells the model what to mend."""
+    """The reply's recipe, if it replays the run. Otherwise an error tells the model what to fix."""
     recipe, args = _read(reply, header(old_values=recording.functions.old_values))
     if recipe.name != (name or recipe.name.lstrip("_")):
         raise ValueError(f"Name the function {name or recipe.name.lstrip('_')}.")
@@ -164,12 +164,12 @@ def _verified(recording: Recording, name: str | None, reply: str) -> Recipe:
         raise ValueError("\n".join(list(dict.fromkeys(faults))[:5]))
     task = with_inputs(recording.task, recording.inputs)
     recipe = with_example(recipe, Example(task, args))
-    as_worded(recipe, args, task)  # Or it could never be chosen, even for this task.
+    as_worded(recipe, args, task)  # A recipe that fails this could never be chosen.
     return recipe
 
 
 def _read(reply: str, first_line: str) -> tuple[Recipe, dict[str, Any]]:
-    """The `first_line` gives the recipe the kind of values with which its replay is checked."""
+    """The recipe and its call's arguments. `first_line` is the header with the format version."""
     block = _BLOCK.search(reply.replace("\r\n", "\n"))
     code = _OWN_HEADER.sub("", block[1] if block else reply).strip()
     lines = [first_line, *code.split("\n")]

@@ -21,7 +21,7 @@ from agentgraphs.program.execution import programs_after
 async def write_program(
     prompt: Prompt[str], state: ProgramState, run: Run, **values: Any
 ) -> Update:
-    """The next program, repaired until it passes the check, or else the answer."""
+    """Ask for the next program until it passes the check. A reply in words is the answer."""
     functions = functions_of(state, run)
 
     def read(reply: str) -> Update:
@@ -51,6 +51,7 @@ async def write_program(
 
 
 def checked(source: Any, state: ProgramState, run: Run) -> str:
+    """Return `source` if it can run after the turn's earlier programs, or else raise PlanError."""
     if not isinstance(source, str):
         raise PlanError(f"The plan of a program is Python source, not a {type(source).__name__}.")
     check_program(programs_after(state["rounds"], source, functions_of(state, run)))

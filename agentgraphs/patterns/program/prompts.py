@@ -69,6 +69,7 @@ SOLVER = Prompt(
 
 
 def untrusted_rules(functions: Functions) -> str:
+    """The planner's extra rules for untrusted tools, or "" if there are none."""
     trust = functions.trust or {"untrusted": [], "allowed": {}}
     if not (tools := [f.name for f in functions.given if f.tool.name in trust["untrusted"]]):
         return ""

@@ -1,6 +1,6 @@
-"""The turn and the conversation as the planner may see them, when some tools are untrusted.
+"""Hiding untrusted data from the planner, both in this turn and in the conversation.
 
-Only what is known to be free of their data is let through.
+Only what is known to be free of untrusted tools' results is let through.
 """
 
 import builtins
@@ -43,7 +43,7 @@ def screened_run(state: ProgramState, run: Run) -> Run:
             "Middleware put a summary in place of the task, and it may hold untrusted data. "
             "Have it keep the latest message."
         )
-    # A turn is not vouched for against a tool that was named as untrusted only later.
+    # An earlier turn is trusted only if it was checked against all of today's untrusted tools.
     marks = filter(None, (m.response_metadata.get(_TRUSTED_TURN) for m in messages))
     turns = tuple(mark["id"] for mark in marks if {*trust["untrusted"]} <= {*mark["free_of"]})
     kept = [one for m in messages if m.id not in summarised for one in _screened_message(m, turns)]
@@ -53,7 +53,7 @@ def screened_run(state: ProgramState, run: Run) -> Run:
 
 
 def planners_run(state: ProgramState, run: Run) -> Run:
-    """Also without the passages that a nested graph found."""
+    """Like `screened_run`, and also without the passages that a nested graph retrieved."""
     if not trust_of(state, run):
         return run
     run = screened_run(state, run)
@@ -62,7 +62,7 @@ def planners_run(state: ProgramState, run: Run) -> Run:
 
 
 def mark_if_trusted(state: ProgramState, run: Run) -> Update:
-    """For the answer's message: whether later turns' planners may see this turn."""
+    """If this turn read nothing untrusted, mark its answer, so later planners may see the turn."""
     trust = trust_of(state, run)
     if not trust or any(_is_untrusted(step, trust["untrusted"]) for step in state["steps"]):
         return {}
@@ -88,6 +88,7 @@ def screened(
     untrusted: list[str],
     tools: Toolbox,
 ) -> tuple[list[Round], list[Step], dict[str, Result]]:
+    """Copies of the rounds, steps and results, with placeholders for all that may be tainted."""
     hidden = {step["id"]: step for step in steps if _is_untrusted(step, untrusted)}
     first = min((step["round"] for step in hidden.values()), default=len(rounds) + 1)
     known = {": ".join(raised_by(r) or ()) for id_, r in results.items() if id_ not in hidden}
@@ -99,11 +100,12 @@ def screened(
 
 
 def is_hidden(result: Result) -> bool:
+    """Whether a result's value has been replaced by a placeholder."""
     return isinstance(result["value"], _Hidden)
 
 
 def _is_untrusted(step: Step, untrusted: list[str]) -> bool:
-    """Whether its result may be. A step that was made with no guard may lack `sources`."""
+    """Whether a step's result may hold untrusted data. With no `sources`, it is assumed to."""
     tools = {step["tool"]}.union(*step.get("sources", {"": untrusted}).values())
     return not tools.isdisjoint(untrusted)
 
@@ -126,7 +128,7 @@ def _screened_round(one: Round, trusted_errors: set[str]) -> Round:
 
 
 def _screened_step(step: Step, untrusted: list[str], tools: Toolbox) -> Step:
-    """A person's edit may move the data to any argument. An undeclared name may be data itself."""
+    """Hide tainted arguments: all if a person edited them, and also names that are undeclared."""
     sources = {} if "edited" in step else step.get("sources", {})
     declared = tools[step["tool"]].parameters if step["tool"] in tools else sources
     args: dict[str, Any] = {}

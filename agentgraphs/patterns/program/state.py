@@ -27,24 +27,29 @@ class ProgramInput(Input, total=False):
 
 
 class ProgramOutput(Output):
+    """The output of `program`: that of every pattern, and its rounds."""
+
     rounds: Annotated[list[Round], APPENDED]
     """Each program that ran, with what it printed and any error."""
 
 
 class ProgramState(State, ProgramOutput):
+    """The state of `program`. Its private keys are fixed when a turn starts."""
+
     _now: str
     _reads: list[str]
-    """The tools that may start ahead. They fix the launch order, so a resumed run keeps them."""
+    """The tools that may be prefetched. They set the launch order, so a resume must keep them."""
     _trust: Trust | None
-    """As the turn began. It outlasts a pause, so the guard cannot be dropped."""
+    """The untrusted tools as the turn began, so that resuming with fewer cannot drop the guard."""
 
 
 def is_saved(state: ProgramState) -> bool:
+    """Whether the caller gave a saved program or named a recipe, so that nothing is planned."""
     return not state["_turn"]["given"].keys().isdisjoint({"saved_plan", "recipe"})
 
 
 def early_reads(run: Run) -> list[str]:
-    """A gated tool never starts ahead, nor a pattern that may come to a gate."""
+    """The tools that may be prefetched: those that only read, and cannot pause for approval."""
     gated = run.turn["approve_tools"]
     return [
         name
@@ -54,12 +59,12 @@ def early_reads(run: Run) -> list[str]:
 
 
 def own_tools(tools: Toolbox) -> Toolbox:
-    """Without `ask_user`, which every program has."""
+    """The tools without `ask_user`, since every program has its own."""
     return {name: tool for name, tool in tools.items() if not is_ask_user(tool)}
 
 
 def trust_of(state: ProgramState, run: Run) -> Trust | None:
-    """The turn's own rules, with any tool that the graph has since come to distrust."""
+    """The turn's stored rules for untrusted tools, with any that the graph has added since."""
     stored, given = state.get("_trust"), run.setup.trust
     if not (stored and given):
         return stored or given
@@ -67,6 +72,7 @@ def trust_of(state: ProgramState, run: Run) -> Trust | None:
 
 
 def functions_of(state: ProgramState, run: Run) -> Functions:
+    """The functions that this turn's programs can call."""
     tools, can_ask = own_tools(run.tools), can_wait_for_reply(run)
     first = state["rounds"][0]["source"] if state["rounds"] else state["plan"]
     old_values = run.is_old_turn or is_old_program(first)
@@ -75,10 +81,12 @@ def functions_of(state: ProgramState, run: Run) -> Functions:
 
 
 def progress_of(state: ProgramState, run: Run) -> Evidence:
+    """The report on this turn's programs, for a prompt."""
     return progress(state["rounds"], state["steps"], state["results"], functions_of(state, run))
 
 
 def inputs_of(run: Run) -> dict[str, Any]:
+    """The `inputs` that the caller gave. Raises InputError unless they are a dict."""
     inputs = run.given.get("inputs", {})
     if not isinstance(inputs, dict):
         raise InputError(f"inputs must be a dict of names and values, not {type(inputs).__name__}.")

@@ -1,1 +1,1 @@
-"""Starting reads before the program reaches them. Nothing here can change what it does."""
+"""Prefetching: starting reads before the program reaches them, without changing what it does."""

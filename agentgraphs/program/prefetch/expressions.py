@@ -25,16 +25,19 @@ _SYNTAX = ast.Starred | ast.Slice | ast.FormattedValue | ast.JoinedStr  # Kept i
 
 @dataclass(frozen=True)
 class Expressions:
-    """Rewrites expressions. `reads` are the tools that the lookahead may pass."""
+    """Rewrites expressions. The lookahead may run past `reads`, and stops at other tools."""
 
     facts: Facts
     reads: Collection[str]
     checks: Checks
     holders: dict[str, set[str]] = field(default_factory=dict)
-    """For each item of the loops around this code, the variables that it was taken from."""
+    """For each enclosing loop's variable, the variables whose items it goes through."""
 
     def skipping(self, node: ast.AST) -> ast.expr:
-        """What to do in place of code that cannot run yet."""
+        """Code that stands in for skipped code: it marks what that may mutate as unknown.
+
+        If the skipped code may raise or write, it stops the lookahead instead.
+        """
         reached = self.facts.reached(node)
         if any(map(self.facts.raises, reached)) or not self.facts.tools_in(node) <= set(self.reads):
             return expression(_STOP)
@@ -42,7 +45,7 @@ class Expressions:
         if any(map(self.facts.changes_others, reached[1:])):
             calls = (n for n in ast.walk(node) if isinstance(n, ast.Call))
             names = names.union(*(loaded(c) for c in calls if not self.facts.is_builtin(c.func)))
-        for inner in reversed([*ast.walk(node)]):  # A second name changes what it stands for.
+        for inner in reversed([*ast.walk(node)]):  # Mutating an alias also mutates its source.
             match inner:
                 case ast.For(target, source) | ast.Assign([target], source):
                     if names & assigned(target) and not self.facts.tools_in(source):
@@ -54,21 +57,24 @@ class Expressions:
         return expression(template, lost=self.variables(names), held=self.holders_of(names))
 
     def checks_in(self, node: ast.AST) -> list[bool]:
-        """For each check that this code may make, whether its result is discarded."""
+        """For each precondition check that this code may make, whether its result is unused."""
         reached = self.facts.reached(node) if self.checks else []
         return [self.checks[n] for code in reached for n in ast.walk(code) if n in self.checks]
 
     def holders_of(self, names: Collection[str]) -> list[ast.expr]:
+        """The collections that these loop variables were taken from."""
         return self.variables({holder for name in names for holder in self.holders.get(name, ())})
 
     def owners(self, holder: ast.expr) -> list[ast.expr]:
-        """The variables that have a gap once `holder` has one."""
+        """The variables that hold an unknown item if `holder` does."""
         return [*self.variables(root_of(holder)), *self.holders_of(root_of(holder))]
 
     def variables(self, names: Collection[str]) -> list[ast.expr]:
+        """Code that reads each of these names that is a variable of the program."""
         return [self.value(expression(n)) for n in sorted(names) if n in self.facts.variables]
 
     def value(self, node: ast.expr) -> ast.expr:
+        """Rewrite one expression."""
         match node:
             case ast.Name(name) if name in self.facts.shared:
                 return expression(f"_shared_({name})")
@@ -110,12 +116,14 @@ class Expressions:
         return self._operation(node)
 
     def parameters(self, node: ast.arguments) -> ast.arguments:
+        """A copy of a function's parameters, with their defaults rewritten."""
         new = copy.copy(node)
         new.defaults = [*map(self.value, node.defaults)]
         new.kw_defaults = [default and self.value(default) for default in node.kw_defaults]
         return new
 
     def call_of(self, helper: str, *operands: ast.expr) -> ast.expr:
+        """A call of a helper in the prelude, with the rewritten operands."""
         return expression(f"{helper}(operands)", operands=[*map(self.value, operands)])
 
     def _branch(self, test: ast.expr, go_on: ast.expr, guarded: ast.AST) -> ast.expr:
@@ -123,7 +131,7 @@ class Expressions:
         return expression(template, test=self.value(test), go_on=go_on, skip=self.skipping(guarded))
 
     def _operation(self, node: ast.expr) -> ast.expr:
-        """Work out every operand, so that all their reads start, and then the whole if it can."""
+        """Evaluate every operand, so that all their reads start, then the operation if it can."""
         operands: list[ast.expr] = []
 
         def hollow(inner: Any, is_outermost: bool = False) -> Any:
@@ -145,7 +153,7 @@ class Expressions:
         names: list[Any] = [option.arg and ast.Constant(option.arg) for option in node.keywords]
         args = self.value(ast.List(node.args))
         kwargs = self.value(ast.Dict(names, [option.value for option in node.keywords]))
-        # The arguments have been worked out by now, so only the call itself is skipped.
+        # The arguments have been evaluated by now, so only the call itself is skipped.
         plain = [a for a in [*node.args, *(k.value for k in node.keywords)] if not _has_call(a)]
         callee = node.func
         if isinstance(callee, ast.Attribute):

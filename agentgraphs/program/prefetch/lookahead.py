@@ -1,7 +1,7 @@
-"""The lookahead: a second copy of the program, which finds the calls that the first will come to.
+"""The lookahead: a second run of the program, which finds the calls that the real run will make.
 
-It follows the results so far up to the first that is missing. There it is copied, and the copy
-runs on without that result. The lookahead decides nothing: a mistake of its can only waste a read.
+It replays the known results up to the first that is missing. There a snapshot is taken, which runs
+on without that result. The lookahead decides nothing, so its mistakes can only waste a read.
 """
 
 import ast
@@ -26,25 +26,27 @@ from agentgraphs.program.session import reply_to
 from agentgraphs.program.templates import parse
 
 MAX_SECONDS = 0.25
-"""With no new call found. A chain's lookahead would otherwise run to its end for every link."""
-_GATE_SECONDS = 2.0  # How long a person may be kept waiting, so as to be asked more at once.
+"""How long a look may go on without finding a call. It keeps long computations from rerunning."""
+_GATE_SECONDS = 2.0  # How long an approval may be delayed to find more calls to ask about.
 
 CallKey = tuple[int, str, int]
-"""A call: the number of writes before it, its identity, and how often it was made since then."""
+"""The number of writes before a call, its identity, and its count since the last write."""
 
 
 @dataclass
 class CallCounter:
-    """Gives calls their keys. So a read is never reused across a write, nor for a second poll."""
+    """Gives each call a key, so that no result is reused across a write or for a second poll."""
 
     writes: int = 0
     reads: Counter[str] = field(default_factory=Counter)
 
     def key(self, request: Request) -> CallKey:
+        """The key that this call has if it is the next one."""
         identity = request.identity
         return self.writes, identity, self.reads[identity]
 
     def advance(self, request: Request) -> None:
+        """Count a call. Anything other than a read counts as a write."""
         if request.kind == "read":
             self.reads[request.identity] += 1
         else:
@@ -52,11 +54,11 @@ class CallCounter:
 
 
 class Lookahead:
-    """`known` holds the results so far, and grows while the lookahead looks. Its methods block."""
+    """Finds a program's coming calls, given the growing map of `known` results. Methods block."""
 
     def __init__(self, programs: Programs, world: World, known: Mapping[CallKey, Result]) -> None:
         self.followed_at = 0.0
-        """When it last caught up with the results so far, and began to look past them."""
+        """When the lookahead last finished replaying the known results."""
         self._programs, self._world, self._known = programs, world, known
         self._lock = threading.Lock()
         self._sandbox: Sandbox | None = None
@@ -66,7 +68,7 @@ class Lookahead:
         self._closed = False
 
     def look(self, *, past_writes: bool = False) -> Generator[tuple[CallKey, Request], None, None]:
-        """The reads that can start now or, `past_writes`, the writes that are sure to come."""
+        """The reads that can start now or, with `past_writes`, the writes that are sure to come."""
         with Sandbox(replace(self._world, seconds=MAX_SECONDS)) as copy:
             with self._lock:
                 sandbox = self._follow(_GATE_SECONDS if past_writes else math.inf)
@@ -95,13 +97,14 @@ class Lookahead:
                 event = copy.resume([])
 
     def close(self) -> None:
+        """Stop any replay, and release the sandbox."""
         self._closed = True
         with self._lock:
             if self._sandbox:
                 self._sandbox.close()
 
     def _follow(self, seconds: float) -> Sandbox | None:
-        """The sandbox, once it waits at the first missing result."""
+        """Replay up to the first missing result. None if the program ends or time runs out."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and not self._closed:
             if isinstance(self._event, End):
@@ -120,7 +123,7 @@ class Lookahead:
     def _answer(
         self, sandbox: Sandbox, call: PendingCall, counter: CallCounter
     ) -> Event | Request | None:
-        """Resume the call if its result is known. Else give its request, if that is known."""
+        """Resume the call if its result is known, or else return its request, if that is known."""
         if call.args is None:
             return None
         try:

@@ -1,4 +1,4 @@
-"""Finding the reads that a program makes for their errors, such as a permission check.
+"""Finding precondition checks: reads that are made for their errors, such as a permission check.
 
 No later read takes an argument from such a check, so only its place in the source shows that the
 later read must wait for it.
@@ -38,7 +38,7 @@ def checks_in(trees: Sequence[ast.Module], facts: Facts, functions: Functions) -
 
 
 def _producers(value: ast.AST | None, facts: Facts) -> Iterator[ast.AST]:
-    """The names of the functions whose results may become this value without being looked at."""
+    """The name nodes of the functions whose results may become this value, unexamined."""
     pending = [value]
     for node in pending:
         parts: Sequence[ast.AST | None] = []

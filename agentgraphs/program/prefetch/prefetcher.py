@@ -1,4 +1,4 @@
-"""Reads in flight: those that the program waits for, and those that the lookahead has started."""
+"""Running a program's reads: those that it waits for, and those that are prefetched."""
 
 import threading
 import time
@@ -26,12 +26,10 @@ from agentgraphs.program.sandbox import World
 
 MAX_AHEAD = 1_000
 _CHUNK = 16
-_FRUITLESS_SHARE = (
-    0.2  # Of the time, for looks that find nothing new. Past it, the lookahead rests.
-)
+_FRUITLESS_SHARE = 0.2  # The most of the time that may go to looks that find no new read.
 
 
-# What a tool raises to refuse its arguments. The same call would be refused again.
+# A tool raises these to refuse its arguments, so a retry would fail in the same way.
 _REFUSALS = ("KeyError", "IndexError", "LookupError", "PermissionError", "ValueError")
 
 
@@ -40,13 +38,13 @@ class _Read:
     run: Run
     record: Future[Record]
     concurrency: int
-    """How many reads were running, itself included, as it started."""
+    """How many reads were running when this one started, itself included."""
     number: int
-    """Its place in the order of starting."""
+    """This read's position in the order of starting."""
 
 
 class Prefetcher:
-    """They run outside LangGraph's tasks, since only the program's own order may launch those."""
+    """Runs reads outside LangGraph's tasks, whose launch order must not depend on timing."""
 
     def __init__(self, run: Run, programs: Programs, world: World) -> None:
         self.known: dict[CallKey, Result] = {}
@@ -59,9 +57,9 @@ class Prefetcher:
         self._started: set[CallKey] = set()
         self._running = self._count = 0
         self._lasting_errors: set[tuple[str, str]] = set()
-        """By tool, the kinds of error that came again when a read was made alone."""
+        """The tools and error types that failed again when retried alone, so are not retried."""
         self._writes: int | None = None
-        """How many writes the program has made, while it is reading."""
+        """How many writes the program has made. It is None except during a stretch of reads."""
         self._changed: Future[None] = Future()
         self._watching: Future[None] | None = None
         self._closed = False
@@ -85,10 +83,10 @@ class Prefetcher:
     async def _read_alone(
         self, run: Run, key: CallKey, request: Request, concurrency: int
     ) -> Record:
-        """Make a failed read again as the program has it, with no other read running.
+        """Retry a failed read with no other read running, as sequential Python would make it.
 
-        It may have failed only because reads were started early, as with a service's rate limit.
-        If it now works, fewer are started at once from here on.
+        It may have failed only because of prefetching, as with a service's rate limit. If it now
+        works, fewer reads are started at once from here on.
         """
         width, self._width = self._width, 0
         try:
@@ -115,7 +113,7 @@ class Prefetcher:
         return record
 
     def discard(self, meter: Meter | None = None) -> None:
-        """Give up the reads that the program did not come to. What they used is still counted."""
+        """Abandon the prefetched reads that the program never reached, and count their usage."""
         with self._lock:
             wasted, self._unclaimed, self._writes = self._unclaimed, {}, None
             self._started.clear()
@@ -127,6 +125,7 @@ class Prefetcher:
                 meter.absorb(read.run.meter)
 
     def close(self) -> None:
+        """Cancel the reads in flight, and stop the lookahead."""
         self._closed = True
         unclaimed = list(self._unclaimed.values())
         self.discard()
@@ -164,7 +163,7 @@ class Prefetcher:
         return self._unclaimed[key]
 
     async def _watch(self) -> None:
-        """Look ahead whenever a read ends, unless some are queued already."""
+        """Run the lookahead whenever a read ends, unless reads are already queued."""
         driver, rested_at = self._run.driver, time.monotonic()
         while not self._closed:
             changed = self._changed = Future()
@@ -175,7 +174,7 @@ class Prefetcher:
                 await driver.wait(changed)
 
     async def _look(self) -> bool:
-        """Start reads while the lookahead is still finding more. Returns whether any was new."""
+        """Start reads as the lookahead finds them. Returns whether any was new."""
         look, writes, is_fruitful = self.lookahead.look(), self._writes, False
         while self._writes == writes and len(self._queued) < MAX_AHEAD:
             if not (found := await self._run.driver.offload(lambda: list(islice(look, _CHUNK)))):
@@ -185,7 +184,7 @@ class Prefetcher:
         return is_fruitful
 
     def _queue(self, found: list[tuple[CallKey, Request]]) -> bool:
-        """Whether any of these reads is new."""
+        """Queue the reads that have not been started. Returns whether any was new."""
         with self._lock:
             new = {k: r for k, r in found if k[0] == self._writes and k not in self._started}
             grew = not new.keys() <= self._queued.keys()

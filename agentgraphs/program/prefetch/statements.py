@@ -25,6 +25,7 @@ class Statements(Expressions):
     loop: ast.For | ast.While | None = None
 
     def block(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        """Rewrite a list of statements."""
         return [new for statement in body for new in self._statement(statement)]
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
@@ -55,7 +56,8 @@ class Statements(Expressions):
                 return self._try(node)
             case ast.If() | ast.For() | ast.While():
                 careful = self._control(node)
-                # Large data is mostly gone through by code that calls nothing, at full speed.
+                # Code that calls no tool runs as written if its inputs are known, which is far
+                # faster.
                 return self._if_known(node, careful) if self.facts.is_pure(node) else careful
             case ast.Match(subject, cases):
                 guards = [case.guard for case in cases if case.guard]
@@ -75,7 +77,7 @@ class Statements(Expressions):
     def _headed(
         self, node: ast.stmt, head: ast.expr, new: ast.stmt, guards: list[ast.expr]
     ) -> list[ast.stmt]:
-        """A statement that can be entered once all of its `_head_` is known."""
+        """Rewrite a `match` or `with`, which is skipped unless its `head` expression is known."""
         template = "if _known_(_head_ := head, needs):\n new\nelse:\n skip"
         needs = self.variables({name for guard in guards for name in loaded(guard)})
         skip = self._skip(node)
@@ -120,13 +122,13 @@ class Statements(Expressions):
         return statements(template, loop=new) if has_checks else new
 
     def _try(self, node: ast.Try) -> list[ast.stmt]:
-        """A read that has not ended may yet raise, so what a handler would do is not known."""
+        """Rewrite a `try`. A pending read may still raise, so its handlers' effects are unknown."""
         handlers = [_with_body(handler, self.block(handler.body)) for handler in node.handlers]
         goes_on = [h for h in node.handlers if not isinstance(h.body[-1], ast.Raise)]
         doubtful = ast.Try(node.body, goes_on, node.orelse, [])
         doubt = self._skip(doubtful) if goes_on else []
         misses = f"_misses{node.lineno}_"
-        # The doubt is in a `finally`, so that a `return` or `break` cannot jump over it.
+        # They are marked unknown in a `finally`, which a `return` or `break` cannot bypass.
         template = f"try:\n body\nfinally:\n if _UNKNOWN_.misses > {misses}:\n  doubt"
         body = statements(template, body=self.block(node.body), doubt=doubt)
         tried = ast.Try(body, handlers, self.block(node.orelse), self.block(node.finalbody))
@@ -161,7 +163,7 @@ class Statements(Expressions):
         return statements(template, needs=needs, store=[store], skip=self._skip(store))
 
     def _skip(self, node: ast.AST) -> list[ast.stmt]:
-        """If the code may jump, all that it may jump over is skipped with it."""
+        """Skip code, with all that a `return`, `break` or `continue` in it may jump over."""
         jumps, leave = _jumps_in(node), "pass"
         if ast.Return in jumps and self.function:
             node, leave = ast.Module(self.function.body, []), "return _UNKNOWN_"
@@ -178,7 +180,7 @@ class Statements(Expressions):
 
 
 def unset(names: Collection[str]) -> list[ast.stmt]:
-    """The lookahead asks whether a variable is known before the program has given it a value."""
+    """Set variables to None, since the lookahead may inspect one before it has been assigned."""
     return statements("".join(f"{name} = " for name in sorted(names)) + "None")
 
 

@@ -1,7 +1,8 @@
 """Computing with values that are not known yet. The code that `prefetch/` writes calls these.
 
-A read that has not ended gives `_UNKNOWN_`, and so does anything computed from it. A list that
-holds it has gaps, but its other items can be used. One that unknown code may have changed is lost.
+A pending read gives `_UNKNOWN_`, and so does anything computed from it. A collection that holds it
+has "gaps", but its other items can be used. One that skipped code may have mutated is "lost": not
+even its length is known. A "miss" is counted each time that something could not be computed.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -14,16 +15,16 @@ class _Unknown_:
     misses = 0
     skipped_a_function = False
     awaits_check = False
-    """A check has not ended, so no read may start until the next iteration of a loop around it."""
+    """A precondition check is pending, so no read may start before its loop's next iteration."""
     awaits_discarded_check = False
-    """Such a check may guard the later iterations too, so only their own checks may start."""
+    """A check whose result is unused is pending, so later iterations start only such checks."""
 
     def __repr__(self) -> str:
         return "<not known yet>"
 
 
 _UNKNOWN_ = _Unknown_()
-# By id, each with its object, so that the id is not given to another.
+# These are keyed by id. Each keeps its object alive, so that the id is not reused.
 _gaps_: dict[int, Any] = {id(_UNKNOWN_): _UNKNOWN_}
 _lost_: dict[int, Any] = {id(_UNKNOWN_): _UNKNOWN_}
 _IMMUTABLE_ = ("str", "int", "float", "bool", "NoneType", "function", "Decimal", "datetime", "date")
@@ -31,7 +32,7 @@ _COPYING_ = [enumerate, zip, list, tuple, len, reversed]
 
 
 class _Iterations_:
-    """A loop whose items are checked one by one. What follows the loop waits for every check."""
+    """Lets each iteration of a loop wait only for its own checks, and later code for all."""
 
     def __init__(self) -> None:
         self.before: Any = None
@@ -62,7 +63,7 @@ def _tool_(name: str, line: int = 0, is_check: bool = False, is_discarded: bool 
 
 
 def _check_at_(line: int, value: Any, is_discarded: bool) -> Any:
-    """Like `_at_`, for a tool that is called for its error."""
+    """Like `_at_`, for a tool that is called as a precondition check."""
     return _tool_(_tools_[id(value)], line, True, is_discarded) if id(value) in _tools_ else value
 
 
@@ -77,12 +78,12 @@ def _known_(*values: Any) -> bool:
 
 
 def _usable_(value: Any) -> bool:
-    """Whether its length and truth are known, though some of its items may not be."""
+    """Whether a value's length and truth are known, though some of its items may not be."""
     return id(value) not in _lost_
 
 
 def _skip_(*changed: Any, holders: Any = (), calls_function: bool = False) -> Any:
-    """Pass over code that cannot run yet, and lose what it may have changed."""
+    """Stand in for code that cannot run yet, and mark what it may have mutated as lost."""
     _UNKNOWN_.misses += 1
     _UNKNOWN_.skipped_a_function = _UNKNOWN_.skipped_a_function or calls_function
     for value in changed:
@@ -93,18 +94,18 @@ def _skip_(*changed: Any, holders: Any = (), calls_function: bool = False) -> An
 
 
 def _returned_(value: Any) -> Any:
-    """A builtin that called the function must learn that its result is not known."""
+    """Count a miss if a function returns an unknown value, for any builtin that called it."""
     _UNKNOWN_.misses += not _known_(value)
     return value
 
 
 def _shared_(value: Any) -> Any:
-    """A variable that a function changes from within."""
+    """Read a variable that functions mutate. It is unknown once any function was skipped."""
     return _skip_() if _UNKNOWN_.skipped_a_function else value
 
 
 def _hold_(holder: Any, *owners: Any) -> Any:
-    """Note any gaps in a list, tuple or dict, and so in those that hold it."""
+    """If a list, tuple or dict holds an unknown item, mark it and its owners as having gaps."""
     items = holder.values() if isinstance(holder, dict) else holder
     if not _known_(*items):
         _gaps_[id(holder)] = holder
@@ -169,7 +170,7 @@ def _dict_(pairs: Any) -> Any:
 
 
 def _apply_(function: Any, args: Any, kwargs: Any, skip: Any) -> Any:
-    """Call a tool or one of the program's own functions, which can both take the unknown."""
+    """Call a tool or one of the program's own functions, which both accept unknown values."""
     if not (_usable_(function) and _usable_(args) and _usable_(kwargs)):
         return skip()
     if type(function).__name__ in ("function", "method"):
@@ -210,7 +211,7 @@ def _copied_(items: Any) -> Any:
 
 
 def _unless_missed_(work: Any, skip: Any) -> Any:
-    """A function that a builtin is handed, such as a `key`, may meet the unknown."""
+    """Run a builtin, but drop its result if a callback, such as a `key`, met an unknown value."""
     misses = _UNKNOWN_.misses
     try:
         value = work()

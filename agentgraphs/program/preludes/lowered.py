@@ -1,4 +1,7 @@
-"""What `lowering.py` rewrites a program to call."""
+"""Helpers that lowered programs call, and builtins that Monty lacks.
+
+`hits_in` gives the list of values that a generator yields for one item.
+"""
 
 from typing import Any
 
@@ -23,14 +26,16 @@ def _by_key_(choose: Any, items: Any, key: Any, **options: Any) -> Any:
 
 
 def _generate_(items: Any, hits_in: Any) -> Any:
-    """The hits of every item. This is the lookahead's: `lazy.py` has the program's."""
+    """The hits of every item. Only the lookahead uses this, since `lazy.py` replaces it."""
     return [hit for item in items for hit in hits_in(item)]
 
 
 def callable(value: Any) -> bool:
+    """The builtin `callable`."""
     kinds = ("function", "builtin_function_or_method", "type", "partial", "_lru_cache_wrapper")
     return type(value).__name__ in kinds or hasattr(value, "__call__")  # noqa: B004
 
 
 def exit(code: Any = None) -> None:
+    """End the program. With a non-zero code or a message, it ends in an error."""
     raise SystemExit(str(code)) if code else SystemExit()

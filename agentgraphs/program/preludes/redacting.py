@@ -1,4 +1,4 @@
-"""A `print` that knows its line, and keeps a copy for the planner with no untrusted value."""
+"""A `print` that also keeps a copy for the planner, with every tainted value redacted."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 _print_, _tool_at_ = print, _at_
 _trusted_: dict[int, dict[Any, bool]] = {}
 _copy_: list[tuple[str, bool]] = []
-# The name of a class can be computed, so no other is shown.
+# Only these type names are shown, since a class's name could be built from tainted data.
 _KINDS_ = (
     *("str", "int", "float", "bool", "NoneType", "list", "dict", "tuple", "set"),
     *("date", "datetime", "timedelta"),
@@ -38,7 +38,7 @@ def _printer_(line: int) -> Any:
             sep, end = options.get("sep"), options.get("end")
             text = (" " if sep is None else sep).join(parts) + ("\n" if end is None else end)
             _copy_.append((text, all(trusted)))
-        else:  # Even a placeholder could point at the trusted text that is printed before it.
+        else:  # Tainted data controls this print, so even a placeholder could leak it.
             _copy_.append(("", False))
 
     return show

@@ -24,12 +24,12 @@ def _tool_(name: str, line: int = 0) -> Any:
 
 
 def _at_(line: int, value: Any) -> Any:
-    """A tool that knows its line. A variable that hides a tool's name stays as it is."""
+    """Tag a tool with the line that names it. A variable that shadows a tool stays as it is."""
     return _tool_(_tools_[id(value)], line) if id(value) in _tools_ else value
 
 
 def _plain_(value: Any) -> Any:
-    """Views and functions would cross to the host as their `repr`."""
+    """Turn iterators and views into lists, since they would reach the host as their `repr`."""
     kind = type(value).__name__
     if isinstance(value, dict):
         return {key: _plain_(inner) for key, inner in value.items()}

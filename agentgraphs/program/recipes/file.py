@@ -15,9 +15,9 @@ from agentgraphs.program.functions import Function
 from agentgraphs.program.recipes.parameters import constant, schema_of
 
 VERSION = 2
-"""Version 1 is written alike, but it gets every value as plain JSON."""
+"""The file format's version. Version 1 has the same syntax, but gets values as plain JSON."""
 NO_RECIPE = "none"
-"""What a model replies in place of a name."""
+"""The name that a model replies with when no recipe fits."""
 
 _HEADER = re.compile(r"\s*#[ \t]*agentgraphs[ \t]+recipe[ \t]+(\S+)[ \t]*$", re.MULTILINE)
 _EXAMPLE = re.compile(r"^[ \t]*Task:(.+)\n\s*Call:(.+)$", re.MULTILINE)
@@ -25,19 +25,24 @@ _EXAMPLE = re.compile(r"^[ \t]*Task:(.+)\n\s*Call:(.+)$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Example:
+    """A task from a recipe's docstring, with the arguments that it calls for."""
+
     task: str
     args: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A parsed recipe file."""
+
     source: str
     tool: Tool
-    """Its name, its docstring without the examples, and its parameters."""
+    """The function as a tool: its name, its parameters, and its docstring without examples."""
     examples: tuple[Example, ...] = ()
 
     @property
     def name(self) -> str:
+        """The name of the recipe's function."""
         return self.tool.name
 
     def fit(self, args: dict[str, Any]) -> dict[str, Any]:
@@ -49,14 +54,15 @@ class Recipe:
         return {name: _whole(value, self.tool.parameters[name]) for name, value in fitted.items()}
 
     def call(self, args: dict[str, Any]) -> str:
+        """The source of a call of the recipe with these arguments."""
         return f"{self.name}({', '.join(f'{name}={value!r}' for name, value in args.items())})"
 
     def program(self, args: dict[str, Any]) -> str:
-        """A plan like any other. It holds all of the recipe, so no later edit can reach a run."""
+        """A program that runs the recipe. It holds a copy, so editing the file affects no run."""
         return f"{self.source.rstrip()}\n\n\nanswer({self.call(self.fit(args))})"
 
     def arguments_in(self, call: str) -> dict[str, Any]:
-        """Those of a call as `call` writes it. Raises ValueError."""
+        """Parse the source of a call of this recipe into its arguments, or raise ValueError."""
         try:
             match ast.parse(call.strip(), mode="eval").body:
                 case ast.Call(ast.Name(self.name), args, keywords):
@@ -74,6 +80,7 @@ def header(*, old_values: bool = False) -> str:
 
 
 def read_recipe(path: Path) -> Recipe:
+    """Read a recipe's file, or raise an InputError that names it."""
     try:
         if path.is_file() and path.stat().st_size > 4 * MAX_CHARACTERS:
             raise ValueError(f"It is longer than {MAX_CHARACTERS:,} characters.")
@@ -83,7 +90,7 @@ def read_recipe(path: Path) -> Recipe:
 
 
 def parse_recipe(source: str) -> Recipe:
-    """Raises ValueError. Whether its code can run depends on the tools, and is checked apart."""
+    """Parse a recipe or raise ValueError. Its code is checked later, when the tools are known."""
     if not (found_header := _HEADER.match(source)):
         raise ValueError(f"Its first line must be: {header()}")
     if (version := found_header[1]) not in map(str, range(1, VERSION + 1)):
@@ -106,6 +113,7 @@ def parse_recipe(source: str) -> Recipe:
 
 
 def function_in(source: str) -> ast.FunctionDef:
+    """The recipe's one function. Raises ValueError if the file holds any other code."""
     match [node for node in parse(source).body if not _is_preamble(node)]:
         case [ast.FunctionDef(decorator_list=[]) as function]:
             return function
@@ -116,6 +124,7 @@ def function_in(source: str) -> ast.FunctionDef:
 
 
 def parse(source: str) -> ast.Module:
+    """Parse Python, with any failure raised as a ValueError."""
     try:
         return ast.parse(source)
     except SyntaxError as error:
@@ -148,7 +157,7 @@ def with_example(recipe: Recipe, example: Example) -> Recipe:
 
 
 def _escaped(line: str) -> str:
-    """Text that cannot end its docstring, nor hide anything from a reviewer."""
+    """Escape a line, so that it can neither end the docstring nor hide text from a reviewer."""
     line = line.replace("\\", "\\\\").replace('"""', r"\"\"\"")
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
@@ -159,7 +168,7 @@ def _is_preamble(node: ast.stmt) -> bool:
 
 
 def _whole(value: Any, schema: dict[str, Any]) -> Any:
-    """JSON Schema takes 4.0 for an integer, and `range` does not."""
+    """Turn 4.0 into 4 for an integer parameter. JSON Schema accepts both, but `range` does not."""
     schema = schema.get("anyOf", [schema])[0]
     if isinstance(value, list):
         return [_whole(item, schema["items"]) for item in value]

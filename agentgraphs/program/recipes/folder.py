@@ -16,7 +16,7 @@ Folder = str | os.PathLike[str]
 
 
 class Recipes:
-    """The files are read once, so a recipe that nobody has reviewed cannot join a running agent."""
+    """A folder's recipes. It is read once, so an unreviewed file cannot join a running agent."""
 
     def __init__(self, folder: Folder) -> None:
         if not isinstance(folder, str | os.PathLike) or not Path(folder).expanduser().is_dir():
@@ -35,13 +35,14 @@ class Recipes:
             self._recipes[recipe.name] = recipe
 
     def named(self, name: object) -> Recipe:
+        """The recipe with this name. Raises InputError if there is none."""
         if not isinstance(name, str) or name not in self._recipes:
             known = ", ".join(self._recipes) or "none"
             raise InputError(f"{self._folder} has no recipe {name!r}. It has: {known}.")
         return self._recipes[name]
 
     def usable(self, functions: Functions) -> list[Recipe]:
-        """Those that pass the check with these tools. A warning names the others. Blocks."""
+        """The recipes that pass the check with these tools. It warns of the others, and blocks."""
         key = json.dumps([[name, f.tool.schema] for name, f in functions.items()], default=str)
         if key not in self._usable:
             faults = {name: _fault(one, functions) for name, one in self._recipes.items()}
@@ -56,12 +57,14 @@ class Recipes:
 
 
 def recipe_files(folder: Path) -> Iterator[Path]:
+    """The folder's Python files, apart from those whose names start with `.` or `_`."""
     return (path for path in sorted(folder.glob("[!._]*")) if path.suffix.lower() == ".py")
 
 
 def _fault(recipe: Recipe, functions: Functions) -> str | None:
     try:
-        check_program(Programs([recipe.source], functions), types=False)  # Left until it is run.
+        # Types are checked at use.
+        check_program(Programs([recipe.source], functions), types=False)
     except PlanError as error:
         return str(error).partition("\n")[0]
     return None

@@ -1,4 +1,4 @@
-"""Signs that a recipe which replays its run would not serve the next task of its kind."""
+"""Checks that a learned recipe generalises, beyond replaying the one run that it came from."""
 
 import ast
 import re
@@ -14,13 +14,13 @@ from agentgraphs.program.recipes.file import Recipe, function_in
 from agentgraphs.program.recipes.recording import Recording
 from agentgraphs.program.recipes.wording import choices, leaves, phrase
 
-_IDENTIFIES = re.compile(r"[\d@]")  # As an id, a date or an address does, and a status does not.
+_IDENTIFIES = re.compile(r"[\d@]")  # Ids, dates and addresses match this. A status does not.
 _ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
 _NEAR_DAYS = 366
 
 
 def hard_coded_values(recipe: Recipe, recording: Recording) -> Iterator[str]:
-    """The values in its code that the run looked up, or worked out from that day's date."""
+    """An error for each literal that the run had looked up, or worked out from that day's date."""
     code = _code_of(recipe)
     constants = [node for node in code if isinstance(node, ast.Constant)]
     for value in _looked_up(recording, {node.value for node in constants}):
@@ -35,7 +35,7 @@ def hard_coded_values(recipe: Recipe, recording: Recording) -> Iterator[str]:
 def ineffective_parameters(
     recipe: Recipe, args: dict[str, Any], recording: Recording
 ) -> Iterator[str]:
-    """Those that are only repeated in the answer, or whose value is sent whatever they are."""
+    """An error for each parameter that is only echoed in the answer, or changes no call."""
     code = _code_of(recipe)
     echoes = {part for node in code for part in _only_said(node)}
     used = {
@@ -56,7 +56,7 @@ def ineffective_parameters(
 
 
 def _looked_up(recording: Recording, constants: set[Any]) -> Iterator[Any]:
-    """The results' values that the run went on to use, unless it knew them from elsewhere."""
+    """The `constants` that the run could have got only from a result, and went on to use."""
     tools = [[f.tool.description, f.tool.schema] for f in recording.functions.given]
     told = as_text([recording.inputs, tools]) + recording.task
     first, *later = (_constants_in(one["source"]) for one in recording.rounds)
@@ -117,7 +117,7 @@ def _dates_in(code: list[ast.AST]) -> Iterator[tuple[int, date]]:
 
 
 def _only_said(node: ast.AST) -> list[ast.expr]:
-    """The values that it puts straight into a message."""
+    """The expressions that this node puts straight into an answer or a printed message."""
     match node:
         case ast.Return(ast.JoinedStr(parts)):
             said = parts

@@ -11,7 +11,7 @@ _ALLOWED = "str, int, float, bool, a Literal, a list of one of these, or one of 
 
 
 def schema_of(function: ast.FunctionDef) -> dict[str, Any]:
-    """Raises ValueError unless each parameter has a name and a type that JSON can hold."""
+    """The schema of a function's parameters. Raises ValueError for a type that JSON lacks."""
     args = function.args
     if args.vararg or args.kwarg or args.posonlyargs:
         raise ValueError("Each parameter must have a name to be given by: no *args, ** or /.")
@@ -31,6 +31,7 @@ def schema_of(function: ast.FunctionDef) -> dict[str, Any]:
 
 
 def constant(node: ast.expr) -> Any:
+    """The JSON value of a literal. Raises ValueError for any other expression."""
     try:
         return json.loads(json.dumps(ast.literal_eval(node), allow_nan=False))
     except (ValueError, TypeError):

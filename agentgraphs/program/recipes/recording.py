@@ -27,7 +27,7 @@ _RECORDED = ("name", "description", "schema", "read_only")
 
 
 def setting_of(world: World, functions: Functions, only_for: str | None) -> Setting:
-    """A planner could have used any tool. Source that was given needs only those it names."""
+    """What a run stores for replay. It lists all tools, or those named in the source `only_for`."""
     named = loaded(ast.parse(only_for)) if only_for else functions
     tools = [function.tool for function in functions.given if function.name in named]
     recorded = [{key: getattr(tool, key) for key in _RECORDED} for tool in tools]
@@ -42,19 +42,23 @@ def setting_of(world: World, functions: Functions, only_for: str | None) -> Sett
 
 
 def had_old_values(first_round: Mapping[str, Any]) -> bool:
-    """Whether a run's programs got the old values, as they did in every run that does not say."""
+    """Whether a run's programs got every value as plain JSON. Runs that do not say so did."""
     return bool(first_round.get("setting", {}).get("old_values", True))
 
 
 @dataclass
 class Replay:
+    """The calls that a replayed program made, and its answer."""
+
     calls: list[str] = field(default_factory=list)
     answer: Any = None
     fault: str = ""
-    """How it departed from the run, if it did. It quotes nothing that may be untrusted."""
+    """How the replay differed from the run, if it did. It quotes no untrusted data."""
 
 
 class Recording:
+    """The calls and results of a successful run of `program`, read from its output."""
+
     def __init__(self, output: Mapping[str, Any]) -> None:
         """Raises InputError unless `output` is that of a program's run that went well."""
         try:
@@ -80,12 +84,14 @@ class Recording:
             raise InputError(f"This is not the whole output of a run: {describe(error)}") from None
 
     def show(self, tool: str, args: Mapping[str, Any]) -> str:
+        """A call written as Python, for a prompt or an error."""
         function = next(f for f in self.functions.values() if f.tool.name == tool)
         names = {real: name for name, real in function.parameters.items()}
         given = ", ".join(f"{names.get(name, name)}={value!r}" for name, value in args.items())
         return f"{function.name}({shorten(given, 2_000)})"
 
     def identity(self, call: Mapping[str, Any]) -> str:
+        """A key that is equal for calls which give a tool the same arguments."""
         return call_identity(self.functions.toolbox, call["tool"], call["args"])
 
     def value_of(self, step: Step) -> Any:
@@ -127,7 +133,7 @@ class Recording:
         written = 0
         for step in (one for one in self.steps if "held" not in self.results[one["id"]]):
             equal = steps[written, self.identity(step)]
-            # A later round may have got what an earlier one could not.
+            # A later round's result replaces an earlier one's, which may have been a failure.
             if equal and equal[-1]["round"] != step["round"]:
                 equal.clear()
             equal.append(step)

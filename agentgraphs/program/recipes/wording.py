@@ -1,4 +1,4 @@
-"""Holding a recipe's arguments to the task's own words, which a wrong recipe often cannot meet."""
+"""Checking a recipe's arguments against the task's words. A wrong recipe often fails this."""
 
 import re
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ def with_inputs(task: str, inputs: dict[str, Any]) -> str:
 
 
 def about(recipe: Recipe) -> str:
-    """All that is said of a recipe, apart from the values of its examples, which vary."""
+    """The text that describes a recipe: its name, docstring, options and examples' wording."""
     parts = [recipe.name.replace("_", " "), recipe.tool.description]
     parts += [without(example.args, example.task) for example in recipe.examples]
     options = (choices(schema) for schema in recipe.tool.parameters.values())
@@ -73,7 +73,7 @@ def choices(schema: dict[str, Any]) -> list[Any]:
 
 
 def phrase(text: str) -> re.Pattern[str]:
-    """Finds the text in any case and spacing, but not inside a longer word or number."""
+    """A pattern for the text in any case and spacing, but not inside a longer word or number."""
     spaced = r"\s+".join(map(re.escape, text.split())) or "(?!)"
     start = r"(?<![a-z\d])" if re.match(r"\s*\w", text) else ""
     end = r"(?![a-z\d])" if re.search(r"\w\s*$", text) else ""

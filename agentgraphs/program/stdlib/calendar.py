@@ -1,3 +1,5 @@
+"""The names of days and months, and `monthrange`, as in Python's `calendar`."""
+
 from datetime import date, timedelta
 
 day_name = [date(2024, 1, day).strftime("%A") for day in range(1, 8)]

@@ -1,3 +1,5 @@
+"""`nlargest` and `nsmallest`, as in Python's `heapq`."""
+
 from typing import Any
 
 

@@ -1,8 +1,10 @@
+"""The part of Python's `io` that `csv` needs."""
+
 from typing import Any
 
 
 class StringIO:
-    """Enough to write text and read it back, as `csv` needs."""
+    """A text buffer with the commonest methods of Python's `io.StringIO`."""
 
     def __init__(self, initial_value: str = "", newline: str | None = "\n") -> None:
         self._parts, self._size, self._place, self._newline = [""], 0, 0, newline

@@ -1,3 +1,5 @@
+"""The commonest functions of Python's `operator`."""
+
 from typing import Any
 
 

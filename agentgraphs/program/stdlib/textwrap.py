@@ -1,3 +1,5 @@
+"""`dedent`, as in Python's `textwrap`."""
+
 import re
 
 

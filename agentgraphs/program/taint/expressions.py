@@ -1,4 +1,4 @@
-"""Following expressions."""
+"""Taint analysis of expressions."""
 
 import ast
 import builtins
@@ -26,10 +26,14 @@ from agentgraphs.program.taint.values import (
 
 
 class Expressions(LibraryCalls):
+    """Works out the abstract value of each kind of expression."""
+
     @abstractmethod
-    def define(self, node: FunctionNode) -> Value: ...
+    def define(self, node: FunctionNode) -> Value:
+        """The value of a `def` or a lambda."""
 
     def value(self, node: ast.expr | None) -> Value:
+        """The abstract value of an expression, whose side effects are applied too."""
         self.step()
         match node:
             case None | ast.Constant():
@@ -37,7 +41,7 @@ class Expressions(LibraryCalls):
             case ast.Name(name):
                 return self._named(name, node.lineno)
             case ast.Attribute(holder, name):
-                if name in MUTATORS:  # Whoever is handed this method can change its object.
+                if name in MUTATORS:  # A method that is passed on could mutate its object unseen.
                     raise CannotFollow
                 return self._attribute(self.value(holder), name)
             case ast.Subscript(holder, index):
@@ -83,10 +87,11 @@ class Expressions(LibraryCalls):
         raise CannotFollow
 
     def test(self, node: ast.expr | None) -> Value:
-        """An expression that decides a branch."""
+        """The value of a branch's test, as a condition."""
         return self.text(self.value(node)).as_condition
 
     def assign(self, target: ast.expr, value: Value) -> None:
+        """Store a value in a variable, an item or an attribute, or unpack it into several."""
         match target:
             case ast.Name(name):
                 self.bind(name, value)
@@ -107,6 +112,7 @@ class Expressions(LibraryCalls):
                 self.store(owner, value)
 
     def combine(self, node: ast.AST, operator: ast.AST, left: Value, right: Value) -> Value:
+        """The result of an arithmetic operator, which may also join lists or format text."""
         both = together([left, right]).computed
         if isinstance(operator, ast.Mod):
             self.look_up(right, left)
@@ -131,7 +137,7 @@ class Expressions(LibraryCalls):
             return self.value(node)
 
     def _until_decided(self, operands: Sequence[ast.expr]) -> Value:
-        """Each operand decides whether the later ones are worked out, as in `a and b`."""
+        """Short-circuit evaluation: each operand is a condition for the later ones."""
         found = self.value(operands[0])
         for operand in operands[1:]:
             with self.region(operand, condition := self.reach(found, fill=False).as_condition):
@@ -237,6 +243,7 @@ class Expressions(LibraryCalls):
 
 
 def constant(node: ast.expr) -> object:
+    """A literal key's value, or `REST` for a key that is computed."""
     return node.value if isinstance(node, ast.Constant) else REST
 
 

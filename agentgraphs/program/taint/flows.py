@@ -1,4 +1,4 @@
-"""The sources of every call in a program, and of the variables that it leaves."""
+"""Running the taint analysis on a turn's programs, and what it finds."""
 
 import ast
 import builtins
@@ -30,11 +30,11 @@ Sources = frozenset[str]
 
 @dataclass
 class Flows:
-    """Tools go by their own names here. What is not listed may come from `everything`."""
+    """The tools that may taint each call and variable. An unlisted call gets `everything`."""
 
     everything: Sources
     calls: dict[Site, dict[str | int, Sources]] = field(default_factory=dict)
-    """For each call, by the name of its argument. Those of `print` go by their places."""
+    """The sources of each call's arguments, by name. Those of `print` are by position."""
     variables: dict[str, Sources] = field(default_factory=dict)
     is_followed: bool = True
 
@@ -45,7 +45,7 @@ class Flows:
 
 
 def trace(sources: Sequence[str], failed: Sequence[bool], functions: Functions) -> Flows:
-    """The flows of the last program. It has the variables of the others, some of which `failed`."""
+    """Analyse the last program, after the earlier ones. `failed` says which ended in an error."""
     trees = [parse(source) for source in sources]
     names = {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
     everything = frozenset(f.tool.name for f in functions.given if f.name in names)
@@ -102,11 +102,11 @@ class _Tracer(Statements):
         shared = union([*options, given.mapping or NOTHING, self.repeated_condition()])
         places: dict[str | int, Value] = dict(enumerate(v | shared for v in given.positional))
         places[OTHERS] = shared | (given.starred or NOTHING)
-        # All that is printed adds up to one text, and so do the choices in it.
+        # Printed values add up to one text, so the conditions that chose them taint it.
         return {place: self.text(value).accumulated for place, value in places.items()}
 
     def _note(self, site: Site, passed: dict[str | int, Value]) -> None:
-        """Calls that share a line cannot be told apart as they run, so they share their sources."""
+        """Record a call's sources. Calls on one line look alike at run time, so they are merged."""
         new = {name: self.text(value).sources for name, value in passed.items()}
         old = self.calls.get(site, new)
         self.calls[site] = {

@@ -22,7 +22,7 @@ _UNFOLLOWED = (
 
 
 class TaintGuard:
-    """For the last of the `programs`. With no untrusted tool, it only knows the sources."""
+    """Applies the taint analysis to the last of the `programs`, if any tool is untrusted."""
 
     def __init__(self, rounds: Sequence[Round], programs: Programs) -> None:
         self._rounds, self._programs = rounds[first_kept(rounds) :], programs
@@ -31,12 +31,12 @@ class TaintGuard:
 
     @cached_property
     def flows(self) -> Flows:
-        """It takes some milliseconds, and so is worked out only for a run that needs it."""
+        """The analysis. It takes some milliseconds, so it is made only if a run needs it."""
         failed = [bool(one["error"]) for one in self._rounds]
         return trace(self._programs.sources, failed, self._programs.functions)
 
     def tainted_arguments(self, request: Request) -> list[str]:
-        """The arguments that keep a call from being made without a person's approval."""
+        """The arguments that may hold untrusted data, and so make this call need approval."""
         tool = self._programs.functions.toolbox.get(request.tool) if self.is_on else None
         if not (tool and tool.runnable) or (tool.read_only and not reaches_open_web(tool)):
             return []
@@ -45,14 +45,14 @@ class TaintGuard:
         return [name for name, tools in sources if self._untrusted(tools) and name not in allowed]
 
     def may_need_approval(self, function: Function, line: int) -> bool:
-        """Whether a call on this line may be stopped, whatever its arguments turn out to be."""
+        """Whether a call on this line may have tainted arguments, whichever it is given."""
         tool = function.tool
         names = [*tool.parameters, *([OTHERS] if tool.schema.get("additionalProperties") else [])]
         any_call = Request(function.kind, tool.name, dict.fromkeys(names), line)
         return bool(self.tainted_arguments(any_call))
 
     def approval_details(self, request: Request) -> dict[str, Any]:
-        """What a person is told of a call, besides its arguments."""
+        """What a person who approves a call is told, besides its arguments."""
         about: dict[str, Any] = {"sources": self.flows.into(request)}
         if stopped := self.tainted_arguments(request):
             description = f"The agent asks to call {request.tool}. {self.reason(request)}"
@@ -60,12 +60,13 @@ class TaintGuard:
         return about
 
     def reason(self, request: Request) -> str:
+        """A sentence that says which untrusted tools may taint which arguments."""
         stopped, sources = self.tainted_arguments(request), self.flows.into(request)
         tools = self._untrusted(tool for name in stopped for tool in sources[name])
         return f"Untrusted data from {', '.join(tools)} may be in: {', '.join(stopped)}."
 
     def redaction_code(self) -> str:
-        """From here on, keep a copy of what is printed, without any value that may be untrusted."""
+        """Code that tells the sandbox's `print` which values are safe to show to the planner."""
         trusted = {
             site.line: {place: not self._untrusted(tools) for place, tools in places.items()}
             for site, places in self.flows.calls.items()
@@ -74,7 +75,7 @@ class TaintGuard:
         return f"_watch_({trusted!r})"
 
     def redacted_output(self, sandbox: Sandbox) -> str:
-        """That copy, and the types of the untrusted variables. The program must have ended."""
+        """After the program ends: its redacted prints, and the types of its tainted variables."""
         names = sorted(n for n, tools in self.flows.variables.items() if self._untrusted(tools))
         look_ups = (
             f"try:\n    _types_[{name!r}] = _kind_({name})\nexcept NameError:\n    pass\n"
@@ -83,7 +84,7 @@ class TaintGuard:
         call = sandbox.start(f"_types_ = {{}}\n{''.join(look_ups)}_call_(0, '', _copy_, _types_)")
         if not isinstance(call, PendingCall):
             return ""
-        # How often a hidden value is printed may itself be computed from untrusted data.
+        # Repeats of a redacted line are shown once, since their count could leak untrusted data.
         runs = groupby(call.args or ())
         printed = "".join(text * (len(list(same)) if whole else 1) for (text, whole), same in runs)
         types = ", ".join(f"{name}: {kind}" for name, kind in call.kwargs.items())

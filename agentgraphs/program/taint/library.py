@@ -1,6 +1,6 @@
-"""What Python's own functions and methods do with their arguments.
+"""How taint flows through Python's own functions and methods.
 
-The commonest are followed item by item. Any other may return, or call, whatever it is given.
+The commonest are modelled exactly. Any other is assumed to return, or call, anything it is given.
 """
 
 import ast
@@ -28,8 +28,10 @@ from agentgraphs.program.taint.values import (
 
 MUTATORS = MUTATING_METHODS | {"symmetric_difference_update", "move_to_end", "truncate"}
 CONSUMERS = {"list", "tuple", "set", "sorted", "min", "max", "sum", "any", "all", "next", "join"}
-"""They are done with a generator when they return."""
+"""The functions that have finished with a generator by the time they return."""
 
+# Importing any other module taints everything. This is not derived from the modules that programs
+# are offered, because a new one must first be checked for hidden state.
 _MODULES = {
     *("re", "json", "datetime", "collections", "decimal", "statistics", "math", "itertools"),
     *("functools", "csv", "io", "operator", "heapq", "calendar", "string", "textwrap", "copy"),
@@ -41,6 +43,7 @@ _UNFOLLOWED = {
     *("dump", "seed", "shuffle", "setstate", "Random", "exc_info", "exception", "modules"),
     *("getcontext", "setcontext", "localcontext", "register_dialect", "__import__"),
 }
+# `_FRESH` functions return a new collection, and `_PLAIN` ones text, a number or a date.
 _FRESH = {"split", "rsplit", "splitlines", "findall", "loads"}
 _PLAIN = {
     *("len", "str", "int", "float", "bool", "repr", "round", "abs", "any", "all", "isinstance"),
@@ -52,7 +55,7 @@ _DEFAULTDICT = Library("collections.defaultdict")
 
 
 def library(name: str) -> Value:
-    """A module or a part of one. A builtin is a part of `builtins`."""
+    """The value of a dotted name such as `builtins.len`. Raises if it cannot be followed."""
     module, last = name.partition(".")[0], name.rpartition(".")[2]
     is_mutator = last in MUTATORS and module != "operator"
     if module not in _MODULES or last in _UNFOLLOWED or is_mutator:
@@ -61,18 +64,22 @@ def library(name: str) -> Value:
 
 
 class LibraryCalls(Memory, ABC):
+    """Follows calls of builtins, of modules' functions and of methods."""
+
     def __init__(self) -> None:
         super().__init__()
         self._called_back: dict[Hashable, Box] = {}
 
     @abstractmethod
-    def call(self, node: ast.AST, function: Value, given: Arguments) -> Value: ...
+    def call(self, node: ast.AST, function: Value, given: Arguments) -> Value:
+        """The result of calling any value."""
 
     def call_library(self, node: ast.AST, function: Library, given: Arguments) -> Value:
+        """The result of calling a builtin or a module's function."""
         name = function.name.removeprefix("builtins.")
         if name == "type" and (given.is_spread or len(given.positional) != 1):
             raise CannotFollow  # It makes a class.
-        if name.endswith(("dataclasses.replace", "copy.replace")):  # Not to be taken for str's.
+        if name.endswith(("dataclasses.replace", "copy.replace")):  # Unlike `str.replace`.
             return self.call_unknown(node, given.all)
         found = None if given.is_spread else self._builtin(node, name, given)
         return found or self._by_name(node, name.rpartition(".")[2], ref(function), given)
@@ -80,7 +87,7 @@ class LibraryCalls(Memory, ABC):
     def call_method(
         self, node: ast.AST, holder: Value, name: str, given: Arguments, key: object
     ) -> Value:
-        """`key` is the first argument, if that is a constant."""
+        """The result of calling a method. `key` is the first argument, if that is a literal."""
         found = NOTHING
         if self.functions_in(ref(*(box for box in holder.each(Box) if box.kind == "opaque"))):
             found = self.call_unknown(node, holder | given.all)  # It may be an attribute.
@@ -95,7 +102,7 @@ class LibraryCalls(Memory, ABC):
         return found | self._by_name(node, name, holder, given)
 
     def call_unknown(self, node: ast.AST, given: Value, place: str = "") -> Value:
-        """It may keep what it is given, and call any function in that with any of it, later too."""
+        """Assume the worst of a call: it keeps its arguments, and calls any function in them."""
         box = self.box((node, place), "opaque", given)
         self.look_up(self.any_part(given), given)
         if functions := self.functions_in(given):
@@ -103,13 +110,13 @@ class LibraryCalls(Memory, ABC):
         return self.any_part(ref(box))
 
     def look_up(self, holder: Value, key: Value) -> None:
-        """A `defaultdict` keeps each key that it is asked for."""
+        """Apply a look-up's side effect: a `defaultdict` stores each key that it is asked for."""
         for box in holder.each(Box):
             if box.kind == "opaque" and _DEFAULTDICT in self.reach(ref(box), fill=False).refs:
                 self.store(ref(box), key)
 
     def _back(self, node: ast.AST, function: Hashable, box: Box) -> Value:
-        if running := self._called_back.get(function):  # That call is followed again, with these.
+        if running := self._called_back.get(function):  # A callback calls itself back.
             self.put(running, REST, ref(box))
             return ref(running)
         self._called_back[function] = box
@@ -119,6 +126,7 @@ class LibraryCalls(Memory, ABC):
         return found
 
     def functions_in(self, value: Value) -> frozenset[Hashable]:
+        """The program's functions and the tools that a value holds, at any depth."""
         return frozenset(r for r in self.reach(value).refs if isinstance(r, Closure | Site))
 
     def _by_name(self, node: ast.AST, name: str, holder: Value, given: Arguments) -> Value:
@@ -203,7 +211,7 @@ class LibraryCalls(Memory, ABC):
         return self.lazy(self.box(node, "list"), columns, row)
 
     def _order(self, node: ast.AST, items: Value, options: dict[str, Value]) -> Value:
-        """The sources that decide an order, besides the items themselves."""
+        """The taint that a sort's `key` and other options add to the order of its items."""
         keys = self.box((node, KEYS), "list", union(options.values()).plain)
         if key := options.get("key"):
             self.repeat(lambda: self.put(keys, REST, self.call(node, key, Arguments((items,)))))

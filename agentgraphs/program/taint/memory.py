@@ -1,4 +1,4 @@
-"""The variables and objects of a program, as every path through it may leave them."""
+"""The analysis's state: the variables, objects and conditions, merged over all paths."""
 
 import ast
 from collections.abc import Callable, Hashable, Iterator
@@ -22,13 +22,14 @@ from agentgraphs.program.taint.values import (
 )
 
 MAX_STEPS = 200_000
-"""For one program. An ordinary one takes a few thousand."""
+"""The analysis gives up on a program after this many steps. Most take a few thousand."""
 
 Variables = dict[tuple[Scope, str], Value]
-"""It is empty where no path leads, as after a `return`."""
+"""The value of each variable. It is empty in unreachable code, as after a `return`."""
 
 
 def merge(into: Variables, other: Variables) -> Variables:
+    """Join two paths: each variable in `into` may now also have its value from `other`."""
     for key, value in other.items():
         into[key] = into.get(key, NOTHING) | value
     return into
@@ -36,28 +37,30 @@ def merge(into: Variables, other: Variables) -> Variables:
 
 @dataclass
 class Attempt:
-    """Code that may stop at any point."""
+    """Code that an exception may stop at any point, such as the body of a `try`."""
 
     variables: Variables
-    """Every value that each has had meanwhile."""
+    """Every value that each variable has had in that code."""
     error: Value = NOTHING
-    """An error may quote whatever the code has touched."""
+    """The exception's taint. Its message may quote any value that the code has used."""
 
 
 @dataclass
 class Region:
-    """A branch, a loop or a function, with what decides which parts of it run."""
+    """A branch, loop or function body, with the conditions that decide which parts run."""
 
     place: Hashable
     outer: frozenset[Hashable]
-    """The places of the conditions around it."""
+    """The places of the enclosing conditions. A place is a hashable position in the program."""
     catches: bool = False
-    """Whether it is a `try`, in which any value may decide by causing an error."""
+    """Whether this is a `try`, where any value can pick the branch by causing an error."""
     conditions: dict[Hashable, Value] = field(default_factory=dict)
     bound: set[tuple[Scope, str]] = field(default_factory=set)
 
 
 class Memory(Heap):
+    """Tracks variables and the enclosing conditions as the analysis walks the program."""
+
     def __init__(self) -> None:
         super().__init__()
         self.scope = Scope()
@@ -71,14 +74,17 @@ class Memory(Heap):
         self._scopes: dict[Hashable, Scope] = {}
 
     def step(self) -> None:
+        """Count a step, and give up after `MAX_STEPS`."""
         self.steps += 1
         if self.steps > MAX_STEPS:
             raise CannotFollow
 
     def load(self, name: str) -> Value:
+        """Read a variable."""
         return self.touch(self.variables.get((self.scope.owner(name), name), NOTHING))
 
     def bind(self, name: str, value: Value, scope: Scope | None = None) -> None:
+        """Assign a variable."""
         owner = (scope or self.scope).owner(name)
         if name in owner.captured:  # A closure from an earlier call still has the old value.
             value |= self.variables.get((owner, name), NOTHING)
@@ -92,6 +98,7 @@ class Memory(Heap):
             region.bound.add(variable)
 
     def touch(self, value: Value) -> Value:
+        """Note that a value is used, since an exception may then quote it or depend on it."""
         if self._attempts:
             touched = self.reach(value, fill=False).plain
             for attempt in self._attempts:
@@ -102,22 +109,25 @@ class Memory(Heap):
         return value
 
     def box(self, place: Hashable, kind: Kind, holding: Value = NOTHING) -> Box:
+        """The box for the objects made at this place, with `holding` added to its contents."""
         key = place, kind, self.scope
         box = self._boxes.get(key) or self._boxes.setdefault(key, Box(kind, self.places()))
         self.put(box, REST, holding)
         return box
 
     def new(self, place: Hashable, kind: Kind, holding: Value = NOTHING) -> Value:
+        """A value that refers to that box."""
         return ref(self.box(place, kind, holding))
 
     def new_sequence(self, place: Hashable, kind: Kind, *items: Value) -> Value:
+        """A list or tuple whose items are tracked by position."""
         box = self.box(place, kind)
         for index, item in enumerate(items):
             self.put(box, index, item)
         return ref(box)
 
     def lazy(self, box: Box, inputs: Hashable, make: Callable[[], Value]) -> Value:
-        """An object whose items are made now, or when it is read, or never."""
+        """An iterator. `make` gives its items, and is followed again each time that it is read."""
         scope = self.scope
 
         def fill() -> None:
@@ -129,7 +139,7 @@ class Memory(Heap):
         return ref(box)
 
     def store(self, holder: Value, value: Value, key: Value = NOTHING, part: object = REST) -> None:
-        """Change an object. The loops and branches that build one can spell out their data."""
+        """Mutate an object. The conditions around the change taint it: they can encode data."""
         for box in holder.each(Box):
             condition = self.condition(since=box.conditions) | holder.as_condition
             if box.kind != "tuple":
@@ -138,7 +148,7 @@ class Memory(Heap):
                 self.put(box, KEYS, key | condition)
 
     def repeat(self, iteration: Callable[[], object]) -> None:
-        """Follow code that runs any number of times, or not at all."""
+        """Follow code that may run any number of times, until its effects reach a fixed point."""
         self._repeats.append(self.places())
         while True:
             self.step()
@@ -151,12 +161,14 @@ class Memory(Heap):
 
     @contextmanager
     def maybe(self) -> Iterator[None]:
+        """Follow code that may or may not run."""
         before = dict(self.variables)
         yield
         merge(self.variables, before)
 
     @contextmanager
     def attempt(self) -> Iterator[Attempt]:
+        """Follow code that an exception may stop at any point."""
         self._attempts.append(Attempt(dict(self.variables)))
         yield self._attempts[-1]
         self._attempts.pop()
@@ -165,7 +177,7 @@ class Memory(Heap):
     def region(
         self, place: Hashable, condition: Value = NOTHING, *, catches: bool = False
     ) -> Iterator[Region]:
-        """Code that runs under a condition. After it, the variables that it set count as chosen."""
+        """Follow code under a condition. The variables that it sets are chosen by that."""
         region = Region((place, self.scope), self.places(), catches)
         region.conditions[region.place] = condition
         self._regions.append(region)
@@ -176,14 +188,15 @@ class Memory(Heap):
             self._set(variable, self.variables[variable].chosen_by(chooser))
 
     def leave(self, region: Region, jump: ast.AST) -> None:
-        """Whatever decides a jump also decides whether the rest of the region runs."""
+        """Note a jump out of a region. Its conditions also decide whether the rest runs."""
         region.conditions[jump, self.scope] = self.condition(since=region.outer).as_condition
 
     def places(self) -> frozenset[Hashable]:
+        """The places of all the conditions around this point."""
         return frozenset(place for region in self._regions for place in region.conditions)
 
     def condition(self, since: frozenset[Hashable]) -> Value:
-        """What decides whether and how often this point is reached, apart from these places."""
+        """The conditions that decide whether this point is reached, except those in `since`."""
         conditions = (pair for region in self._regions for pair in region.conditions.items())
         return union(condition for place, condition in conditions if place not in since)
 
@@ -192,12 +205,13 @@ class Memory(Heap):
         return self.condition(since=self._repeats[0]) if self._repeats else NOTHING
 
     def scope_of(self, node: FunctionNode | Comprehension, outer: Scope, *call: ast.AST) -> Scope:
-        """Each chain of calls has its own, so a helper's result depends on that call's data."""
+        """A scope for this chain of calls, so that one call's taint does not reach another's."""
         key = node, outer, (*self.scope.calls, *call)
         return self._scopes.get(key) or self._scopes.setdefault(key, Scope(*key))
 
     @contextmanager
     def inside(self, scope: Scope) -> Iterator[None]:
+        """Follow code in another scope."""
         before, self.scope = self.scope, scope
         yield
         self.scope = before

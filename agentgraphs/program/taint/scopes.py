@@ -1,4 +1,4 @@
-"""Which variable a name stands for."""
+"""Python's scoping rules: which variable a name refers to."""
 
 import ast
 from collections.abc import Iterator
@@ -12,13 +12,14 @@ FunctionNode = ast.FunctionDef | ast.Lambda
 
 @dataclass(eq=False)
 class Scope:
-    """The module, or a function or comprehension as one chain of calls comes to it."""
+    """The scope of the module, or of a function or comprehension in one chain of calls."""
 
     node: FunctionNode | Comprehension | None = None
     outer: "Scope | None" = None
     calls: tuple[ast.AST, ...] = ()
 
     def owner(self, name: str) -> "Scope":
+        """The scope that holds the variable which this name refers to here."""
         if not self.outer or name in self._own:
             return self
         if name in self._declared(ast.Global):
@@ -27,11 +28,12 @@ class Scope:
 
     @property
     def module(self) -> "Scope":
+        """The outermost scope."""
         return self.outer.module if self.outer else self
 
     @cached_property
     def captured(self) -> set[str]:
-        """The names that code inside it may use later, when the scope has been entered again."""
+        """The names that closures and generators in this scope may read later."""
         later = FunctionNode | ast.GeneratorExp
         inner = [n for n in ast.walk(self.node) if isinstance(n, later)] if self.node else []
         return {
@@ -59,6 +61,8 @@ class Scope:
 
 @dataclass(frozen=True)
 class Closure:
+    """A function of the program, with the scope in which it was defined."""
+
     node: FunctionNode
     scope: Scope
 

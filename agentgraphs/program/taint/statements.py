@@ -1,4 +1,4 @@
-"""Following statements down every path, and into the program's own functions."""
+"""Taint analysis of statements, down every path and into the program's own functions."""
 
 import ast
 from abc import abstractmethod
@@ -27,7 +27,7 @@ from agentgraphs.program.taint.values import (
 
 @dataclass
 class _Exits:
-    """The variables at each jump out of a loop, or out of a `function`."""
+    """The variables at the jumps out of one loop or function, and what the function returns."""
 
     region: Region
     iteration: Region
@@ -39,18 +39,23 @@ class _Exits:
 
 
 class Statements(Expressions):
+    """Follows statements, and calls of the program's own functions."""
+
     def __init__(self) -> None:
         super().__init__()
         self._exits: list[_Exits] = []
 
     @abstractmethod
-    def call_site(self, node: ast.AST, site: Site, given: Arguments) -> Value: ...
+    def call_site(self, node: ast.AST, site: Site, given: Arguments) -> Value:
+        """The result of calling a tool or `print`."""
 
     def block(self, body: Sequence[ast.stmt]) -> None:
+        """Follow a list of statements."""
         for statement in body:
             self._statement(statement)
 
     def define(self, node: FunctionNode) -> Value:
+        """The value of a `def` or a lambda. Its defaults are evaluated now, as in Python."""
         defaults = self.box(node, "dict")
         positional = [*node.args.posonlyargs, *node.args.args]
         pairs = [
@@ -62,6 +67,7 @@ class Statements(Expressions):
         return ref(Closure(node, self.scope))
 
     def call(self, node: ast.AST, function: Value, given: Arguments) -> Value:
+        """The result of calling a value, merged over every function that it may be."""
         found, before, after = NOTHING, self.variables, Variables()
         with self.region(node, function.as_condition):
             for target in function.refs:
@@ -76,7 +82,7 @@ class Statements(Expressions):
                 merge(after, self.variables)
             self.variables = after if function.refs else before
         found = found.chosen_by(function.plain)
-        if function.each(Box) or not function.refs:  # As a method that was passed on, or a class.
+        if function.each(Box) or not function.refs:  # Such as a bound method or a class.
             found |= self.call_unknown(node, given.all | ref(*function.each(Box)))
         return found
 
@@ -249,7 +255,7 @@ class Statements(Expressions):
         merge(self.variables, ended)
 
     def _class(self, node: ast.ClassDef) -> None:
-        """Only a record. Python calls methods such as `__str__` where the source shows no call."""
+        """Follow a class with no methods. Python can call one, such as `__str__`, invisibly."""
         parts = [*node.bases, *node.decorator_list]
         for member in node.body:
             if not isinstance(member, ast.Assign | ast.AnnAssign | ast.Expr | ast.Pass):

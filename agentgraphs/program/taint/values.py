@@ -1,8 +1,8 @@
-"""What is known of a value before the program runs: its sources, and the objects that it may be.
+"""Abstract values: the tools that may taint a value, and the objects that it may refer to.
 
-A tool's result that only decides a branch is not a source of the value that the branch picks,
-since one choice says little. But many choices can spell out any text. So a value remembers who
-chose it, and they become its sources once it is put together from more than one choice.
+A result that only decides a branch does not taint the value that the branch picks, since one choice
+leaks little. But many choices can spell out any text. So a value remembers the tools that chose it,
+and they become its sources once it is put together from more than one choice.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -15,7 +15,7 @@ Kind = Literal["list", "tuple", "dict", "opaque"]
 """A set counts as a list. Any part of an opaque object may be anything that it holds."""
 
 REST, KEYS = None, ...
-"""The parts of a box besides those with a known key or place."""
+"""Two parts of a box: the items whose key or position is unknown, and a dict's keys."""
 
 
 class CannotFollow(Exception):
@@ -28,12 +28,12 @@ class Choice:
 
     tool: str
     is_computed: bool = False
-    """Whether this is no longer the chosen value itself, as `n + 1` is not."""
+    """Whether the value was computed from the chosen one, as `n + 1` is from `n`."""
 
 
 @dataclass(frozen=True)
 class Value:
-    """`sources` hold for all that is read from it. Text, numbers and dates have no `refs`."""
+    """The `sources` taint all that is read from a value. Text, numbers and dates have no `refs`."""
 
     sources: frozenset[str] = frozenset()
     refs: frozenset[Hashable] = frozenset()
@@ -47,31 +47,33 @@ class Value:
 
     @property
     def plain(self) -> "Value":
+        """The value's own taint, without the objects that it refers to."""
         return Value(self.sources, choices=self.choices)
 
     @property
     def as_condition(self) -> "Value":
-        """What a value takes from this one when this one only chooses it."""
+        """The taint that this value passes on when it only decides a branch."""
         return Value(choices=frozenset(map(Choice, self.accumulated.sources)))
 
     @property
     def computed(self) -> "Value":
-        """Something that is worked out from this value."""
+        """The taint of a value that is computed from this one."""
         return replace(self, choices=frozenset(Choice(one.tool, True) for one in self.choices))
 
     @property
     def accumulated(self) -> "Value":
-        """The value as it is when it holds many choices, so that the choosers are its sources."""
+        """This value with its choices turned into sources, for when it may hold many choices."""
         return Value(self.sources | {choice.tool for choice in self.choices}, self.refs)
 
     def chosen_by(self, condition: "Value") -> "Value":
-        """A value that builds on one choice and is chosen again accumulates, as a counter does."""
+        """This value under a condition. If it builds on an earlier choice, that now taints it."""
         if not (condition.sources or condition.choices):
             return self
         built_on = frozenset(choice.tool for choice in self.choices if choice.is_computed)
         return self | condition | Value(built_on)
 
     def each(self, kind: type[T]) -> list[T]:
+        """The `refs` of one class."""
         return [ref for ref in self.refs if isinstance(ref, kind)]
 
 
@@ -79,10 +81,12 @@ NOTHING = Value()
 
 
 def ref(*targets: Hashable) -> Value:
+    """An untainted value that refers to these objects, functions or modules."""
     return Value(refs=frozenset(targets))
 
 
 def union(values: Iterable[Value]) -> Value:
+    """A value that may be any one of these."""
     whole = NOTHING
     for value in values:
         whole |= value
@@ -90,21 +94,21 @@ def union(values: Iterable[Value]) -> Value:
 
 
 def together(operands: Sequence[Value]) -> Value:
-    """The operands of one operation. Unlike a `union` of alternatives, their choices add up."""
+    """A value made from all of these operands. Unlike in a `union`, their choices add up."""
     whole = union(operands)
     return whole.accumulated if sum(bool(one.choices) for one in operands) > 1 else whole
 
 
 @dataclass(eq=False)
 class Box:
-    """All the objects that one place in the program makes. It never forgets what was put in it."""
+    """An abstract object: all the objects made at one place. Its contents only ever grow."""
 
     kind: Kind
     conditions: frozenset[Hashable]
-    """The places of the branches and loops that it was made in."""
+    """The places of the branches and loops in which the objects are made."""
     parts: dict[Any, Value] = field(default_factory=dict)
     fillers: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
-    """For a lazy object: what runs whenever it is read."""
+    """For an iterator, the code to follow again whenever it is read."""
     is_filling: bool = False
 
 
@@ -125,36 +129,43 @@ class Site:
 
 @dataclass(frozen=True)
 class Arguments:
+    """The abstract values of one call's arguments."""
+
     positional: tuple[Value, ...] = ()
     named: tuple[tuple[str, Value], ...] = ()
     starred: Value | None = None
-    """What may be at any later place."""
+    """The value of any positional argument from the first `*` on."""
     mapping: Value | None = None
-    """What follows `**`."""
+    """The dicts that are unpacked with `**`."""
 
     @property
     def all(self) -> Value:
+        """All the arguments as one value."""
         spread = [(self.starred or NOTHING).accumulated, self.mapping or NOTHING]
         return together([*self.positional, *(value for _, value in self.named), *spread])
 
     @property
     def is_spread(self) -> bool:
+        """Whether the call unpacks arguments with `*` or `**`."""
         return self.starred is not None or self.mapping is not None
 
 
 class Heap:
+    """Reads and writes the contents of boxes."""
+
     def __init__(self) -> None:
         self.version = 0
-        """It grows with every change, so a loop is followed until it stands still."""
+        """Counts the changes to boxes, so that a loop's fixed point can be detected."""
 
     def put(self, box: Box, part: Any, value: Value) -> None:
+        """Add a value to one part of a box."""
         old = box.parts.get(part, NOTHING)
         if (new := old | value) != old:
             box.parts[part] = new
             self.version += 1
 
     def reach(self, value: Value, *, fill: bool = True) -> Value:
-        """The value, with all that it holds at any depth."""
+        """The value merged with all that it holds, at any depth."""
         found, refs, boxes = [value.plain], set(value.refs), value.each(Box)
         for box in boxes:
             if fill:
@@ -167,16 +178,16 @@ class Heap:
         return together(found) | ref(*refs)
 
     def text(self, value: Value) -> Value:
-        """Something plain that is computed from the whole value."""
+        """A text or number that is computed from the whole value, as `str(value)` is."""
         return self.reach(value).plain
 
     def any_part(self, value: Value) -> Value:
-        """The value itself, or anything in it. A function in it is called through its box."""
+        """The value itself, or anything in it. Functions stay inside their boxes."""
         whole = self.reach(value)
         return whole.plain | ref(*whole.each(Box))
 
     def item(self, holder: Value, key: object = REST) -> Value:
-        """`holder[key]`, where the key is a constant or else not known."""
+        """The value of `holder[key]`. The key is a literal, or `REST` if it is not known."""
         found = holder.plain | ref(*holder.each(Library))
         for box in holder.each(Box):
             self._fill(box)
@@ -189,7 +200,7 @@ class Heap:
         return found
 
     def items(self, holder: Value, place: int | None = None) -> Value:
-        """What a loop over it gives: at one place, or at any."""
+        """The item that iterating over `holder` gives at one position, or at any."""
         found = holder.plain
         for box in holder.each(Box):
             is_dict = box.kind == "dict"
@@ -205,5 +216,5 @@ class Heap:
 
 
 def has_part(box: Box, key: object) -> bool:
-    """Whether a constant key names a part of its own. A list's items move, so they are one part."""
+    """Whether a literal key is tracked apart. A list's items can move, so they share one part."""
     return (box.kind, type(key)) in (("dict", str), ("tuple", int))

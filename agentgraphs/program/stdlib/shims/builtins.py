@@ -1,4 +1,4 @@
-"""Built-in functions, operators and methods."""
+"""Corrections to Monty's built-in functions, operators and methods."""
 
 import re
 from decimal import Decimal
@@ -6,10 +6,11 @@ from typing import Any
 
 _NOT_ONLY_TEXT = r"None|True|False|-?[0-9][-0-9.:+e ]*|(b'|\(|frozenset\().*"
 _arguments: dict[str, tuple[Any, ...]] = {}
-"""The values that the program has made exceptions of, by the text that stands for them."""
+"""The `args` of the exceptions that the program has made, by their messages."""
 
 
 def to_int(value: Any = 0, base: int | None = None) -> int:
+    """`int`, also for digits outside ASCII."""
     try:
         return int(value) if base is None else int(value, base)
     except ValueError:
@@ -17,6 +18,7 @@ def to_int(value: Any = 0, base: int | None = None) -> int:
 
 
 def to_float(value: Any = 0) -> float:
+    """`float`, also for digits outside ASCII."""
     try:
         return float(value)
     except ValueError:
@@ -24,7 +26,7 @@ def to_float(value: Any = 0) -> float:
 
 
 def _in_ascii(value: Any) -> Any:
-    """Monty's `int` and `float` read only the ASCII digits."""
+    """Replace other scripts' digits with ASCII ones, which are all that Monty reads."""
     if not isinstance(value, str) or value.isascii():
         return value
     return "".join([str(Decimal(one)) if one.isdecimal() else one for one in value])
@@ -53,7 +55,7 @@ def arguments(error: Any, is_only_shown: bool) -> Any:
 
 
 def fold(apply: Any, holder: Any, *others: Any) -> Any:
-    """Monty's `union`, `intersection` and `difference` take exactly one other set."""
+    """Apply `union`, `intersection` or `difference` set by set. Monty's take exactly one."""
     result = holder.copy()
     for other in others:
         result = apply(result, other)
@@ -61,14 +63,14 @@ def fold(apply: Any, holder: Any, *others: Any) -> Any:
 
 
 def plain_tuples(value: Any) -> Any:
-    """Monty's `json` does not take a named tuple for a tuple."""
+    """Turn tuples into lists, since Monty's `json` cannot write a named tuple."""
     if isinstance(value, dict):
         return {key: plain_tuples(inner) for key, inner in value.items()}
     return [plain_tuples(inner) for inner in value] if isinstance(value, list | tuple) else value
 
 
 def look_up(function: Any, methods: list[str], holder: Any, name: str, *default: Any) -> Any:
-    """Monty's `hasattr` and `getattr` do not see the methods of built-in types."""
+    """`hasattr` or `getattr`. It raises for a built-in type's method, which Monty would miss."""
     if name in methods and not hasattr(holder, name) and not hasattr(holder, "__class__"):
         raise NotImplementedError(f"{name} cannot be looked up by name here. Use isinstance.")
     return function(holder, name, *default)
@@ -78,20 +80,24 @@ def look_up(function: Any, methods: list[str], holder: Any, name: str, *default:
 
 
 def length(value: Any) -> Any:
+    """`len`, which honours `__len__`."""
     return value.__len__() if hasattr(value, "__len__") else len(value)
 
 
 def truth(value: Any = False) -> Any:
+    """`bool`, which honours `__bool__` and `__len__`."""
     if hasattr(value, "__bool__"):
         return value.__bool__()
     return bool(value.__len__() if hasattr(value, "__len__") else value)
 
 
 def any_true(items: Any) -> bool:
+    """`any`, by `truth`."""
     return any(map(truth, items))
 
 
 def all_true(items: Any) -> bool:
+    """`all`, by `truth`."""
     return all(map(truth, items))
 
 

@@ -1,4 +1,4 @@
-"""Calls into the `datetime` module. A `holder` is the object whose method the program called."""
+"""Corrections to Monty's `datetime`. A `holder` is the object whose method was called."""
 
 import re
 from collections import namedtuple
@@ -23,20 +23,23 @@ IsoCalendarDate = namedtuple("IsoCalendarDate", "year week weekday")
 
 
 def now(holder: Any, tz: Any = None) -> Any:
+    """`datetime.now`, moved on by the time that the program has slept."""
     return holder.fromtimestamp(clock.time(), tz) if clock.slept else holder.now(tz)
 
 
 def today(holder: Any) -> Any:
+    """`date.today` or `datetime.today`, by the same clock as `now`."""
     moment = now(datetime)
     return moment.date() if holder is date else moment
 
 
 def isocalendar(holder: Any) -> Any:
+    """`date.isocalendar`, as a named tuple."""
     return IsoCalendarDate(*[int(number) for number in holder.strftime("%G %V %u").split()])
 
 
 def duration(*args: Any, **amounts: Any) -> timedelta:
-    """Monty's `timedelta` takes only whole numbers."""
+    """`timedelta`, also for floats. Monty's takes only whole numbers."""
     try:
         return timedelta(*args, **amounts)
     except TypeError:
@@ -51,7 +54,7 @@ def duration(*args: Any, **amounts: Any) -> timedelta:
 
 
 def multiply(left: Any, right: Any) -> Any:
-    """Monty cannot multiply or divide a `timedelta` by a float."""
+    """`*`, also for a `timedelta` and a float, which Monty cannot multiply."""
     if type(left) is timedelta and type(right) is float:
         above, below = right.as_integer_ratio()
         return _divided(left // timedelta(microseconds=1) * above, below)
@@ -61,6 +64,7 @@ def multiply(left: Any, right: Any) -> Any:
 
 
 def divide(left: Any, right: Any) -> Any:
+    """`/`, also for a `timedelta` and a float, which Monty cannot divide."""
     if type(left) is timedelta and type(right) is float:
         above, below = right.as_integer_ratio()
         return _divided(left // timedelta(microseconds=1) * below, above)
@@ -75,7 +79,7 @@ def _divided(microseconds: int, divisor: int) -> timedelta:
 
 
 def fromisoformat(holder: Any, text: Any) -> Any:
-    """Monty reads any number as a timestamp, and lacks forms such as `+00` and `20240305`."""
+    """CPython's `fromisoformat`. Monty's reads any number as a timestamp, and lacks some forms."""
     if not isinstance(text, str):
         return holder.fromisoformat(text)
     if holder is time:

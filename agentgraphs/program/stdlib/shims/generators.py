@@ -8,7 +8,8 @@ from typing import Any
 def gathered(items: list[Any], variables: list[Any], error: Exception | None = None) -> Any:
     """An iterator over what a generator function yielded before its end, or before its `error`.
 
-    Each of `variables` reads one that the function used. If one changes, the items may be wrong.
+    `variables` has a getter for each outer variable that the function read. If one changes, a lazy
+    generator would have given other items, so the iterator raises.
     """
     return chain(_Gathered(items, variables, error))
 
@@ -44,7 +45,7 @@ def _state_of(read: Any) -> Any:
 
 
 def without_stop(function: Any) -> Any:
-    """A failed `next` inside a generator is an error. In Monty it would just end the generator."""
+    """Make a failed `next` inside a generator an error. In Monty it would end the generator."""
 
     def call(item: Any) -> Any:
         try:

@@ -33,6 +33,8 @@ _ordinary = _ASCII - set(_SEPARATORS)
 
 
 class Pattern:
+    """A compiled pattern with the methods of `re.Pattern`, which matches as CPython's does."""
+
     def __init__(self, pattern: Any, flags: int) -> None:
         self._usual = _re.compile(pattern, flags)
         self._source = pattern
@@ -77,7 +79,7 @@ class Pattern:
         return self._cut(string, maxsplit, lambda found: found.groups())
 
     def sub(self, repl: Any, string: str, count: int = 0) -> Any:
-        """Monty's own takes no function, and misreads a template such as `\\1kg`."""
+        """Replace matches. Monty's own takes no function, and misreads the template `\\1kg`."""
         is_text = isinstance(repl, str)
         if is_text and "\\" not in repl and "$" not in repl and not self._can_be_empty():
             return self._for(string).sub(repl, string, count)
@@ -94,7 +96,7 @@ class Pattern:
         return [*parts, text[end:]]
 
     def _matches(self, text: str) -> Any:
-        """Monty leaves out an empty match that comes straight after another match."""
+        """All the matches, with the empty ones straight after another, which Monty leaves out."""
         engine = self._for(text)
         found = list(engine.finditer(text))
         if not self._can_be_empty():
@@ -109,7 +111,7 @@ class Pattern:
         return found
 
     def _require_none_longer(self, source: str, text: str, places: list[int]) -> None:
-        """After an empty match, CPython tries for a longer one at the same place. Monty cannot."""
+        """Raise if CPython would follow an empty match with a longer one there. Monty cannot."""
         for place in places:
             before = min(place, 20)  # This much is kept for a lookbehind to see.
             longer = f"(?s:.{{{before}}})(?:{source})(?<!\\A(?s:.{{{before}}}))"

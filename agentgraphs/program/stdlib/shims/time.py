@@ -1,6 +1,7 @@
 """The `time` module, with a clock that moves on by the time that the program has slept.
 
-Monty's own clock is frozen so that a replay agrees. A replay sleeps the same, so it still does.
+Monty's own clock is frozen, so that a replay sees the same times. A replay also makes the same
+sleeps, so this clock keeps that guarantee.
 """
 
 # mypy: disable-error-code="no-redef"
@@ -55,7 +56,7 @@ def strptime(text: str, form: str = "%a %b %d %H:%M:%S %Y") -> Any:
 
 
 def parse(holder: Any, text: Any, form: str) -> Any:
-    """Monty finds the fields by looser rules, so that `%Y` takes "26". Here it only reads them."""
+    """`strptime` by CPython's rules. Monty's are looser: its `%Y` accepts "26"."""
     fields, separated = _fields_of(form)
     if not (fields and isinstance(text, str)):
         return holder.strptime(text, form)
