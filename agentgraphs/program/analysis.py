@@ -57,11 +57,12 @@ class Facts:
     def attributes(self) -> set[str]:
         """The program's `members`, and the attribute names in its strings, as for `hasattr`."""
         names = set(self.members)
+        texts = " ".join(str(node.value) for node in self._nodes if isinstance(node, ast.Constant))
         for node in self._nodes:
             match node:
                 case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in _NAMING:
-                    names.update(re.findall(r"\w+", ast.unparse(node)))
-                    names.update(self._words if name in ("namedtuple", "setattr") else ())
+                    computed = texts if name in ("namedtuple", "setattr") else ""
+                    names.update(re.findall(r"\w+", f"{ast.unparse(node)} {computed}"))
         return names
 
     @cached_property
@@ -80,11 +81,6 @@ class Facts:
         attributes = (node.attr for node in self._nodes if isinstance(node, ast.Attribute))
         makers = {"collections.namedtuple", "namedtuple", "isocalendar"}
         return not makers.isdisjoint([*self.imports.values(), *attributes])
-
-    @cached_property
-    def _words(self) -> list[str]:
-        texts = (str(node.value) for node in self._nodes if isinstance(node, ast.Constant))
-        return re.findall(r"\w+", " ".join(texts))
 
     @cached_property
     def shared(self) -> set[str]:

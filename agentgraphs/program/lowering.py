@@ -53,8 +53,7 @@ class _Missing(Rewriter):
                     return statements("holder[part] = []", holder=holder, part=part)
                 case ast.Subscript(holder, key) if not isinstance(key, ast.Slice):
                     return statements("holder.pop(key)", holder=holder, key=key)
-                # Monty has no `del`, but it unbinds an `except` clause's variable.
-                case ast.Name(name):
+                case ast.Name(name):  # Monty has no `del`, but it unbinds an `except` variable.
                     unbind = f"try: raise Exception\nexcept Exception as {name}: pass"
                     return statements(f"{name}\n{unbind}")
             raise refusal(node, "Only a variable, an item or a plain slice can be deleted.")

@@ -3,10 +3,11 @@
 import functools
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from agentgraphs.program.templates import with_own_builtins
 from agentgraphs.program.workers import Interpreter
@@ -84,7 +85,7 @@ class _Printed:
         return text[: self._limit] + notice
 
 
-class Sandbox:
+class Sandbox(AbstractContextManager["Sandbox"]):
     """One interpreter, whose variables last from one piece of code to the next. Methods block."""
 
     def __init__(self, world: World, **options: Any) -> None:
@@ -96,9 +97,6 @@ class Sandbox:
         options["assert_message_annotations"] = False  # They would alter an assertion's message.
         options |= {"limits": limits | {"max_suspensions": 2**31 - 1}, "os_policy": policy}
         self._interpreter = Interpreter(options, self._printed.add)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -147,8 +145,7 @@ class Sandbox:
         interpreter = self._interpreter
         try:
             with interpreter.awake() as session:
-                # Monty restarts its time limit at every call out, even a refused one, so we keep
-                # ours.
+                # We keep our own deadline, since Monty resets its own even at a refused call.
                 self._deadline = until or time.monotonic() + self._world.seconds
                 try:
                     snapshot = go(session)

@@ -6,7 +6,8 @@ each result. Where the host has none yet, the session stops, and goes on when it
 
 import builtins
 from collections.abc import Callable
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any
 
 from agentgraphs.core.state import Outcome
 from agentgraphs.core.stored import stored_exception
@@ -27,7 +28,7 @@ _IN_SANDBOX = (
 )
 
 
-class Session:
+class Session(AbstractContextManager["Session"]):
     """Programs that run one after another and share their variables. Its methods block."""
 
     def __init__(self, programs: Programs, world: World) -> None:
@@ -42,9 +43,6 @@ class Session:
         """Whether the program was stopped before a held write."""
         self.programs, self._functions = programs, programs.functions
         self._lines: dict[int, int] = {}
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.sandbox.close()

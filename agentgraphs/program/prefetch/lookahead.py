@@ -26,7 +26,7 @@ from agentgraphs.program.session import reply_to
 from agentgraphs.program.templates import parse
 
 MAX_SECONDS = 0.25
-"""How long a look may go on without finding a call. It keeps long computations from rerunning."""
+"""A look ends after this long with no call, or a chain of reads would run to its end every time."""
 _GATE_SECONDS = 2.0  # How long an approval may be delayed to find more calls to ask about.
 
 CallKey = tuple[int, str, int]

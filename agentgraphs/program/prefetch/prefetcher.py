@@ -26,9 +26,7 @@ from agentgraphs.program.sandbox import World
 
 MAX_AHEAD = 1_000
 _CHUNK = 16
-_FRUITLESS_SHARE = 0.2  # The most of the time that may go to looks that find no new read.
-
-
+_FRUITLESS_SHARE = 0.2  # At most this share of the time goes to looks that find no new read.
 # A tool raises these to refuse its arguments, so a retry would fail in the same way.
 _REFUSALS = ("KeyError", "IndexError", "LookupError", "PermissionError", "ValueError")
 

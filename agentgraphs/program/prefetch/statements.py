@@ -56,8 +56,7 @@ class Statements(Expressions):
                 return self._try(node)
             case ast.If() | ast.For() | ast.While():
                 careful = self._control(node)
-                # Code that calls no tool runs as written if its inputs are known, which is far
-                # faster.
+                # For speed, code that calls no tool runs as written once its inputs are known.
                 return self._if_known(node, careful) if self.facts.is_pure(node) else careful
             case ast.Match(subject, cases):
                 guards = [case.guard for case in cases if case.guard]
@@ -128,7 +127,7 @@ class Statements(Expressions):
         doubtful = ast.Try(node.body, goes_on, node.orelse, [])
         doubt = self._skip(doubtful) if goes_on else []
         misses = f"_misses{node.lineno}_"
-        # They are marked unknown in a `finally`, which a `return` or `break` cannot bypass.
+        # The effects are marked unknown in a `finally`, which no `return` or `break` can bypass.
         template = f"try:\n body\nfinally:\n if _UNKNOWN_.misses > {misses}:\n  doubt"
         body = statements(template, body=self.block(node.body), doubt=doubt)
         tried = ast.Try(body, handlers, self.block(node.orelse), self.block(node.finalbody))

@@ -63,7 +63,7 @@ def recipe_files(folder: Path) -> Iterator[Path]:
 
 def _fault(recipe: Recipe, functions: Functions) -> str | None:
     try:
-        # Types are checked at use.
+        # The type check is left until the recipe is run.
         check_program(Programs([recipe.source], functions), types=False)
     except PlanError as error:
         return str(error).partition("\n")[0]

@@ -7,22 +7,11 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 from agentgraphs.program.analysis import Comprehension, has_starred
+from agentgraphs.program.taint.calls import Arguments, Library, Site
+from agentgraphs.program.taint.heap import KEYS, REST, Box
 from agentgraphs.program.taint.library import CONSUMERS, MUTATORS, LibraryCalls, library
 from agentgraphs.program.taint.scopes import FunctionNode
-from agentgraphs.program.taint.values import (
-    KEYS,
-    NOTHING,
-    REST,
-    Arguments,
-    Box,
-    CannotFollow,
-    Library,
-    Site,
-    Value,
-    ref,
-    together,
-    union,
-)
+from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, together, union
 
 
 class Expressions(LibraryCalls):

@@ -7,17 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agentgraphs.program.functions import Functions, Request
+from agentgraphs.program.taint.calls import Arguments, Library, Site
 from agentgraphs.program.taint.statements import Statements
-from agentgraphs.program.taint.values import (
-    NOTHING,
-    Arguments,
-    CannotFollow,
-    Library,
-    Site,
-    Value,
-    ref,
-    union,
-)
+from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, union
 from agentgraphs.program.templates import parse
 
 OTHERS = "*"

@@ -9,22 +9,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 
 from agentgraphs.program.analysis import MUTATING_METHODS
+from agentgraphs.program.taint.calls import Arguments, Closure, Library, Site
+from agentgraphs.program.taint.heap import KEYS, REST, Box
 from agentgraphs.program.taint.memory import Memory
-from agentgraphs.program.taint.scopes import Closure
-from agentgraphs.program.taint.values import (
-    KEYS,
-    NOTHING,
-    REST,
-    Arguments,
-    Box,
-    CannotFollow,
-    Library,
-    Site,
-    Value,
-    ref,
-    together,
-    union,
-)
+from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, together, union
 
 MUTATORS = MUTATING_METHODS | {"symmetric_difference_update", "move_to_end", "truncate"}
 CONSUMERS = {"list", "tuple", "set", "sorted", "min", "max", "sum", "any", "all", "next", "join"}
@@ -79,7 +67,7 @@ class LibraryCalls(Memory, ABC):
         name = function.name.removeprefix("builtins.")
         if name == "type" and (given.is_spread or len(given.positional) != 1):
             raise CannotFollow  # It makes a class.
-        if name.endswith(("dataclasses.replace", "copy.replace")):  # Unlike `str.replace`.
+        if name.endswith(("dataclasses.replace", "copy.replace")):  # These return objects.
             return self.call_unknown(node, given.all)
         found = None if given.is_spread else self._builtin(node, name, given)
         return found or self._by_name(node, name.rpartition(".")[2], ref(function), given)

@@ -6,20 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from agentgraphs.program.analysis import Comprehension
+from agentgraphs.program.taint.heap import KEYS, REST, Box, Heap, Kind, has_part
 from agentgraphs.program.taint.scopes import FunctionNode, Scope
-from agentgraphs.program.taint.values import (
-    KEYS,
-    NOTHING,
-    REST,
-    Box,
-    CannotFollow,
-    Heap,
-    Kind,
-    Value,
-    has_part,
-    ref,
-    union,
-)
+from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, union
 
 MAX_STEPS = 200_000
 """The analysis gives up on a program after this many steps. Most take a few thousand."""

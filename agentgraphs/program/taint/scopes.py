@@ -59,14 +59,6 @@ class Scope:
         return {name for node in nodes for name in node.names}
 
 
-@dataclass(frozen=True)
-class Closure:
-    """A function of the program, with the scope in which it was defined."""
-
-    node: FunctionNode
-    scope: Scope
-
-
 def _in_scope(code: ast.AST) -> Iterator[ast.AST]:
     for child in ast.iter_child_nodes(code):
         if not (isinstance(code, ast.comprehension) and child is code.target):

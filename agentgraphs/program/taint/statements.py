@@ -6,23 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agentgraphs.program.analysis import bound_by
+from agentgraphs.program.taint.calls import Arguments, Closure, Library, Site
 from agentgraphs.program.taint.expressions import Expressions
+from agentgraphs.program.taint.heap import KEYS, REST, Box
 from agentgraphs.program.taint.library import library
 from agentgraphs.program.taint.memory import Region, Variables, merge
-from agentgraphs.program.taint.scopes import Closure, FunctionNode
-from agentgraphs.program.taint.values import (
-    KEYS,
-    NOTHING,
-    REST,
-    Arguments,
-    Box,
-    CannotFollow,
-    Library,
-    Site,
-    Value,
-    ref,
-    union,
-)
+from agentgraphs.program.taint.scopes import FunctionNode
+from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, union
 
 
 @dataclass

@@ -5,17 +5,11 @@ leaks little. But many choices can spell out any text. So a value remembers the 
 and they become its sources once it is put together from more than one choice.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 T = TypeVar("T")
-
-Kind = Literal["list", "tuple", "dict", "opaque"]
-"""A set counts as a list. Any part of an opaque object may be anything that it holds."""
-
-REST, KEYS = None, ...
-"""Two parts of a box: the items whose key or position is unknown, and a dict's keys."""
 
 
 class CannotFollow(Exception):
@@ -97,124 +91,3 @@ def together(operands: Sequence[Value]) -> Value:
     """A value made from all of these operands. Unlike in a `union`, their choices add up."""
     whole = union(operands)
     return whole.accumulated if sum(bool(one.choices) for one in operands) > 1 else whole
-
-
-@dataclass(eq=False)
-class Box:
-    """An abstract object: all the objects made at one place. Its contents only ever grow."""
-
-    kind: Kind
-    conditions: frozenset[Hashable]
-    """The places of the branches and loops in which the objects are made."""
-    parts: dict[Any, Value] = field(default_factory=dict)
-    fillers: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
-    """For an iterator, the code to follow again whenever it is read."""
-    is_filling: bool = False
-
-
-@dataclass(frozen=True)
-class Library:
-    """A builtin, a module or a part of one, by its dotted name."""
-
-    name: str
-
-
-@dataclass(frozen=True)
-class Site:
-    """A tool, or `print`, with the line that names it. The sandbox reports the same line."""
-
-    name: str
-    line: int = 0
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """The abstract values of one call's arguments."""
-
-    positional: tuple[Value, ...] = ()
-    named: tuple[tuple[str, Value], ...] = ()
-    starred: Value | None = None
-    """The value of any positional argument from the first `*` on."""
-    mapping: Value | None = None
-    """The dicts that are unpacked with `**`."""
-
-    @property
-    def all(self) -> Value:
-        """All the arguments as one value."""
-        spread = [(self.starred or NOTHING).accumulated, self.mapping or NOTHING]
-        return together([*self.positional, *(value for _, value in self.named), *spread])
-
-    @property
-    def is_spread(self) -> bool:
-        """Whether the call unpacks arguments with `*` or `**`."""
-        return self.starred is not None or self.mapping is not None
-
-
-class Heap:
-    """Reads and writes the contents of boxes."""
-
-    def __init__(self) -> None:
-        self.version = 0
-        """Counts the changes to boxes, so that a loop's fixed point can be detected."""
-
-    def put(self, box: Box, part: Any, value: Value) -> None:
-        """Add a value to one part of a box."""
-        old = box.parts.get(part, NOTHING)
-        if (new := old | value) != old:
-            box.parts[part] = new
-            self.version += 1
-
-    def reach(self, value: Value, *, fill: bool = True) -> Value:
-        """The value merged with all that it holds, at any depth."""
-        found, refs, boxes = [value.plain], set(value.refs), value.each(Box)
-        for box in boxes:
-            if fill:
-                self._fill(box)
-            for key, part in box.parts.items():
-                # These two parts stand for any number of items.
-                found.append(part.plain.accumulated if key in (REST, KEYS) else part.plain)
-                boxes += [inner for inner in part.refs - refs if isinstance(inner, Box)]
-                refs |= part.refs
-        return together(found) | ref(*refs)
-
-    def text(self, value: Value) -> Value:
-        """A text or number that is computed from the whole value, as `str(value)` is."""
-        return self.reach(value).plain
-
-    def any_part(self, value: Value) -> Value:
-        """The value itself, or anything in it. Functions stay inside their boxes."""
-        whole = self.reach(value)
-        return whole.plain | ref(*whole.each(Box))
-
-    def item(self, holder: Value, key: object = REST) -> Value:
-        """The value of `holder[key]`. The key is a literal, or `REST` if it is not known."""
-        found = holder.plain | ref(*holder.each(Library))
-        for box in holder.each(Box):
-            self._fill(box)
-            if box.kind == "opaque":
-                found |= self.any_part(ref(box))
-            elif has_part(box, key):
-                found |= box.parts.get(key, NOTHING) | box.parts.get(REST, NOTHING)
-            else:
-                found |= union(value for part, value in box.parts.items() if part is not KEYS)
-        return found
-
-    def items(self, holder: Value, place: int | None = None) -> Value:
-        """The item that iterating over `holder` gives at one position, or at any."""
-        found = holder.plain
-        for box in holder.each(Box):
-            is_dict = box.kind == "dict"
-            found |= box.parts.get(KEYS, NOTHING) if is_dict else self.item(ref(box), place)
-        return found
-
-    def _fill(self, box: Box) -> None:
-        if box.fillers and not box.is_filling:
-            box.is_filling = True
-            for filler in list(box.fillers.values()):
-                filler()
-            box.is_filling = False
-
-
-def has_part(box: Box, key: object) -> bool:
-    """Whether a literal key is tracked apart. A list's items can move, so they share one part."""
-    return (box.kind, type(key)) in (("dict", str), ("tuple", int))
