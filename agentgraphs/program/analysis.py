@@ -30,13 +30,8 @@ class Facts:
         for node in self._nodes:
             if isinstance(node, Definition):
                 self.functions[node.name].append(node)
-        self.methods = {
-            member.name
-            for node in self._nodes
-            if isinstance(node, ast.ClassDef)
-            for member in node.body
-            if isinstance(member, Definition)
-        }
+        classes = (node for node in self._nodes if isinstance(node, ast.ClassDef))
+        self.methods = {m.name for one in classes for m in one.body if isinstance(m, Definition)}
         # These are cached, since a function is looked up again at each call of it.
         self.raises, self.changes_others = cache(_raises), cache(_changes_others)
         self._loaded, self._used_by = cache(loaded), cache(self._callees_in)
@@ -137,12 +132,8 @@ class Facts:
         """The lambdas, functions and tools that are used as values. Any variable may hold one."""
         called = {node.func for node in self._nodes if isinstance(node, ast.Call)}
         names = self.tools | self.functions.keys()
-        return [
-            node
-            for node in self._nodes
-            if node not in called
-            and (isinstance(node, ast.Lambda) or (isinstance(node, ast.Name) and node.id in names))
-        ]
+        values = (node for node in self._nodes if node not in called)
+        return [n for n in values if isinstance(n, ast.Lambda) or getattr(n, "id", "") in names]
 
 
 def loaded(node: ast.AST) -> set[str]:

@@ -88,9 +88,8 @@ class Function:
         for written, value in kwargs.items():
             name = names.get(written, written)
             if name not in self.tool.parameters and not schema.get("additionalProperties"):
-                raise TypeError(
-                    f"There is no argument {written!r}.{nearest(written, names)} {takes}"
-                )
+                hint = nearest(written, names)
+                raise TypeError(f"There is no argument {written!r}.{hint} {takes}")
             if name in bound:
                 raise TypeError(f"The argument {written!r} is given twice. {takes}")
             bound[name] = value
@@ -152,9 +151,8 @@ class Functions(dict[str, Function]):
         self.must_wait: Callable[[Function, int], bool] | None = None
         """Whether a read on a given line may need approval, and so must not be prefetched."""
         for name, real in python_names(tools, {"answer", "inputs", *vars(builtins)}).items():
-            self[name] = Function(
-                name, tools[real], "read" if real in reads else "write", old_values
-            )
+            kind: Kind = "read" if real in reads else "write"
+            self[name] = Function(name, tools[real], kind, old_values)
         self.given = list(self.values())
         for kind, tool in _OWN.items():
             acts_as: Kind = kind if can_ask or kind != "question" else "answer"

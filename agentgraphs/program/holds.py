@@ -41,10 +41,8 @@ class Holds:
         if request.kind != "write" or not tool or tool.read_only:
             return None
         # After a person changes one call in a loop, its other calls go on: each has an approval.
-        is_own_loop = self._overruled_lines == {request.line}
-        if self._overruled_lines and not (
-            is_own_loop and tool.name in self._run.turn["approve_tools"]
-        ):
+        is_gated = tool.name in self._run.turn["approve_tools"]
+        if self._overruled_lines - ({request.line} if is_gated else set()):
             return not_made(_OVERRULED) | {"held": []}
         with suppress(ArgumentError):  # Making the call will raise this again, and report it.
             run = replace(self._run, place=self.place_of(request, ahead))
@@ -90,13 +88,8 @@ def _require_same_parameters(run: Run) -> None:
     for entry in run.ledger.entries:
         tool = run.tools.get(entry["tool"])
         is_own = entry["plan"].rpartition("/")[0] == scope_of_turn(run.turn)
-        if is_own and not (
-            tool
-            and (
-                entry["args"].keys() <= tool.parameters.keys()
-                or tool.schema.get("additionalProperties")
-            )
-        ):
+        takes_any = tool and tool.schema.get("additionalProperties")
+        if is_own and not (takes_any or (tool and entry["args"].keys() <= tool.parameters.keys())):
             raise PlanError(
                 f"The program cannot be resumed: it has called {entry['tool']} with the arguments "
                 f"{', '.join(entry['args']) or '(none)'}, and that tool has changed or is gone. "

@@ -127,13 +127,8 @@ def learn(
 
 def _show(recording: Recording) -> Evidence:
     """The run as the learner sees it. It writes a plan, so untrusted data is hidden from it."""
-    rounds, steps, results = screened(
-        recording.rounds,
-        recording.steps,
-        recording.results,
-        recording.untrusted,
-        recording.functions.toolbox,
-    )
+    record = recording.rounds, recording.steps, recording.results
+    rounds, steps, results = screened(*record, recording.untrusted, recording.functions.toolbox)
     entries, writes = [], {step["id"] for step in recording.writes}
     for number, one in enumerate(rounds, 1):
         ending = f"{one['printed'].strip()}\n{one['error'] or ''}".strip() or "(nothing)"

@@ -38,11 +38,8 @@ def ineffective_parameters(
     """An error for each parameter that is only echoed in the answer, or changes no call."""
     code = _code_of(recipe)
     echoes = {part for node in code for part in _only_said(node)}
-    used = {
-        node.id
-        for node in code
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node not in echoes
-    }
+    names = (node for node in code if isinstance(node, ast.Name) and node not in echoes)
+    used = {node.id for node in names if isinstance(node.ctx, ast.Load)}
     calls = recording.replay(recipe.program(args)).calls
     for name, schema in recipe.tool.parameters.items():
         value = args.get(name)

@@ -36,13 +36,8 @@ class Scope:
         """The names that closures and generators in this scope may read later."""
         later = FunctionNode | ast.GeneratorExp
         inner = [n for n in ast.walk(self.node) if isinstance(n, later)] if self.node else []
-        return {
-            name.id
-            for code in inner
-            if code is not self.node
-            for name in ast.walk(code)
-            if isinstance(name, ast.Name)
-        }
+        nodes = (node for code in inner if code is not self.node for node in ast.walk(code))
+        return {node.id for node in nodes if isinstance(node, ast.Name)}
 
     @cached_property
     def _own(self) -> set[str]:
