@@ -1,4 +1,4 @@
-"""What part of a program may call or change. Where it cannot tell, it says too much."""
+"""Static analysis of what code may call, read or change. When unsure, it assumes that code does."""
 
 import ast
 import re
@@ -20,7 +20,7 @@ _NAMING = {"namedtuple", "setattr", "hasattr", "getattr"}
 
 
 class Facts:
-    """About all of a turn's programs together, since a later one can use an earlier one's names."""
+    """Facts about all of a turn's programs at once, since a later one can use earlier names."""
 
     def __init__(self, trees: Iterable[ast.Module], tools: Collection[str]) -> None:
         self.tools = set(tools)
@@ -30,14 +30,9 @@ class Facts:
         for node in self._nodes:
             if isinstance(node, Definition):
                 self.functions[node.name].append(node)
-        self.methods = {
-            member.name
-            for node in self._nodes
-            if isinstance(node, ast.ClassDef)
-            for member in node.body
-            if isinstance(member, Definition)
-        }
-        # A function is asked about again at each of its calls.
+        classes = (node for node in self._nodes if isinstance(node, ast.ClassDef))
+        self.methods = {m.name for one in classes for m in one.body if isinstance(m, Definition)}
+        # These are cached, since a function is looked up again at each call of it.
         self.raises, self.changes_others = cache(_raises), cache(_changes_others)
         self._loaded, self._used_by = cache(loaded), cache(self._callees_in)
 
@@ -55,13 +50,14 @@ class Facts:
 
     @cached_property
     def attributes(self) -> set[str]:
-        """The program's `members`, and the attributes that it names in text, as for `hasattr`."""
+        """The program's `members`, and the attribute names in its strings, as for `hasattr`."""
         names = set(self.members)
+        texts = " ".join(str(node.value) for node in self._nodes if isinstance(node, ast.Constant))
         for node in self._nodes:
             match node:
                 case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in _NAMING:
-                    names.update(re.findall(r"\w+", ast.unparse(node)))
-                    names.update(self._words if name in ("namedtuple", "setattr") else ())
+                    computed = texts if name in ("namedtuple", "setattr") else ""
+                    names.update(re.findall(r"\w+", f"{ast.unparse(node)} {computed}"))
         return names
 
     @cached_property
@@ -76,14 +72,10 @@ class Facts:
 
     @cached_property
     def has_named_tuples(self) -> bool:
+        """Whether the program may make a named tuple."""
         attributes = (node.attr for node in self._nodes if isinstance(node, ast.Attribute))
         makers = {"collections.namedtuple", "namedtuple", "isocalendar"}
         return not makers.isdisjoint([*self.imports.values(), *attributes])
-
-    @cached_property
-    def _words(self) -> list[str]:
-        texts = (str(node.value) for node in self._nodes if isinstance(node, ast.Constant))
-        return re.findall(r"\w+", " ".join(texts))
 
     @cached_property
     def shared(self) -> set[str]:
@@ -97,21 +89,22 @@ class Facts:
         return names
 
     def reached(self, node: ast.AST) -> list[ast.AST]:
-        """The code that may run when this does: itself, and then the functions that it uses."""
+        """The node itself, followed by every function that it may call, directly or not."""
         found = [node]
         for code in found:
             found += [callee for callee in self._used_by(code) if callee not in found]
         return found
 
     def tools_in(self, node: ast.AST) -> set[str]:
+        """The tools that this code may call, also through the program's own functions."""
         return {name for code in self.reached(node) for name in self._loaded(code)} & self.tools
 
     def is_pure(self, node: ast.AST) -> bool:
-        """Whether it calls no tool, and none of the program's own functions."""
+        """Whether this code calls no tool, and none of the program's own functions."""
         return self.reached(node) == [node] and self.tools.isdisjoint(loaded(node))
 
     def is_builtin(self, function: ast.expr) -> bool:
-        """Whether a call of this surely goes to Python itself, or to a module."""
+        """Whether this callee surely belongs to Python or a module, and not to the program."""
         if isinstance(function, ast.Attribute):
             return function.attr not in self.methods
         own = (self.variables, self.functions, self.tools)
@@ -139,16 +132,12 @@ class Facts:
         """The lambdas, functions and tools that are used as values. Any variable may hold one."""
         called = {node.func for node in self._nodes if isinstance(node, ast.Call)}
         names = self.tools | self.functions.keys()
-        return [
-            node
-            for node in self._nodes
-            if node not in called
-            and (isinstance(node, ast.Lambda) or (isinstance(node, ast.Name) and node.id in names))
-        ]
+        values = (node for node in self._nodes if node not in called)
+        return [n for n in values if isinstance(n, ast.Lambda) or getattr(n, "id", "") in names]
 
 
 def loaded(node: ast.AST) -> set[str]:
-    """The names that it reads, apart from those of its own comprehensions and lambdas."""
+    """The names that this code reads, apart from those local to its comprehensions and lambdas."""
     match node:
         case ast.Name(name, ast.Load()):
             return {name}
@@ -156,7 +145,7 @@ def loaded(node: ast.AST) -> set[str]:
             return {name} | loaded(value)
     names = {name for child in ast.iter_child_nodes(node) for name in loaded(child)}
     if isinstance(node, ast.Lambda):
-        return names - {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
+        return names - _parameters(node)
     if isinstance(node, Comprehension):
         own = {name for loop in node.generators for name in assigned(loop.target)}
         own |= {n.target.id for n in ast.walk(node) if isinstance(n, ast.NamedExpr)}
@@ -165,7 +154,7 @@ def loaded(node: ast.AST) -> set[str]:
 
 
 def assigned(node: ast.AST) -> set[str]:
-    """The variables that it binds in its own scope."""
+    """The variables that this code binds in its own scope."""
     if isinstance(node, Definition | ast.Lambda | ast.comprehension):
         return set()
     inner = (name for child in ast.iter_child_nodes(node) for name in assigned(child))
@@ -173,7 +162,7 @@ def assigned(node: ast.AST) -> set[str]:
 
 
 def changed(node: ast.AST) -> set[str]:
-    """The variables whose objects it may change in place."""
+    """The variables whose objects this code may mutate."""
     return {name for inner in ast.walk(node) for name in _changed_by(inner)}
 
 
@@ -192,19 +181,16 @@ def _raises(code: ast.AST) -> bool:
 
 
 def _changes_others(function: ast.AST) -> bool:
-    """Whether it may change an object that it did not make."""
-    return bool(changed(function) - assigned_in(function))
+    """Whether a function may mutate an object that is not in one of its own local variables."""
+    return bool(changed(function) - local_variables(function, parameters=False))
 
 
 def bound_by(node: ast.AST) -> Iterator[str]:
+    """The variable that this one node binds, if any. Its children are not searched."""
     match node:
         case ast.Name(name, ast.Store()) | ast.arg(name) | ast.ExceptHandler(name=str(name)):
             yield name
-        case (
-            ast.MatchAs(name=str(name))
-            | ast.MatchStar(str(name))
-            | ast.MatchMapping(rest=str(name))
-        ):
+        case ast.MatchAs(name=name) | ast.MatchStar(name) | ast.MatchMapping(rest=name) if name:
             yield name
 
 
@@ -221,19 +207,19 @@ def _changed_by(node: ast.AST) -> list[str]:
     return []
 
 
-def assigned_in(function: ast.AST) -> set[str]:
-    """A function's own variables, apart from its parameters."""
+def local_variables(function: ast.AST, *, parameters: bool = True) -> set[str]:
+    """A function's local variables, with or without its parameters. Other nodes have none."""
     if not isinstance(function, ast.FunctionDef):
         return set()
     outer = (n.names for n in ast.walk(function) if isinstance(n, ast.Global | ast.Nonlocal))
-    parameters = {arg.arg for arg in ast.walk(function.args) if isinstance(arg, ast.arg)}
-    return assigned(ast.Module(function.body, [])).difference(parameters, *outer)
+    names, own = assigned(ast.Module(function.body, [])).difference(*outer), _parameters(function)
+    return names | own if parameters else names - own
 
 
-def own_variables(function: ast.AST) -> set[str]:
-    """A function's own variables, with its parameters."""
-    if not isinstance(function, ast.FunctionDef):
-        return set()
-    return assigned_in(function) | {
-        a.arg for a in ast.walk(function.args) if isinstance(a, ast.arg)
-    }
+def _parameters(function: ast.FunctionDef | ast.Lambda) -> set[str]:
+    return {arg.arg for arg in ast.walk(function.args) if isinstance(arg, ast.arg)}
+
+
+def has_starred(items: Iterable[ast.expr]) -> bool:
+    """Whether any item is unpacked with `*`, so that the later items' positions are unknown."""
+    return any(isinstance(item, ast.Starred) for item in items)

@@ -1,4 +1,4 @@
-"""Approvals for a program's calls, asked for together where the scout can see them coming."""
+"""Asking a person to approve a program's calls, several in one pause where they are foreseen."""
 
 from collections import defaultdict, deque
 from contextlib import closing
@@ -19,33 +19,33 @@ from agentgraphs.core.tool.approval import Approval, ask_approval
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.program.functions import Request
 from agentgraphs.program.holds import Holds
-from agentgraphs.program.journal import Journal
-from agentgraphs.program.prefetch.scout import Scout
+from agentgraphs.program.prefetch.lookahead import Lookahead
+from agentgraphs.program.replay import ReplayLog
 from agentgraphs.program.taint.guard import TaintGuard
 
 MAX_TOGETHER = 100
 
 
 class Approvals:
-    """Each decision is a task of its own. It serves one call with just those arguments."""
+    """One program's approvals. Each is a saved task, and covers one call with those arguments."""
 
     def __init__(
-        self, run: Run, journal: Journal, scout: Scout, guard: TaintGuard, holds: Holds
+        self, run: Run, log: ReplayLog, lookahead: Lookahead, guard: TaintGuard, holds: Holds
     ) -> None:
-        self._gated = run.state["_turn"]["approve_tools"]
-        self._journal, self._scout, self._tasks = journal, scout, partial(Tasks, run, save_now)
+        self._gated = run.turn["approve_tools"]
+        self._log, self._lookahead, self._tasks = log, lookahead, partial(Tasks, run, save_now)
         self._guard, self._holds = guard, holds
         self._rejections: dict[str, str] | None = None if run.is_old_turn else {}
-        """By call, why it was rejected. A retry loop gets that again, and nobody is asked twice."""
+        """Why each call was rejected. If the program retries one, nobody is asked again."""
         self._asked: dict[str, deque[Record | None]] = defaultdict(deque)
-        """By call, each decision, or None while it is awaited."""
+        """The unused decisions for each call. None stands for one that a person has yet to make."""
         self._pauses: list[Interrupt] = []
 
     async def approval_for(self, request: Request) -> Approval | None:
-        """Pauses until a person has decided. None if the call needs no decision, or cannot run."""
+        """Pause until a person decides. None if the call needs no approval or has bad arguments."""
         if not self._is_gated(request):
             return None
-        if self._guard.stopped(request) and not is_resumable():
+        if self._guard.tainted_arguments(request) and not is_resumable():
             refusal = (
                 f"This call needs approval, and nobody can be asked. {self._guard.reason(request)}"
             )
@@ -54,7 +54,8 @@ class Approvals:
         if not decisions and (reason := (self._rejections or {}).get(request.identity)):
             return Approval(call_id="", tool=request.tool, args=request.args, rejection=reason)
         if not decisions:
-            # What the scout sees depends on timing, so it is saved: it fixes the launch order.
+            # What the lookahead finds depends on timing, and it sets the launch order of the
+            # approval tasks. So it is saved as a task, and a resume sees the same calls.
             name = task_name("foresee", request.identity)
             foreseen = await self._tasks().run(name, partial(self._foresee, request))
             await self._ask_all([Request("write", *call) for call in foreseen["calls"]])
@@ -64,31 +65,31 @@ class Approvals:
         return decision.get("approval")
 
     def passed(self, request: Request, result: Result) -> None:
-        """Note how a call ended."""
+        """Remember a call's rejection, so that the same call is not asked about again."""
         if result["status"] == "rejected" and self._rejections is not None:
             self._rejections[request.identity] = result["error"] or "A person rejected this call."
 
     def pause_if_any_waits(self) -> None:
-        """LangGraph ends no node while one of its tasks is paused."""
+        """Pause for undecided approvals: LangGraph cannot end a node that has a paused task."""
         if self._pauses:
             raise GraphInterrupt(self._pauses)
 
     def unreached_rejections(self) -> list[Approval]:
-        """Those of calls that the program never came to."""
+        """The rejections of foreseen calls that the program never reached."""
         decided = [one for ones in self._asked.values() for one in ones if one]
         return [one["approval"] for one in decided if "rejection" in one["approval"]]
 
     def _is_gated(self, request: Request) -> bool:
         if request.kind != "write":
             return False
-        return request.tool in self._gated or bool(self._guard.stopped(request))
+        return request.tool in self._gated or bool(self._guard.tainted_arguments(request))
 
     async def _foresee(self, request: Request, run: Run) -> Record:
-        """This call and the gated ones that follow it, as far as the budget has room for them."""
+        """List this call and the later ones that need approval, as far as the budget allows."""
         coming = await run.driver.offload(self._coming_writes)
         if not coming or coming[0].identity != request.identity:
             coming = [request]
-        coming = [call for call in coming if not self._journal.has_result_for(call)]
+        coming = [call for call in coming if not self._log.has_result_for(call)]
         held = (ahead for ahead, call in enumerate(coming) if self._holds.hold(call, ahead))
         coming = coming[: next(held, None)]
         calls = [
@@ -102,20 +103,18 @@ class Approvals:
         return {"calls": calls[: 1 if run.pauses_singly else MAX_TOGETHER]}
 
     def _coming_writes(self) -> list[Request]:
-        with closing(self._scout.look(past_writes=True)) as found:
+        with closing(self._lookahead.look(past_writes=True)) as found:
             return [call for _, call in islice(found, 4 * MAX_TOGETHER)]
 
     async def _ask_all(self, calls: list[Request]) -> None:
         tasks = self._tasks()
-        outcomes = [
-            tasks.add(task_name("approve", c.identity), partial(self._ask, c)) for c in calls
-        ]
+        asked = [tasks.add(task_name("approve", c.identity), partial(self._ask, c)) for c in calls]
         decisions: list[Record | None]
         try:
             decisions = [*await tasks.finish()]
         except GraphInterrupt as paused:
             self._pauses += paused.args[0]
-            decisions = [None if one.exception() else one.result() for one in outcomes]
+            decisions = [None if one.exception() else one.result() for one in asked]
         for call, decision in zip(calls, decisions, strict=True):
             self._asked[call.identity].append(decision)
 
@@ -123,7 +122,7 @@ class Approvals:
         tool = run.tools[request.tool]
         try:
             args = fit_arguments(tool, request.args)
-        except ArgumentError:  # The call itself will meet this again.
+        except ArgumentError:  # Making the call will raise this again, and report it.
             return {}
         checked: Any = {}
         if check_call := run.setup.hooks.check_call:
@@ -132,7 +131,7 @@ class Approvals:
             if "refusal" in verdict:  # Nobody is asked, and the call itself reports the refusal.
                 return {"approval": Approval(call_id="", tool=tool.name, args=args) | checked}
             tool, args = run.tools[verdict["tool"]], verdict["args"]
-        about = await run.driver.offload(partial(self._guard.about, request))
-        # A call that waits must hold no budget, which an earlier one may need.
+        about = await run.driver.offload(partial(self._guard.approval_details, request))
+        # A paused call must not reserve budget, since an earlier call may need it.
         run = replace(run, meter=Meter())
         return {"approval": ask_approval(run, tool, args, run.tools, about) | checked}

@@ -1,4 +1,4 @@
-"""Finding a program in a reply, and its slips before it runs: none may follow a write."""
+"""Finding the program in a model's reply, and its mistakes before it can make any write."""
 
 import ast
 import functools
@@ -6,18 +6,17 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from agentgraphs.core.text import nearest
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.errors import PlanError
-from agentgraphs.program.analysis import Definition, Facts, assigned, loaded
+from agentgraphs.program.analysis import Definition, Facts, assigned, has_starred, loaded
 from agentgraphs.program.attributes import missing_attributes
 from agentgraphs.program.corrections import SHIMS
 from agentgraphs.program.differences import differences
 from agentgraphs.program.functions import Function, Functions
-from agentgraphs.program.sandbox import End, Sandbox, World, prelude
-from agentgraphs.program.source import Programs
+from agentgraphs.program.programs import Programs
+from agentgraphs.program.sandbox import EMPTY_WORLD, End, Sandbox, prelude
 from agentgraphs.program.templates import parse
 from agentgraphs.program.type_check import type_errors
 
@@ -30,7 +29,6 @@ _FENCE = re.compile(r"^[ \t]*`{3,}[ \t]*(\w*)[^`\n]*$", re.MULTILINE)
 _RESERVED = re.compile(r"_[^\W_]\w*_")
 _OPAQUE = {"eval", "exec", "locals", "open"}
 _STOP = "_call_(0, '', [], {})\n"
-_EMPTY = World(datetime(2000, 1, 1, tzinfo=UTC), "", {})
 
 
 def find_program(reply: str, functions: Functions) -> str | None:
@@ -40,7 +38,7 @@ def find_program(reply: str, functions: Functions) -> str | None:
         return reply if _calls_any(reply, functions) else None
     pairs = list(zip(fences[::2], fences[1::2], strict=False))
     whole = reply[fences[0].end() : fences[-1].start()]
-    if len(fences) > 2 and _calls_any(whole, functions):  # The fences between are in its strings.
+    if len(fences) > 2 and _calls_any(whole, functions):  # The inner fences are in strings.
         pairs = [(fences[0], fences[-1])]
     elif len(fences) % 2:
         raise PlanError("A code block is not closed. End it with ``` on a line of its own.")
@@ -62,20 +60,23 @@ def find_program(reply: str, functions: Functions) -> str | None:
 
 
 def _only_writes(code: str, functions: Functions) -> bool:
-    """Code that reports nothing may just be quoted, as in "I refunded it with: ..."."""
+    """Whether code writes and reports nothing. It may be a quote: "I refunded it with: ..."."""
     called = _called_in(code)
     reports = {"print", *functions.of_kind("answer", "question")}
     return called.isdisjoint(reports) and not called.isdisjoint(functions.of_kind("write"))
 
 
 def check_program(programs: Programs, *, types: bool = True) -> None:
-    """Raise a PlanError that names the line, unless the last of the programs can run. Blocks."""
+    """Raise a PlanError that names the line, unless the last of the programs can run.
+
+    This blocks. With `types`, a program that may write also goes through Monty's type checker.
+    """
     *earlier, source = programs.sources
     if len(source) > MAX_CHARACTERS:
         raise PlanError(f"The program is longer than {MAX_CHARACTERS:,} characters.")
     try:
         tree = parse(source)
-        compile(tree, "program", "exec", dont_inherit=True)  # Never run: it finds a stray `return`.
+        compile(tree, "program", "exec", dont_inherit=True)  # This finds a stray `return`.
         trees = [*map(parse, earlier), tree]
         facts = Facts(trees, programs.functions)
         lowered = [programs.lowered(index) for index in range(len(trees))]
@@ -86,7 +87,8 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
         raise PlanError(f"Line {error.lineno}: SyntaxError: {error.msg}") from None
     except (RecursionError, MemoryError, ValueError):
         raise PlanError("The program is nested too deeply, or is not text.") from None
-    with Sandbox(_EMPTY) as sandbox:
+    with Sandbox(EMPTY_WORLD) as sandbox:
+        # `_STOP` suspends the code at its first line, so Monty compiles it and runs none of it.
         if not problems and isinstance(end := sandbox.start(_STOP + code), End):
             problems.append((lines.get(end.line - 1, 1), str(end.error)))
     if types and not problems and facts.tools_in(tree) & programs.functions.of_kind("write"):
@@ -98,11 +100,10 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
 
 
 def writers_in(programs: Programs) -> list[str]:
-    """The tools that the last program may write with."""
+    """The names of the write tools that the last program may call."""
     trees = [parse(source) for source in programs.sources]
-    functions = (
-        programs.functions[n] for n in Facts(trees, programs.functions).tools_in(trees[-1])
-    )
+    names = Facts(trees, programs.functions).tools_in(trees[-1])
+    functions = (programs.functions[name] for name in names)
     return sorted(f.tool.name for f in functions if f.kind == "write" and not f.tool.read_only)
 
 
@@ -162,7 +163,7 @@ def _import_errors(node: ast.Import | ast.ImportFrom, functions: Functions) -> I
 
 
 def _bad_arguments(function: Function, call: ast.Call) -> Iterator[str]:
-    if any(isinstance(a, ast.Starred) for a in call.args) or not all(k.arg for k in call.keywords):
+    if has_starred(call.args) or not all(k.arg for k in call.keywords):
         return
     try:
         bound = function.bind(call.args, {str(k.arg): k.value for k in call.keywords})
@@ -181,14 +182,14 @@ def _bad_arguments(function: Function, call: ast.Call) -> Iterator[str]:
 @functools.lru_cache(1024)
 def _error_of(code: str) -> str | None:
     """Try a name, an attribute or an import in the sandbox, which knows best what it has."""
-    with Sandbox(_EMPTY) as sandbox:
+    with Sandbox(EMPTY_WORLD) as sandbox:
         sandbox.start(prelude("lowered"))
         end = sandbox.start(code)
     return end.error if isinstance(end, End) else None
 
 
 def _without_annotations(tree: ast.Module) -> ast.Module:
-    """Monty never evaluates them."""
+    """Blank out the annotations. Monty never evaluates them, so an unknown name there is fine."""
     for node in ast.walk(tree):
         for field in ("annotation", "returns"):
             if getattr(node, field, None):
@@ -208,7 +209,7 @@ def _called_in(code: str) -> set[str]:
 
 
 def _dedent(code: str) -> str:
-    """Unlike `textwrap.dedent`, this leaves the text inside a flush program's strings alone."""
+    """Remove the first line's indent. `textwrap.dedent` would also alter blank lines in strings."""
     code = code.replace("\r\n", "\n").strip("\n").rstrip()
     margin = code[: len(code) - len(code.lstrip(" \t"))]
     return "\n".join(line.removeprefix(margin) for line in code.split("\n"))

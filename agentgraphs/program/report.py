@@ -1,4 +1,4 @@
-"""What a model is told of the programs so far. Of their data, only what they printed."""
+"""Reports on the programs so far. They show what was printed, and leave out the calls' results."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from agentgraphs.core.state import Result, Step
 from agentgraphs.core.text import nearest, shorten
 from agentgraphs.program import shapes
 from agentgraphs.program.functions import Functions
-from agentgraphs.program.journal import Round
+from agentgraphs.program.replay import Round
 
 _ARGUMENT_CHARACTERS = 80
 
@@ -16,16 +16,12 @@ _ARGUMENT_CHARACTERS = 80
 def progress(
     rounds: Sequence[Round], steps: list[Step], results: Mapping[str, Result], functions: Functions
 ) -> Evidence:
+    """The report for a model: each program, what it printed, its notable calls and its error."""
     entries = []
     for number, one in enumerate(rounds, 1):
         program = f"Program {number}:\n```python\n{one['source']}\n```\n"
         entries.append((f"{program}It printed:", one["printed"].strip() or "(nothing)"))
-        calls = [
-            _call(step, results[step["id"]], functions)
-            for step in steps
-            if step["round"] == number and _is_worth_telling(step, results[step["id"]], functions)
-        ]
-        if calls:
+        if calls := _calls([s for s in steps if s["round"] == number], results, functions):
             entries.append(("Its calls, apart from reads that worked:", "\n".join(calls)))
         if one["error"]:
             entries.append((_stopped(one), _with_hint(one["error"], results)))
@@ -35,27 +31,28 @@ def progress(
 def so_far(
     rounds: Sequence[Round], steps: list[Step], results: Mapping[str, Result], functions: Functions
 ) -> str:
-    """For the user, when no model call is left to explain."""
+    """A short report for the user, for when no model can be called to write one."""
     printed = "".join(one["printed"] for one in rounds).strip()
-    calls = "; ".join(
-        _call(step, results[step["id"]], functions)
-        for step in steps
-        if _is_worth_telling(step, results[step["id"]], functions)
-    )
-    parts = {"Calls": calls, "Found so far": printed}
+    parts = {"Calls": "; ".join(_calls(steps, results, functions)), "Found so far": printed}
     return "".join(f"\n{name}: {shorten(text, 2000)}" for name, text in parts.items() if text)
 
 
 def _with_hint(error: str, results: Mapping[str, Result]) -> str:
-    """Name the field that a failed look-up most likely meant."""
+    """Add to a KeyError the field that the program most likely meant."""
     missing = re.fullmatch(r"KeyError: '?(.*?)'?", error)
     fields = shapes.keys_in([result["value"] for result in results.values()]) if missing else ()
     return error + (nearest(missing[1], fields) if missing and missing[1] not in fields else "")
 
 
-def _is_worth_telling(step: Step, result: Result, functions: Functions) -> bool:
-    is_read = any(f.tool.name == step["tool"] and f.kind == "read" for f in functions.values())
-    return "held" not in result and (not is_read or result["status"] != "ok")
+def _calls(steps: list[Step], results: Mapping[str, Result], functions: Functions) -> list[str]:
+    """A line for each call, apart from successful reads and held writes."""
+    reads = {function.tool.name for function in functions.values() if function.kind == "read"}
+    return [
+        _call(step, result, functions)
+        for step in steps
+        if "held" not in (result := results[step["id"]])
+        and (step["tool"] not in reads or result["status"] != "ok")
+    ]
 
 
 def _call(step: Step, result: Result, functions: Functions) -> str:

@@ -3,19 +3,20 @@
 import functools
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, cast
 
 from agentgraphs.program.templates import with_own_builtins
 from agentgraphs.program.workers import Interpreter
 
 if TYPE_CHECKING:
-    from pydantic_monty import FunctionSnapshot, MontySession, SyncSnapshot
+    from pydantic_monty import MontySession, SyncSnapshot
 
 MAX_SECONDS = 30.0
-"""Of computing, between one call of a tool and the next."""
+"""How long a program may compute between one tool call and the next."""
 MAX_MEMORY = 2**30
 MAX_PRINTED = 100_000
 SLEEP = "time.sleep"
@@ -23,8 +24,8 @@ _FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class Call:
-    """The program waits for a tool. In a scout, `args` is None if some are not known yet."""
+class PendingCall:
+    """A call at which the code is suspended. In a lookahead, `args` is None if any is unknown."""
 
     line: int
     name: str
@@ -38,16 +39,20 @@ class End:
 
     error: str | None = None
     line: int = 0
-    """Where in the code that was last started, or 0."""
+    """The error's line in the code that was last started, or 0."""
     fatal: bool = False
 
 
+Event = PendingCall | End
+"""Why running code has handed control back to the host."""
+Raised = tuple[str, str]
+"""An exception to raise in the sandbox: the name of its type, and its message."""
 _OUT_OF_TIME = End("TimeoutError: time limit exceeded", fatal=True)
 
 
 @dataclass(frozen=True)
 class World:
-    """All that a program can see besides its tools. It is fixed, so that a replay agrees."""
+    """A program's clock, random seed, inputs and limits. They are fixed, so replay is exact."""
 
     now: datetime
     seed: str
@@ -59,8 +64,11 @@ class World:
     """The IANA name of the local time zone. Without one, the offset of `now` holds all year."""
 
 
+EMPTY_WORLD = World(datetime(2000, 1, 1, tzinfo=UTC), "", {})
+
+
 class _Printed:
-    """What a program has printed. Monty keeps hold of it, so it must not refer to the sandbox."""
+    """Collects printed text. Monty keeps this alive, so a reference to the sandbox would leak."""
 
     def __init__(self, limit: int) -> None:
         self._limit, self._texts, self._size = limit, list[str](), 0
@@ -77,8 +85,8 @@ class _Printed:
         return text[: self._limit] + notice
 
 
-class Sandbox:
-    """One interpreter, whose variables last from one piece of code to the next. It blocks."""
+class Sandbox(AbstractContextManager["Sandbox"]):
+    """One interpreter, whose variables last from one piece of code to the next. Methods block."""
 
     def __init__(self, world: World, **options: Any) -> None:
         self._world, self._printed, self._feeds = world, _Printed(world.printed), 0
@@ -90,75 +98,67 @@ class Sandbox:
         options |= {"limits": limits | {"max_suspensions": 2**31 - 1}, "os_policy": policy}
         self._interpreter = Interpreter(options, self._printed.add)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def is_fresh(self) -> bool:
-        """Whether no code has been started in it."""
-        return not self._feeds
-
     def close(self) -> None:
+        """Release the worker process, and drop all variables."""
         self._interpreter.close()
 
-    def start(self, code: str) -> Call | End:
+    def start(self, code: str) -> Event:
+        """Run code until it calls a tool or ends."""
         inputs = None if self._feeds else {"inputs": self._world.inputs}
         self._feeds += 1
         access = self._interpreter.access
         return self._until_call(lambda session: session.feed_start(code, inputs=inputs, **access))
 
-    def resume(self, value: Any = None, error: tuple[str, str] | None = None) -> Call | End:
+    def resume(self, value: Any = None, error: Raised | None = None) -> Event:
         """Give the waiting call its value, or raise an exception there by type and message."""
-        reply: Any = (
-            {"exc_type": error[0], "message": error[1]} if error else {"return_value": value}
-        )
-        return self._until_call(lambda _: self._reply(reply))
+        return self._until_call(lambda _: self._reply(value, error))
 
-    def refuse(self, error: TypeError) -> Call | End:
-        """Raise at a call that cannot be made. The clock runs on, so a loop of those ends."""
+    def refuse(self, error: TypeError) -> Event:
+        """Raise `error` at the waiting call. The time limit is not reset, so a retry loop ends."""
         if time.monotonic() > self._deadline:
             return _OUT_OF_TIME
-        reply: Any = {"exc_type": "TypeError", "message": str(error)}
-        return self._until_call(lambda _: self._reply(reply), self._deadline)
+        raised = "TypeError", str(error)
+        return self._until_call(lambda _: self._reply(None, raised), self._deadline)
 
-    def copy_into(self, other: "Sandbox") -> Call | End:
-        """Make a fresh sandbox wait at the same call, with copies of all the variables."""
+    def copy_into(self, other: "Sandbox") -> Event:
+        """Load a snapshot of this sandbox into a fresh one, which then waits at the same call."""
         with self._interpreter.awake() as session:
             state = session.dump()
         access = other._interpreter.access
         return other._until_call(lambda session: session.load_snapshot(state, **access))
 
     def take_printed(self) -> str:
+        """The text that has been printed since this was last called."""
         return self._printed.take()
 
-    def _reply(self, reply: Any) -> "SyncSnapshot":
-        waiting = self._interpreter.waiting
-        assert waiting
-        return waiting.resume(reply)
+    def _reply(self, value: Any, error: Raised | None) -> "SyncSnapshot":
+        assert self._interpreter.waiting
+        reply = {"exc_type": error[0], "message": error[1]} if error else {"return_value": value}
+        return self._interpreter.waiting.resume(cast(Any, reply))
 
-    def _until_call(
-        self, go: Callable[["MontySession"], "SyncSnapshot"], deadline: float = 0.0
-    ) -> Call | End:
+    def _until_call(self, go: "Callable[[MontySession], SyncSnapshot]", until: float = 0) -> Event:
         import pydantic_monty as monty
 
         interpreter = self._interpreter
         try:
             with interpreter.awake() as session:
-                # Monty's own clock starts again whenever the code leaves it, even to be refused.
-                self._deadline = deadline or time.monotonic() + self._world.seconds
+                # We keep our own deadline, since Monty resets its own even at a refused call.
+                self._deadline = until or time.monotonic() + self._world.seconds
                 try:
                     snapshot = go(session)
                 finally:
                     interpreter.waiting = None
                 while not isinstance(snapshot, monty.MontyComplete):
-                    if isinstance(snapshot, monty.FunctionSnapshot) and (
-                        call := _call_in(snapshot)
-                    ):
-                        interpreter.waiting = snapshot
-                        return call
+                    match snapshot:  # Monty answers any other call itself, such as an import.
+                        case monty.FunctionSnapshot(function_name="_call_"):
+                            interpreter.waiting = snapshot
+                            return PendingCall(*snapshot.args)
+                        case monty.FunctionSnapshot(function_name=name) if name == SLEEP:
+                            interpreter.waiting = snapshot
+                            return PendingCall(0, SLEEP, list(snapshot.args), {})
                     if time.monotonic() > self._deadline:
                         return _OUT_OF_TIME
                     snapshot = snapshot.resume_auto()
@@ -173,13 +173,7 @@ class Sandbox:
             return End(str(error), fatal=True)
 
 
-def _call_in(snapshot: "FunctionSnapshot") -> Call | None:
-    """None for a call that Monty answers itself, such as the import of a shim."""
-    if snapshot.function_name == "_call_":
-        return Call(*snapshot.args)
-    return Call(0, SLEEP, list(snapshot.args), {}) if snapshot.function_name == SLEEP else None
-
-
 @functools.cache
 def prelude(name: str) -> str:
+    """The source of a file in `preludes/`, ready to run in the sandbox."""
     return with_own_builtins((_FOLDER / "preludes" / f"{name}.py").read_text(encoding="utf-8"))

@@ -6,20 +6,21 @@ each result. Where the host has none yet, the session stops, and goes on when it
 
 import builtins
 from collections.abc import Callable
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any
 
 from agentgraphs.core.state import Outcome
 from agentgraphs.core.stored import stored_exception
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.sandbox import Call, End, Sandbox, World
-from agentgraphs.program.source import Programs
+from agentgraphs.program.programs import Programs
+from agentgraphs.program.sandbox import End, Event, PendingCall, Raised, Sandbox, World
 
 Host = Callable[[Request], Outcome | None]
 """Gives the outcome of a call, or None to leave the program waiting at that call."""
 
 _MOST_CALLS_TO_UNWIND = 10_000
 _STOP = "KeyboardInterrupt", ""  # `except Exception` does not catch it.
-# Monty's exceptions that a tool may raise. Each comes before any class that it inherits from.
+# The exception types that Monty has and a tool may raise. Subclasses come before their bases.
 _IN_SANDBOX = (
     *(KeyError, IndexError, LookupError, OverflowError, ZeroDivisionError, ArithmeticError),
     *(FileExistsError, FileNotFoundError, PermissionError, TimeoutError, OSError),
@@ -27,7 +28,7 @@ _IN_SANDBOX = (
 )
 
 
-class Session:
+class Session(AbstractContextManager["Session"]):
     """Programs that run one after another and share their variables. Its methods block."""
 
     def __init__(self, programs: Programs, world: World) -> None:
@@ -35,32 +36,27 @@ class Session:
         self.waiting: Request | None = None
         """The call that the program is stopped at."""
         self.answer: Request | None = None
-        """Its call of `answer`, if it has come to one."""
+        """The program's call of `answer`, if it has reached one."""
         self.end: End | None = None
-        """How it ended otherwise. The `line` is that of the model's source, or 0."""
+        """How the program ended, if not by `answer`. Its `line` is in the model's source, or 0."""
         self.was_held = False
-        """Whether it ended because a write was held for the planner to reconsider."""
-        self._programs, self._functions = programs, programs.functions
+        """Whether the program was stopped before a held write."""
+        self.programs, self._functions = programs, programs.functions
         self._lines: dict[int, int] = {}
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.sandbox.close()
 
-    def start(self, index: int = 0) -> None:
-        """Run the program with this index up to its first call. Earlier ones must have run."""
-        code, self._lines = self._programs.code(index)
-        self.load_prelude()
+    def start(self, index: int = 0, set_up: str = "") -> None:
+        """Run `set_up`, then this program up to its first call. Earlier ones must have run."""
+        code, self._lines = self.programs.code(index)
+        if index == 0:
+            self.sandbox.start(self.programs.prelude())
+        if set_up:
+            self.sandbox.start(set_up)
         self.sandbox.take_printed()
         self.was_held = False
         self._come_to(self.sandbox.start(code))
-
-    def load_prelude(self) -> None:
-        """Define the tools and the helpers, unless that has been done."""
-        if self.sandbox.is_fresh:
-            self.sandbox.start(self._programs.prelude())
 
     def advance(self, host: Host) -> None:
         """Go on until the program ends, or comes to a call that the host has no outcome for."""
@@ -71,9 +67,9 @@ class Session:
                 reply = reply_to(request.tool, outcome, self._functions)
                 self._come_to(self.sandbox.resume(*reply))
 
-    def _come_to(self, event: Call | End) -> None:
+    def _come_to(self, event: Event) -> None:
         self.waiting = self.answer = self.end = None
-        while isinstance(event, Call):
+        while isinstance(event, PendingCall):
             try:
                 request = self._functions.request(event)
             except TypeError as error:  # The arguments do not fit, so the call is never made.
@@ -99,16 +95,14 @@ class Session:
         self.end = End(outcome["error"], request.line, last.fatal)
 
 
-def reply_to(
-    tool: str, outcome: Outcome, functions: Functions
-) -> tuple[Any, tuple[str, str] | None]:
-    """What a call gives the program: its value, and the exception to raise in its place, if any."""
+def reply_to(tool: str, outcome: Outcome, functions: Functions) -> tuple[Any, Raised | None]:
+    """The value that a call returns to the program, and the exception to raise instead, if any."""
     # A program that was stored by release 0.2 looks for errors in a tool's result itself.
     is_data = functions.old_values and "returned" in outcome.get("raised", ())
     return functions.value_of(tool, outcome), None if is_data else raised_by(outcome)
 
 
-def raised_by(outcome: Outcome) -> tuple[str, str] | None:
+def raised_by(outcome: Outcome) -> Raised | None:
     """The exception that a call raises in the program: the nearest to the tool's that Monty has."""
     if outcome["status"] == "ok":
         return None

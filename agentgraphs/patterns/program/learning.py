@@ -20,6 +20,7 @@ from agentgraphs.errors import InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.screen import screened
 from agentgraphs.program.check import MODULES, check_program
+from agentgraphs.program.programs import Programs
 from agentgraphs.program.recipes.file import (
     Example,
     Recipe,
@@ -30,10 +31,9 @@ from agentgraphs.program.recipes.file import (
     with_example,
 )
 from agentgraphs.program.recipes.folder import Folder, recipe_files
-from agentgraphs.program.recipes.generality import idle_parameters, written_in
+from agentgraphs.program.recipes.generality import hard_coded_values, ineffective_parameters
 from agentgraphs.program.recipes.recording import Recording
 from agentgraphs.program.recipes.wording import as_worded, with_inputs
-from agentgraphs.program.source import Programs
 
 _RESULT_CHARACTERS = 1_500
 _BLOCK = re.compile(r"^```(?:py\w*)?[ \t]*\n(.*)^```", re.MULTILINE | re.DOTALL)
@@ -111,7 +111,7 @@ def learn(
             "run": _show(recording),
             "naming": f"Name the function {name}.\n" if name else "",
         }
-        prompt = LEARNER.giving(partial(_proven, recording, name))
+        prompt = LEARNER.giving(partial(_verified, recording, name))
         return {"answer": (await ask(run, prompt, **values)).source}
 
     graph = Blueprint("learn", [LEARNER])
@@ -126,14 +126,9 @@ def learn(
 
 
 def _show(recording: Recording) -> Evidence:
-    """A recipe is a plan for later runs, so its writer sees no more than a planner may."""
-    rounds, steps, results = screened(
-        recording.rounds,
-        recording.steps,
-        recording.results,
-        recording.untrusted,
-        recording.functions.toolbox,
-    )
+    """The run as the learner sees it. It writes a plan, so untrusted data is hidden from it."""
+    record = recording.rounds, recording.steps, recording.results
+    rounds, steps, results = screened(*record, recording.untrusted, recording.functions.toolbox)
     entries, writes = [], {step["id"] for step in recording.writes}
     for number, one in enumerate(rounds, 1):
         ending = f"{one['printed'].strip()}\n{one['error'] or ''}".strip() or "(nothing)"
@@ -145,8 +140,8 @@ def _show(recording: Recording) -> Evidence:
     return Evidence(entries)
 
 
-def _proven(recording: Recording, name: str | None, reply: str) -> Recipe:
-    """The reply's recipe, or an error that tells the model what to mend."""
+def _verified(recording: Recording, name: str | None, reply: str) -> Recipe:
+    """The reply's recipe, if it replays the run. Otherwise an error tells the model what to fix."""
     recipe, args = _read(reply, header(old_values=recording.functions.old_values))
     if recipe.name != (name or recipe.name.lstrip("_")):
         raise ValueError(f"Name the function {name or recipe.name.lstrip('_')}.")
@@ -156,17 +151,20 @@ def _proven(recording: Recording, name: str | None, reply: str) -> Recipe:
         raise ValueError(f"The replay differs from the run. {replay.fault}")
     if not replay.calls or replay.answer is None:
         raise ValueError("It must look things up as the run did, and return the reply to the user.")
-    faults = [*written_in(recipe, recording), *idle_parameters(recipe, args, recording)]
+    faults = [
+        *hard_coded_values(recipe, recording),
+        *ineffective_parameters(recipe, args, recording),
+    ]
     if faults:
         raise ValueError("\n".join(list(dict.fromkeys(faults))[:5]))
     task = with_inputs(recording.task, recording.inputs)
     recipe = with_example(recipe, Example(task, args))
-    as_worded(recipe, args, task)  # Or it could never be chosen, even for this task.
+    as_worded(recipe, args, task)  # A recipe that fails this could never be chosen.
     return recipe
 
 
 def _read(reply: str, first_line: str) -> tuple[Recipe, dict[str, Any]]:
-    """The `first_line` gives the recipe the kind of values with which its replay is checked."""
+    """The recipe and its call's arguments. `first_line` is the header with the format version."""
     block = _BLOCK.search(reply.replace("\r\n", "\n"))
     code = _OWN_HEADER.sub("", block[1] if block else reply).strip()
     lines = [first_line, *code.split("\n")]

@@ -1,9 +1,9 @@
-"""Rewrites a program as its scout, which runs on past the results that are still missing.
+"""Rewrites a program as its lookahead, which runs on past the results that are still missing.
 
-The scout computes all that it can, so it reaches each read whose arguments and guards are known.
-Code under a guard that is not known is skipped, and what it may change becomes unknown. If that
-code may write or raise, the scout stops. A check (see `checks.py`) that has not ended holds back
-the reads after it. `preludes/scout.py` has the functions that the scout calls.
+The lookahead computes all that it can, so it reaches each read whose arguments and conditions are
+known. Code under an unknown condition is skipped, and the variables that it may change become
+unknown. If that code may write or raise, the lookahead stops. A pending precondition check holds
+back the reads after it. The rewritten code calls the helpers in `preludes/lookahead.py`.
 """
 
 import ast
@@ -12,8 +12,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agentgraphs.program.analysis import assigned, assigned_in, loaded
-from agentgraphs.program.prefetch.expressions import Expressions, is_starred
+from agentgraphs.program.analysis import assigned, has_starred, loaded, local_variables
+from agentgraphs.program.prefetch.expressions import Expressions
 from agentgraphs.program.templates import expression, statements
 
 
@@ -25,6 +25,7 @@ class Statements(Expressions):
     loop: ast.For | ast.While | None = None
 
     def block(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        """Rewrite a list of statements."""
         return [new for statement in body for new in self._statement(statement)]
 
     def _statement(self, node: ast.stmt) -> list[ast.stmt]:
@@ -41,24 +42,21 @@ class Statements(Expressions):
             case ast.AugAssign(target, operator, value):
                 return self._update(target, operator, value)
             case ast.Assert(test):
-                return self._statement(
-                    statements("if not test: raise AssertionError", test=test)[0]
-                )
+                return self.block(statements("if not test: raise AssertionError", test=test))
             case ast.FunctionDef():
                 inner = replace(self, function=node, loop=None, holders={})
-                new = _with_body(node, [*unset(assigned_in(node)), *inner.block(node.body)])
+                own = local_variables(node, parameters=False)
+                new = _with_body(node, [*unset(own), *inner.block(node.body)])
                 new.args = self.parameters(node.args)
                 return [new]
             case ast.ClassDef(body=members):
-                methods = (
-                    self.block([m]) if isinstance(m, ast.FunctionDef) else [m] for m in members
-                )
-                return [_with_body(node, [new for rewritten in methods for new in rewritten])]
+                new_body = (self.block([m]) if type(m) is ast.FunctionDef else [m] for m in members)
+                return [_with_body(node, [new for member in new_body for new in member])]
             case ast.Try():
                 return self._try(node)
             case ast.If() | ast.For() | ast.While():
                 careful = self._control(node)
-                # Large data is mostly gone through by code that calls nothing, at full speed.
+                # For speed, code that calls no tool runs as written once its inputs are known.
                 return self._if_known(node, careful) if self.facts.is_pure(node) else careful
             case ast.Match(subject, cases):
                 guards = [case.guard for case in cases if case.guard]
@@ -78,7 +76,7 @@ class Statements(Expressions):
     def _headed(
         self, node: ast.stmt, head: ast.expr, new: ast.stmt, guards: list[ast.expr]
     ) -> list[ast.stmt]:
-        """A statement that can be entered once all of its `_head_` is known."""
+        """Rewrite a `match` or `with`, which is skipped unless its `head` expression is known."""
         template = "if _known_(_head_ := head, needs):\n new\nelse:\n skip"
         needs = self.variables({name for guard in guards for name in loaded(guard)})
         skip = self._skip(node)
@@ -98,11 +96,11 @@ class Statements(Expressions):
             inner = replace(inner, holders=self.holders | taken)
         head = self.value(node.iter if isinstance(node, ast.For) else node.test)
         body, orelse = inner.block(node.body), self.block(node.orelse)
-        turns = f"_turns{id(node)}_"
+        iterations = f"_iterations{id(node)}_"
         has_checks = not isinstance(node, ast.If) and self.checks_in(node)
         if has_checks:
-            body = [*statements(f"{turns}.start()"), *body]
-            orelse = [*statements(f"{turns}.end()"), *orelse]
+            body = [*statements(f"{iterations}.start()"), *body]
+            orelse = [*statements(f"{iterations}.end()"), *orelse]
         if isinstance(node, ast.If):
             template = (
                 "if not _usable_(_head_ := head):\n skip\nelif _head_:\n body\nelse:\n orelse"
@@ -119,17 +117,17 @@ class Statements(Expressions):
                 "else:\n for _next_ in _head_:\n  body\n else:\n  orelse"
             )
         new = statements(template, head=head, body=body, orelse=orelse, skip=self._skip(node))
-        template = f"{turns} = _Turns_()\ntry:\n loop\nfinally:\n {turns}.end()"
+        template = f"{iterations} = _Iterations_()\ntry:\n loop\nfinally:\n {iterations}.end()"
         return statements(template, loop=new) if has_checks else new
 
     def _try(self, node: ast.Try) -> list[ast.stmt]:
-        """A read that has not ended may yet raise, so what a handler would do is not known."""
+        """Rewrite a `try`. A pending read may still raise, so its handlers' effects are unknown."""
         handlers = [_with_body(handler, self.block(handler.body)) for handler in node.handlers]
         goes_on = [h for h in node.handlers if not isinstance(h.body[-1], ast.Raise)]
         doubtful = ast.Try(node.body, goes_on, node.orelse, [])
         doubt = self._skip(doubtful) if goes_on else []
         misses = f"_misses{node.lineno}_"
-        # The doubt is in a `finally`, so that a `return` or `break` cannot jump over it.
+        # The effects are marked unknown in a `finally`, which no `return` or `break` can bypass.
         template = f"try:\n body\nfinally:\n if _UNKNOWN_.misses > {misses}:\n  doubt"
         body = statements(template, body=self.block(node.body), doubt=doubt)
         tried = ast.Try(body, handlers, self.block(node.orelse), self.block(node.finalbody))
@@ -140,27 +138,20 @@ class Statements(Expressions):
         if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
             first = statements("_key_ = key", key=self.value(target.slice))
             target = ast.Subscript(target.value, expression("_key_"), ast.Store())
-        update = ast.AugAssign(target, operator, expression("_value_"))
-        known = [expression("_key_")] * len(first) + self.variables(loaded(update))
+        update = [ast.AugAssign(target, operator, expression("_value_"))]
+        known = [expression("_key_")] * len(first) + self.variables(loaded(*update))
         template = "first\n_value_ = value\nif _known_(_value_, known):\n update\nelse:\n skip"
-        parts: Any = {
-            "first": first,
-            "known": known,
-            "update": [update],
-            "skip": self._skip(update),
-        }
-        return statements(template, value=self.value(value), **parts)
+        skip, value = self._skip(*update), self.value(value)
+        return statements(template, first=first, value=value, known=known, update=update, skip=skip)
 
     def _store(self, target: ast.expr, source: str) -> list[ast.stmt]:
         match target:
             case ast.Name(name):
                 return statements(f"{name} = {source}")
-            case ast.Tuple(parts) | ast.List(parts) if not any(map(is_starred, parts)):
+            case ast.Tuple(parts) | ast.List(parts) if not has_starred(parts):
                 names = [f"{source}{number}_" for number in range(len(parts))]
                 unpack = statements(f"[{', '.join(names)}] = _unpack_({source}, {len(names)})")
-                return unpack + [
-                    s for pair in zip(parts, names, strict=True) for s in self._store(*pair)
-                ]
+                return unpack + [s for stores in map(self._store, parts, names) for s in stores]
             case ast.Subscript(holder, key) if not isinstance(key, ast.Slice):
                 place = [self.value(holder), self.value(key)]
                 owners = self.owners(holder)
@@ -171,7 +162,7 @@ class Statements(Expressions):
         return statements(template, needs=needs, store=[store], skip=self._skip(store))
 
     def _skip(self, node: ast.AST) -> list[ast.stmt]:
-        """If the code may jump, all that it may jump over is skipped with it."""
+        """Skip code, with all that a `return`, `break` or `continue` in it may jump over."""
         jumps, leave = _jumps_in(node), "pass"
         if ast.Return in jumps and self.function:
             node, leave = ast.Module(self.function.body, []), "return _UNKNOWN_"
@@ -188,7 +179,7 @@ class Statements(Expressions):
 
 
 def unset(names: Collection[str]) -> list[ast.stmt]:
-    """The scout asks whether a variable is known before the program has given it a value."""
+    """Set variables to None, since the lookahead may inspect one before it has been assigned."""
     return statements("".join(f"{name} = " for name in sorted(names)) + "None")
 
 

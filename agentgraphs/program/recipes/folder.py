@@ -9,14 +9,14 @@ from pathlib import Path
 from agentgraphs.errors import ConfigError, InputError, PlanError
 from agentgraphs.program.check import check_program
 from agentgraphs.program.functions import Functions
+from agentgraphs.program.programs import Programs
 from agentgraphs.program.recipes.file import Recipe, read_recipe
-from agentgraphs.program.source import Programs
 
 Folder = str | os.PathLike[str]
 
 
 class Recipes:
-    """The files are read once, so a recipe that nobody has reviewed cannot join a running agent."""
+    """A folder's recipes. It is read once, so an unreviewed file cannot join a running agent."""
 
     def __init__(self, folder: Folder) -> None:
         if not isinstance(folder, str | os.PathLike) or not Path(folder).expanduser().is_dir():
@@ -35,20 +35,19 @@ class Recipes:
             self._recipes[recipe.name] = recipe
 
     def named(self, name: object) -> Recipe:
+        """The recipe with this name. Raises InputError if there is none."""
         if not isinstance(name, str) or name not in self._recipes:
             known = ", ".join(self._recipes) or "none"
             raise InputError(f"{self._folder} has no recipe {name!r}. It has: {known}.")
         return self._recipes[name]
 
     def usable(self, functions: Functions) -> list[Recipe]:
-        """Those that pass the check with these tools. A warning names the others. Blocks."""
+        """The recipes that pass the check with these tools. It warns of the others, and blocks."""
         key = json.dumps([[name, f.tool.schema] for name, f in functions.items()], default=str)
         if key not in self._usable:
             faults = {name: _fault(one, functions) for name, one in self._recipes.items()}
             self._usable[key] = [self._recipes[name] for name in faults if not faults[name]]
-            if unfit := [
-                f"\n{self._files[n].name}: {fault}" for n, fault in faults.items() if fault
-            ]:
+            if unfit := [f"\n{self._files[n].name}: {why}" for n, why in faults.items() if why]:
                 warnings.warn(
                     f"These recipes in {self._folder} cannot run with this graph's tools, and are "
                     f"not offered:{''.join(unfit)}",
@@ -58,12 +57,14 @@ class Recipes:
 
 
 def recipe_files(folder: Path) -> Iterator[Path]:
+    """The folder's Python files, apart from those whose names start with `.` or `_`."""
     return (path for path in sorted(folder.glob("[!._]*")) if path.suffix.lower() == ".py")
 
 
 def _fault(recipe: Recipe, functions: Functions) -> str | None:
     try:
-        check_program(Programs([recipe.source], functions), types=False)  # Left until it is run.
+        # The type check is left until the recipe is run.
+        check_program(Programs([recipe.source], functions), types=False)
     except PlanError as error:
         return str(error).partition("\n")[0]
     return None

@@ -18,16 +18,16 @@ from agentgraphs.errors import InputError
 from agentgraphs.program.analysis import loaded
 from agentgraphs.program.execution import MAX_CALLS
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.journal import Round, Setting, may_have_written
+from agentgraphs.program.programs import Programs
+from agentgraphs.program.replay import Round, Setting, may_have_written
 from agentgraphs.program.sandbox import World
 from agentgraphs.program.session import Session
-from agentgraphs.program.source import Programs
 
 _RECORDED = ("name", "description", "schema", "read_only")
 
 
 def setting_of(world: World, functions: Functions, only_for: str | None) -> Setting:
-    """A planner could have used any tool. Source that was given needs only those it names."""
+    """What a run stores for replay. It lists all tools, or those named in the source `only_for`."""
     named = loaded(ast.parse(only_for)) if only_for else functions
     tools = [function.tool for function in functions.given if function.name in named]
     recorded = [{key: getattr(tool, key) for key in _RECORDED} for tool in tools]
@@ -42,29 +42,32 @@ def setting_of(world: World, functions: Functions, only_for: str | None) -> Sett
 
 
 def had_old_values(first_round: Mapping[str, Any]) -> bool:
-    """Whether a run's programs got the old values, as they did in every run that does not say."""
+    """Whether a run's programs got every value as plain JSON. Runs that do not say so did."""
     return bool(first_round.get("setting", {}).get("old_values", True))
 
 
 @dataclass
 class Replay:
+    """The calls that a replayed program made, and its answer."""
+
     calls: list[str] = field(default_factory=list)
     answer: Any = None
     fault: str = ""
-    """How it departed from the run, if it did. It quotes nothing that may be untrusted."""
+    """How the replay differed from the run, if it did. It quotes no untrusted data."""
 
 
 class Recording:
+    """The calls and results of a successful run of `program`, read from its output."""
+
     def __init__(self, output: Mapping[str, Any]) -> None:
         """Raises InputError unless `output` is that of a program's run that went well."""
         try:
-            if flaw := _flaw(output):
+            if flaw := _why_unlearnable(output):
                 raise InputError(f"No recipe can be learned from this run: {flaw}.")
             self.rounds: list[Round] = output["rounds"]
             self.steps: list[Step] = output["steps"]
-            self.results: dict[str, Result] = {
-                s["id"]: output["results"][s["id"]] for s in self.steps
-            }
+            ids = (step["id"] for step in self.steps)
+            self.results: dict[str, Result] = {id_: output["results"][id_] for id_ in ids}
             messages = convert_to_messages(output["messages"])
             self.task = [str(message.text) for message in messages if message.type == "human"][-1]
             setting = self.rounds[0]["setting"]
@@ -81,12 +84,14 @@ class Recording:
             raise InputError(f"This is not the whole output of a run: {describe(error)}") from None
 
     def show(self, tool: str, args: Mapping[str, Any]) -> str:
+        """A call written as Python, for a prompt or an error."""
         function = next(f for f in self.functions.values() if f.tool.name == tool)
         names = {real: name for name, real in function.parameters.items()}
         given = ", ".join(f"{names.get(name, name)}={value!r}" for name, value in args.items())
         return f"{function.name}({shorten(given, 2_000)})"
 
     def identity(self, call: Mapping[str, Any]) -> str:
+        """A key that is equal for calls which give a tool the same arguments."""
         return call_identity(self.functions.toolbox, call["tool"], call["args"])
 
     def value_of(self, step: Step) -> Any:
@@ -95,11 +100,11 @@ class Recording:
 
     def replay(self, source: str) -> Replay:
         """Run a checked program on the recorded results. Blocks."""
-        replay, tape, writes = Replay(), self._tape(), deque(self.writes)
+        replay, steps, writes = Replay(), self._steps_by_key(), deque(self.writes)
 
         def recorded_result(request: Request) -> Result | None:
             replay.calls.append(identity := self.identity(vars(request)))
-            recorded = tape[len(self.writes) - len(writes), identity]
+            recorded = steps[len(self.writes) - len(writes), identity]
             if not recorded or len(replay.calls) > len(self.steps) + MAX_CALLS:
                 endless = "It makes calls without end."
                 replay.fault = endless if recorded else self._unrecorded(request, writes)
@@ -122,18 +127,18 @@ class Recording:
             [replay.answer] = session.answer.args.values()
         return replay
 
-    def _tape(self) -> dict[tuple[int, str], deque[Step]]:
+    def _steps_by_key(self) -> dict[tuple[int, str], deque[Step]]:
         """The steps by the number of writes before them, since a write may change any result."""
-        tape: dict[tuple[int, str], deque[Step]] = defaultdict(deque)
+        steps: dict[tuple[int, str], deque[Step]] = defaultdict(deque)
         written = 0
         for step in (one for one in self.steps if "held" not in self.results[one["id"]]):
-            equal = tape[written, self.identity(step)]
-            # A later round may have got what an earlier one could not.
+            equal = steps[written, self.identity(step)]
+            # A later round's result replaces an earlier one's, which may have been a failure.
             if equal and equal[-1]["round"] != step["round"]:
                 equal.clear()
             equal.append(step)
             written += self._wrote(step)
-        return tape
+        return steps
 
     def _unrecorded(self, request: Request, writes: deque[Step]) -> str:
         call = f"Line {request.line} calls {self._quote(request.tool, request.args)}"
@@ -149,7 +154,7 @@ class Recording:
         return may_have_written(step, self.results[step["id"]], self.functions)
 
 
-def _flaw(output: Mapping[str, Any]) -> str | None:
+def _why_unlearnable(output: Mapping[str, Any]) -> str | None:
     if "rounds" not in output or (output["steps"] and not output["rounds"]):
         return "it is not a run of the pattern program"
     if output.get("__interrupt__") or not output["stop_reason"]:

@@ -1,4 +1,4 @@
-"""Holding a recipe's arguments to the task's own words, which a wrong recipe often cannot meet."""
+"""Checking a recipe's arguments against the task's words. A wrong recipe often fails this."""
 
 import re
 from collections.abc import Iterator
@@ -46,18 +46,13 @@ def as_worded(recipe: Recipe, args: dict[str, Any], task: str) -> dict[str, Any]
     return worded
 
 
-def unquoted(task: str) -> str:
-    """The task's own words, without the texts that it only passes on."""
-    return _QUOTED.sub("", task)
-
-
 def with_inputs(task: str, inputs: dict[str, Any]) -> str:
     """The task with each `#input.NAME` written out."""
     return re.sub(r"#input\.(\w+)", lambda name: as_text(inputs.get(name[1], name[0])), task)
 
 
 def about(recipe: Recipe) -> str:
-    """All that is said of a recipe, apart from the values of its examples, which vary."""
+    """The text that describes a recipe: its name, docstring, options and examples' wording."""
     parts = [recipe.name.replace("_", " "), recipe.tool.description]
     parts += [without(example.args, example.task) for example in recipe.examples]
     options = (choices(schema) for schema in recipe.tool.parameters.values())
@@ -78,7 +73,7 @@ def choices(schema: dict[str, Any]) -> list[Any]:
 
 
 def phrase(text: str) -> re.Pattern[str]:
-    """Finds the text in any case and spacing, but not inside a longer word or number."""
+    """A pattern for the text in any case and spacing, but not inside a longer word or number."""
     spaced = r"\s+".join(map(re.escape, text.split())) or "(?!)"
     start = r"(?<![a-z\d])" if re.match(r"\s*\w", text) else ""
     end = r"(?![a-z\d])" if re.search(r"\w\s*$", text) else ""

@@ -1,34 +1,28 @@
-"""Following expressions."""
+"""Taint analysis of expressions."""
 
 import ast
+import builtins
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
-from agentgraphs.program.analysis import Comprehension
-from agentgraphs.program.taint.library import CONSUMERS, MUTATORS, Calls, is_builtin, library
-from agentgraphs.program.taint.scopes import Function
-from agentgraphs.program.taint.values import (
-    KEYS,
-    NOTHING,
-    REST,
-    Arguments,
-    Box,
-    CannotFollow,
-    Library,
-    Site,
-    Value,
-    ref,
-    together,
-    union,
-)
+from agentgraphs.program.analysis import Comprehension, has_starred
+from agentgraphs.program.taint.calls import Arguments, Library, Site
+from agentgraphs.program.taint.heap import KEYS, REST, Box
+from agentgraphs.program.taint.library import CONSUMERS, MUTATORS, LibraryCalls, library
+from agentgraphs.program.taint.scopes import FunctionNode
+from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, together, union
 
 
-class Expressions(Calls):
+class Expressions(LibraryCalls):
+    """Works out the abstract value of each kind of expression."""
+
     @abstractmethod
-    def define(self, node: Function) -> Value: ...
+    def define(self, node: FunctionNode) -> Value:
+        """The value of a `def` or a lambda."""
 
     def value(self, node: ast.expr | None) -> Value:
+        """The abstract value of an expression, whose side effects are applied too."""
         self.step()
         match node:
             case None | ast.Constant():
@@ -36,7 +30,7 @@ class Expressions(Calls):
             case ast.Name(name):
                 return self._named(name, node.lineno)
             case ast.Attribute(holder, name):
-                if name in MUTATORS:  # Whoever is handed this method can change its object.
+                if name in MUTATORS:  # A method that is passed on could mutate its object unseen.
                     raise CannotFollow
                 return self._attribute(self.value(holder), name)
             case ast.Subscript(holder, index):
@@ -59,9 +53,9 @@ class Expressions(Calls):
                 return self.text(self.value(operand))
             case ast.UnaryOp(operator, operand):
                 return self.combine(node, operator, self.value(operand), NOTHING)
-            case ast.Tuple(items) if _are_fixed(items):
+            case ast.Tuple(items) if not has_starred(items):
                 return self.new_sequence(node, "tuple", *map(self.value, items))
-            case ast.List(items) if _are_fixed(items):
+            case ast.List(items) if not has_starred(items):
                 return self.new_sequence(node, "list", *map(self.value, items))
             case ast.Tuple(items) | ast.List(items) | ast.Set(items):
                 return self.new(node, "list", union(map(self.value, items)))
@@ -82,15 +76,16 @@ class Expressions(Calls):
         raise CannotFollow
 
     def test(self, node: ast.expr | None) -> Value:
-        """An expression that decides a branch."""
+        """The value of a branch's test, as a condition."""
         return self.text(self.value(node)).as_condition
 
     def assign(self, target: ast.expr, value: Value) -> None:
+        """Store a value in a variable, an item or an attribute, or unpack it into several."""
         match target:
             case ast.Name(name):
                 self.bind(name, value)
             case ast.Tuple(parts) | ast.List(parts):
-                is_fixed = _are_fixed(parts)
+                is_fixed = not has_starred(parts)
                 items = [self.items(value, i if is_fixed else None) for i in range(len(parts))]
                 for part, item in zip(parts, items, strict=True):
                     self.assign(part, item)
@@ -106,6 +101,7 @@ class Expressions(Calls):
                 self.store(owner, value)
 
     def combine(self, node: ast.AST, operator: ast.AST, left: Value, right: Value) -> Value:
+        """The result of an arithmetic operator, which may also join lists or format text."""
         both = together([left, right]).computed
         if isinstance(operator, ast.Mod):
             self.look_up(right, left)
@@ -119,8 +115,8 @@ class Expressions(Calls):
 
     def _named(self, name: str, line: int) -> Value:
         found = self.load(name)
-        if is_builtin(name) and Library(f"builtins.{name}") in found.refs:
-            library(f"builtins.{name}")
+        if Library(f"builtins.{name}") in found.refs and hasattr(builtins, name):
+            library(f"builtins.{name}")  # This raises for a builtin that cannot be followed.
         unplaced = [site for site in found.each(Site) if not site.line]
         placed = (Site(site.name, line) for site in unplaced)
         return found.plain | ref(*found.refs.difference(unplaced), *placed)
@@ -130,7 +126,7 @@ class Expressions(Calls):
             return self.value(node)
 
     def _until_decided(self, operands: Sequence[ast.expr]) -> Value:
-        """Each operand decides whether the later ones are worked out, as in `a and b`."""
+        """Short-circuit evaluation: each operand is a condition for the later ones."""
         found = self.value(operands[0])
         for operand in operands[1:]:
             with self.region(operand, condition := self.reach(found, fill=False).as_condition):
@@ -236,11 +232,8 @@ class Expressions(Calls):
 
 
 def constant(node: ast.expr) -> object:
+    """A literal key's value, or `REST` for a key that is computed."""
     return node.value if isinstance(node, ast.Constant) else REST
-
-
-def _are_fixed(items: Sequence[ast.expr]) -> bool:
-    return not any(isinstance(item, ast.Starred) for item in items)
 
 
 def _require_public(attribute: str) -> None:

@@ -1,4 +1,4 @@
-"""Which variable a name stands for."""
+"""Python's scoping rules: which variable a name refers to."""
 
 import ast
 from collections.abc import Iterator
@@ -7,18 +7,19 @@ from functools import cached_property
 
 from agentgraphs.program.analysis import Comprehension, bound_by
 
-Function = ast.FunctionDef | ast.Lambda
+FunctionNode = ast.FunctionDef | ast.Lambda
 
 
 @dataclass(eq=False)
 class Scope:
-    """The module, or a function or comprehension as one chain of calls comes to it."""
+    """The scope of the module, or of a function or comprehension in one chain of calls."""
 
-    node: Function | Comprehension | None = None
+    node: FunctionNode | Comprehension | None = None
     outer: "Scope | None" = None
     calls: tuple[ast.AST, ...] = ()
 
     def owner(self, name: str) -> "Scope":
+        """The scope that holds the variable which this name refers to here."""
         if not self.outer or name in self._own:
             return self
         if name in self._declared(ast.Global):
@@ -27,20 +28,16 @@ class Scope:
 
     @property
     def module(self) -> "Scope":
+        """The outermost scope."""
         return self.outer.module if self.outer else self
 
     @cached_property
     def captured(self) -> set[str]:
-        """The names that code inside it may use later, when the scope has been entered again."""
-        later = Function | ast.GeneratorExp
+        """The names that closures and generators in this scope may read later."""
+        later = FunctionNode | ast.GeneratorExp
         inner = [n for n in ast.walk(self.node) if isinstance(n, later)] if self.node else []
-        return {
-            name.id
-            for code in inner
-            if code is not self.node
-            for name in ast.walk(code)
-            if isinstance(name, ast.Name)
-        }
+        nodes = (node for code in inner if code is not self.node for node in ast.walk(code))
+        return {node.id for node in nodes if isinstance(node, ast.Name)}
 
     @cached_property
     def _own(self) -> set[str]:
@@ -57,17 +54,11 @@ class Scope:
         return {name for node in nodes for name in node.names}
 
 
-@dataclass(frozen=True)
-class Closure:
-    node: Function
-    scope: Scope
-
-
 def _in_scope(code: ast.AST) -> Iterator[ast.AST]:
     for child in ast.iter_child_nodes(code):
         if not (isinstance(code, ast.comprehension) and child is code.target):
             yield child
-            if not isinstance(child, Function | ast.ClassDef):
+            if not isinstance(child, FunctionNode | ast.ClassDef):
                 yield from _in_scope(child)
 
 

@@ -1,4 +1,4 @@
-"""Following statements down every path, and into the program's own functions."""
+"""Taint analysis of statements, down every path and into the program's own functions."""
 
 import ast
 from abc import abstractmethod
@@ -6,51 +6,46 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agentgraphs.program.analysis import bound_by
+from agentgraphs.program.taint.calls import Arguments, Closure, Library, Site
 from agentgraphs.program.taint.expressions import Expressions
+from agentgraphs.program.taint.heap import KEYS, REST, Box
 from agentgraphs.program.taint.library import library
 from agentgraphs.program.taint.memory import Region, Variables, merge
-from agentgraphs.program.taint.scopes import Closure, Function
-from agentgraphs.program.taint.values import (
-    KEYS,
-    NOTHING,
-    REST,
-    Arguments,
-    Box,
-    CannotFollow,
-    Library,
-    Site,
-    Value,
-    ref,
-    union,
-)
+from agentgraphs.program.taint.scopes import FunctionNode
+from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, union
 
 
 @dataclass
 class _Exits:
-    """The variables at each jump out of a loop, or out of a `function`."""
+    """The variables at the jumps out of one loop or function, and what the function returns."""
 
     region: Region
-    turn: Region
-    """The turn of the loop, which a `continue` leaves."""
-    function: Function | None = None
+    iteration: Region
+    """The iteration of the loop, which a `continue` leaves."""
+    function: FunctionNode | None = None
     ended: Variables = field(default_factory=dict)
     continued: Variables = field(default_factory=dict)
     returned: Value = NOTHING
 
 
 class Statements(Expressions):
+    """Follows statements, and calls of the program's own functions."""
+
     def __init__(self) -> None:
         super().__init__()
         self._exits: list[_Exits] = []
 
     @abstractmethod
-    def call_site(self, node: ast.AST, site: Site, given: Arguments) -> Value: ...
+    def call_site(self, node: ast.AST, site: Site, given: Arguments) -> Value:
+        """The result of calling a tool or `print`."""
 
     def block(self, body: Sequence[ast.stmt]) -> None:
+        """Follow a list of statements."""
         for statement in body:
             self._statement(statement)
 
-    def define(self, node: Function) -> Value:
+    def define(self, node: FunctionNode) -> Value:
+        """The value of a `def` or a lambda. Its defaults are evaluated now, as in Python."""
         defaults = self.box(node, "dict")
         positional = [*node.args.posonlyargs, *node.args.args]
         pairs = [
@@ -62,6 +57,7 @@ class Statements(Expressions):
         return ref(Closure(node, self.scope))
 
     def call(self, node: ast.AST, function: Value, given: Arguments) -> Value:
+        """The result of calling a value, merged over every function that it may be."""
         found, before, after = NOTHING, self.variables, Variables()
         with self.region(node, function.as_condition):
             for target in function.refs:
@@ -76,7 +72,7 @@ class Statements(Expressions):
                 merge(after, self.variables)
             self.variables = after if function.refs else before
         found = found.chosen_by(function.plain)
-        if function.each(Box) or not function.refs:  # As a method that was passed on, or a class.
+        if function.each(Box) or not function.refs:  # Such as a bound method or a class.
             found |= self.call_unknown(node, given.all | ref(*function.each(Box)))
         return found
 
@@ -90,12 +86,11 @@ class Statements(Expressions):
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
-            case ast.Expr(ast.Yield(given)):  # The sandbox runs a generator to its end at once.
-                self._function().returned |= self.new(node, "list", self._yielded(given))
-            case ast.Expr(ast.YieldFrom(given)):
-                self._function().returned |= self.new(
-                    node, "list", self.items(self._yielded(given))
-                )
+            case ast.Expr(ast.Yield(given) | ast.YieldFrom(given) as kind):
+                # The sandbox runs a generator to its end at once, so it is like a returned list.
+                found = self.value(given) | self._since_call()
+                found = self.items(found) if isinstance(kind, ast.YieldFrom) else found
+                self._function().returned |= self.new(node, "list", found)
             case ast.Expr(given):
                 self.value(given)
             case ast.Assign(targets, given):
@@ -132,7 +127,7 @@ class Statements(Expressions):
                 self.leave(self._exits[-1].region, node)
                 self._jump(self._exits[-1].ended)
             case ast.Continue():
-                self.leave(self._exits[-1].turn, node)
+                self.leave(self._exits[-1].iteration, node)
                 self._jump(self._exits[-1].continued)
             case ast.Return(given):
                 found = self.value(given).chosen_by(self._since_call().as_condition)
@@ -164,9 +159,6 @@ class Statements(Expressions):
             case _:
                 raise CannotFollow
 
-    def _yielded(self, node: ast.expr | None) -> Value:
-        return self.value(node) | self._since_call()
-
     def _since_call(self) -> Value:
         return self.condition(since=self._function().region.outer)
 
@@ -187,22 +179,22 @@ class Statements(Expressions):
     def _loop(self, node: ast.For | ast.While) -> None:
         items = self.value(node.iter) if isinstance(node, ast.For) else NOTHING
 
-        def turn() -> None:
+        def iteration() -> None:
             if isinstance(node, ast.For):
                 pace = self.items(items)
                 self.assign(node.target, pace)
             else:
                 pace = self.text(self.value(node.test))
-            # Whether a turn runs also depends on the earlier turns' `break` and `return`.
+            # Whether a iteration runs also depends on the earlier turns' `break` and `return`.
             condition = pace.plain | self.condition(since=region.outer)
-            with self.maybe(), self.region((node, "turn"), condition) as exits.turn:
+            with self.maybe(), self.region((node, "iteration"), condition) as exits.iteration:
                 self.block(node.body)
                 merge(self.variables, exits.continued)
 
         with self.region(node) as region:
             exits = _Exits(region, region)
             self._exits.append(exits)
-            self.repeat(turn)
+            self.repeat(iteration)
             self._exits.pop()
             self.block(node.orelse)
             merge(self.variables, exits.ended)
@@ -253,7 +245,7 @@ class Statements(Expressions):
         merge(self.variables, ended)
 
     def _class(self, node: ast.ClassDef) -> None:
-        """Only a record. Python calls methods such as `__str__` where the source shows no call."""
+        """Follow a class with no methods. Python can call one, such as `__str__`, invisibly."""
         parts = [*node.bases, *node.decorator_list]
         for member in node.body:
             if not isinstance(member, ast.Assign | ast.AnnAssign | ast.Expr | ast.Pass):

@@ -1,4 +1,4 @@
-"""Reads in flight: those that the program waits for, and those that the scout has started."""
+"""Running a program's reads: those that it waits for, and those that are prefetched."""
 
 import threading
 import time
@@ -20,52 +20,50 @@ from agentgraphs.core.state import Result, Step
 from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.steps import timed
 from agentgraphs.program.functions import Request
-from agentgraphs.program.prefetch.scout import Key, Scout
+from agentgraphs.program.prefetch.lookahead import CallKey, Lookahead
+from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import World
-from agentgraphs.program.source import Programs
 
 MAX_AHEAD = 1_000
 _CHUNK = 16
-_SCOUTS_SHARE = 0.2  # Of the time, for looks that find nothing new. Past it, the scout rests.
-
-
-# What a tool raises to refuse its arguments. The same call would be refused again.
+_FRUITLESS_SHARE = 0.2  # At most this share of the time goes to looks that find no new read.
+# A tool raises these to refuse its arguments, so a retry would fail in the same way.
 _REFUSALS = ("KeyError", "IndexError", "LookupError", "PermissionError", "ValueError")
 
 
 @dataclass(frozen=True)
-class Read:
+class _Read:
     run: Run
     record: Future[Record]
-    crowd: int
-    """How many reads were running, itself included, as it started."""
+    concurrency: int
+    """How many reads were running when this one started, itself included."""
     number: int
-    """Its place in the order of starting."""
+    """This read's position in the order of starting."""
 
 
-class Reads:
-    """They run outside LangGraph's tasks, since only the program's own order may launch those."""
+class Prefetcher:
+    """Runs reads outside LangGraph's tasks, whose launch order must not depend on timing."""
 
     def __init__(self, run: Run, programs: Programs, world: World) -> None:
-        self.known: dict[Key, Result] = {}
-        self.scout = Scout(programs, world, self.known)
+        self.known: dict[CallKey, Result] = {}
+        self.lookahead = Lookahead(programs, world, self.known)
         self._run, self._toolbox = run, programs.functions.toolbox
         self._config, self._width = unsaved_config(), max_in_flight()
         self._lock = threading.Lock()
-        self._unclaimed: dict[Key, Read] = {}
-        self._queued: dict[Key, Request] = {}
-        self._started: set[Key] = set()
+        self._unclaimed: dict[CallKey, _Read] = {}
+        self._queued: dict[CallKey, Request] = {}
+        self._started: set[CallKey] = set()
         self._running = self._count = 0
-        self._own_errors: set[tuple[str, str]] = set()
-        """By tool, the kinds of error that came again when a read was made alone."""
+        self._lasting_errors: set[tuple[str, str]] = set()
+        """The tools and error types that failed again when retried alone, so are not retried."""
         self._writes: int | None = None
-        """How many writes the program has made, while it is reading."""
+        """How many writes the program has made. It is None except during a stretch of reads."""
         self._changed: Future[None] = Future()
         self._watching: Future[None] | None = None
         self._closed = False
 
-    async def wait_for(self, run: Run, key: Key, request: Request) -> Record:
-        """A read's record, with its usage moved to `run`. While it waits, the scout looks ahead."""
+    async def wait_for(self, run: Run, key: CallKey, request: Request) -> Record:
+        """Wait for a read that the program has reached, and prefetch later reads meanwhile."""
         with self._lock:
             self._writes = key[0]
             read = self._unclaimed.get(key) or self._start(key, request)
@@ -73,18 +71,20 @@ class Reads:
             self._watching = self._watching or run.driver.spawn(self._watch)
             signal(self._changed)
         record = await self._claim(run, key, read)
-        was_crowded = read.crowd > 1 or self._count > read.number
+        overlapped = read.concurrency > 1 or self._count > read.number
         error = request.tool, record["result"].get("raised", {}).get("type")
-        if was_crowded and error[1] not in (None, *_REFUSALS) and error not in self._own_errors:
-            record = await self._read_alone(run, key, request, read.crowd)
-            self._own_errors |= {error} if record["result"]["status"] != "ok" else set()
+        if overlapped and error[1] not in (None, *_REFUSALS) and error not in self._lasting_errors:
+            record = await self._read_alone(run, key, request, read.concurrency)
+            self._lasting_errors |= {error} if record["result"]["status"] != "ok" else set()
         return record
 
-    async def _read_alone(self, run: Run, key: Key, request: Request, crowd: int) -> Record:
-        """Make a failed read again as the program has it, with no other read running.
+    async def _read_alone(
+        self, run: Run, key: CallKey, request: Request, concurrency: int
+    ) -> Record:
+        """Retry a failed read with no other read running, as sequential Python would make it.
 
-        It may have failed only because reads were started early, as with a service's rate limit.
-        If it now works, fewer are started at once from here on.
+        It may have failed only because of prefetching, as with a service's rate limit. If it now
+        works, fewer reads are started at once from here on.
         """
         width, self._width = self._width, 0
         try:
@@ -94,14 +94,14 @@ class Reads:
                 read = self._start(key, request)
             record = await self._claim(run, key, read)
             if record["result"]["status"] == "ok":
-                width = min(width, max(crowd // 2, 1))
+                width = min(width, max(concurrency // 2, 1))
             return record
         finally:
             with self._lock:
                 self._width = width
                 self._start_queued()
 
-    async def _claim(self, run: Run, key: Key, read: Read) -> Record:
+    async def _claim(self, run: Run, key: CallKey, read: _Read) -> Record:
         while not read.record.done():
             await run.wait_a_while(read.record)
         record = read.record.result()
@@ -111,7 +111,7 @@ class Reads:
         return record
 
     def discard(self, meter: Meter | None = None) -> None:
-        """Give up the reads that the program did not come to. What they used is still counted."""
+        """Abandon the prefetched reads that the program never reached, and count their usage."""
         with self._lock:
             wasted, self._unclaimed, self._writes = self._unclaimed, {}, None
             self._started.clear()
@@ -123,15 +123,16 @@ class Reads:
                 meter.absorb(read.run.meter)
 
     def close(self) -> None:
+        """Cancel the reads in flight, and stop the lookahead."""
         self._closed = True
         unclaimed = list(self._unclaimed.values())
         self.discard()
         for read in unclaimed:
             read.record.cancel()
         signal(self._changed)
-        self._run.driver.detach(self.scout.close, None)
+        self._run.driver.detach(self.lookahead.close, None)
 
-    def _start(self, key: Key, request: Request) -> Read:
+    def _start(self, key: CallKey, request: Request) -> _Read:
         run = self._run
         own = replace(run, meter=Meter(parent=run.meter), slots=Slots(0, run.slots))
         own.custom = run.custom.branch()  # A wasted read must leave no mark on the state.
@@ -156,23 +157,23 @@ class Reads:
         self._queued.pop(key, None)
         self._running += 1
         self._count += 1
-        self._unclaimed[key] = Read(own, run.driver.spawn(read), self._running, self._count)
+        self._unclaimed[key] = _Read(own, run.driver.spawn(read), self._running, self._count)
         return self._unclaimed[key]
 
     async def _watch(self) -> None:
-        """Look ahead whenever a read ends, unless some are queued already."""
+        """Run the lookahead whenever a read ends, unless reads are already queued."""
         driver, rested_at = self._run.driver, time.monotonic()
         while not self._closed:
             changed = self._changed = Future()
             if self._writes is not None and not self._queued and not await self._look():
-                rested_at += (time.monotonic() - self.scout.followed_at) / _SCOUTS_SHARE
+                rested_at += (time.monotonic() - self.lookahead.followed_at) / _FRUITLESS_SHARE
                 await driver.sleep(max(0.0, rested_at - time.monotonic()))
             if not self._closed:
                 await driver.wait(changed)
 
     async def _look(self) -> bool:
-        """Start reads while the scout is still finding more. Returns whether any was new."""
-        look, writes, is_fruitful = self.scout.look(), self._writes, False
+        """Start reads as the lookahead finds them. Returns whether any was new."""
+        look, writes, is_fruitful = self.lookahead.look(), self._writes, False
         while self._writes == writes and len(self._queued) < MAX_AHEAD:
             if not (found := await self._run.driver.offload(lambda: list(islice(look, _CHUNK)))):
                 break
@@ -180,8 +181,8 @@ class Reads:
         await self._run.driver.offload(look.close)
         return is_fruitful
 
-    def _queue(self, found: list[tuple[Key, Request]]) -> bool:
-        """Whether any of these reads is new."""
+    def _queue(self, found: list[tuple[CallKey, Request]]) -> bool:
+        """Queue the reads that have not been started. Returns whether any was new."""
         with self._lock:
             new = {k: r for k, r in found if k[0] == self._writes and k not in self._started}
             grew = not new.keys() <= self._queued.keys()
