@@ -21,8 +21,11 @@ def steps_to_reuse(output: dict[str, Any]) -> list[Any]:
 
 
 def plan_to_reuse(pattern: str, output: dict[str, Any]) -> Plan:
-    """Raises PlanError unless a program did the whole task by itself."""
+    """Raises PlanError unless one plan, or one program, did the whole task by itself."""
     if pattern != "program":
+        for step in output["steps"]:
+            if step.get("superseded") == "maybe":
+                raise PlanError(f"step {step['id']} did not work, and later steps may do its job")
         return steps_to_reuse(output)
     match output["rounds"]:
         case [{"answered": True, "source": str(source)} as only]:

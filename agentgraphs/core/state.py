@@ -31,6 +31,8 @@ class Step(TypedDict):
     after: list[str]
     """The ids of steps that must end before this one starts."""
     each: NotRequired[str]
+    superseded: NotRequired[Literal["yes", "maybe"]]
+    """Whether a later plan did this step's job, so that a saved plan must not run both."""
     line: NotRequired[int]
     """For a program's call: its line, in the program numbered `round`, counting from 1."""
     round: NotRequired[int]

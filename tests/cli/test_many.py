@@ -4,7 +4,8 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from agentgraphs import save_plan
+from agentgraphs import PlanError, save_plan
+from agentgraphs.cli.reuse import plan_to_reuse
 
 REWOO = ("run", "--pattern", "rewoo")
 TASK = "Double #input.n"
@@ -73,6 +74,12 @@ def test_a_plan_that_holds_the_first_rows_value_is_not_reused(cli, model):
     assert (ran.status, ran.out) == (1, "")
     assert "fits only the first row" in ran.err
     assert "uses #input.n" in cli(*REWOO, TASK, "--input", "n=1", "--save-plan", "p.json").err
+
+
+def test_a_plan_is_not_reused_if_a_stand_in_did_only_part_of_a_steps_job():
+    steps = [{"id": "E1", "superseded": "maybe"}, {"id": "E2"}]
+    with pytest.raises(PlanError, match="step E1 did not work"):
+        plan_to_reuse("adaptive", {"steps": steps, "replaced": {"E1": "E2"}})
 
 
 def test_a_rejected_plan_is_not_saved(cli):

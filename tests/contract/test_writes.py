@@ -17,7 +17,7 @@ CALLS = [("list_rows", "a"), ("list_rows", "b"), ("delete", "7"), ("list_rows", 
 PLAN = "\n".join(f'#E{n} = {tool}[key="{key}"]' for n, (tool, key) in enumerate(CALLS, 1)) + "\n"
 PLANNING = ["rewoo", "llm_compiler", "adaptive", "hugginggpt"]
 ACTING = ["react", "plan_execute", "babyagi", "reflexion"]
-PROGRAM = "```python\n" + "".join(f"{tool}({key!r})\n" for tool, key in CALLS) + "answer(1)\n```"
+PROGRAM = "```python\nanswer([" + ", ".join(f"{tool}({key!r})" for tool, key in CALLS) + "])\n```"
 HINT = {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}
 
 

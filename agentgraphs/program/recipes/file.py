@@ -10,6 +10,7 @@ from agentgraphs.core.tool.arguments import ArgumentError, exact_arguments, fit_
 from agentgraphs.core.toolbox import Tool
 from agentgraphs.errors import InputError
 from agentgraphs.files import read_text
+from agentgraphs.program import templates
 from agentgraphs.program.check import MAX_CHARACTERS
 from agentgraphs.program.functions import Function
 from agentgraphs.program.recipes.parameters import constant, schema_of
@@ -126,7 +127,7 @@ def function_in(source: str) -> ast.FunctionDef:
 def parse(source: str) -> ast.Module:
     """Parse Python, with any failure raised as a ValueError."""
     try:
-        return ast.parse(source)
+        return templates.parse(source)
     except SyntaxError as error:
         place = f"Line {error.lineno}: " if error.lineno else ""
         raise ValueError(f"{place}SyntaxError: {error.msg}") from None
@@ -136,7 +137,7 @@ def parse(source: str) -> ast.Module:
 
 def recipe_in(program: str) -> str | None:
     """The name of the recipe that a checked program was made from, if any."""
-    body = ast.parse(program).body if _HEADER.match(program) else []
+    body = templates.parse(program).body if _HEADER.match(program) else []
     return next((node.name for node in body if isinstance(node, ast.FunctionDef)), None)
 
 

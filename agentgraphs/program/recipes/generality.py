@@ -13,6 +13,7 @@ from agentgraphs.core.text import as_text
 from agentgraphs.program.recipes.file import Recipe, function_in
 from agentgraphs.program.recipes.recording import Recording
 from agentgraphs.program.recipes.wording import choices, leaves, phrase
+from agentgraphs.program.templates import parse
 
 _IDENTIFIES = re.compile(r"[\d@]")  # Ids, dates and addresses match this. A status does not.
 _ISO_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
@@ -96,7 +97,7 @@ def _code_of(recipe: Recipe) -> list[ast.AST]:
 
 
 def _constants_in(source: str) -> set[Any]:
-    return {node.value for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Constant)}
+    return {node.value for node in ast.walk(parse(source)) if isinstance(node, ast.Constant)}
 
 
 def _dates_in(code: list[ast.AST]) -> Iterator[tuple[int, date]]:

@@ -1,6 +1,5 @@
 """A finished run as a recording, on which a program can be replayed with no tool called."""
 
-import ast
 from collections import defaultdict, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -22,13 +21,14 @@ from agentgraphs.program.programs import Programs
 from agentgraphs.program.replay import Round, Setting, may_have_written
 from agentgraphs.program.sandbox import World
 from agentgraphs.program.session import Session
+from agentgraphs.program.templates import parse
 
 _RECORDED = ("name", "description", "schema", "read_only")
 
 
 def setting_of(world: World, functions: Functions, only_for: str | None) -> Setting:
     """What a run stores for replay. It lists all tools, or those named in the source `only_for`."""
-    named = loaded(ast.parse(only_for)) if only_for else functions
+    named = loaded(parse(only_for)) if only_for else functions
     tools = [function.tool for function in functions.given if function.name in named]
     recorded = [{key: getattr(tool, key) for key in _RECORDED} for tool in tools]
     setting = Setting(

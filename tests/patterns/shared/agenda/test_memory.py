@@ -112,7 +112,8 @@ def test_a_later_turn_recalls_nothing_of_the_last(kind, thread):
     graph.invoke({"task": "alpha"}, thread)
     briefs.clear()
     graph.invoke({"task": "gamma"}, thread)
-    assert "ahpla" not in "".join(briefs)
+    # The notice of the last turn's changes comes before the task, and does hold its results.
+    assert "ahpla" not in "".join(brief.partition("gamma")[2] for brief in briefs)
     assert "ammag" in briefs[-1]
 
 
@@ -127,16 +128,23 @@ def test_a_result_is_embedded_once_and_the_store_is_left_as_it_was():
     assert list(store.store) == own
 
 
+def with_own_executor(saver, before_step):
+    """The default executor changes nothing here, so a step that a crash cut short runs again."""
+
+    def act(call):
+        before_step(call.question)
+        return work(call.question)
+
+    model = ScriptedModel(script(14) | {"agent": act})
+    return create_plan_execute(model, vector_store=STORES["vectors"](), checkpointer=saver)
+
+
 START = """
 import os, sys
-from tests.patterns.shared.agenda.test_memory import STORES, SqliteSaver, build
-
-def crash(brief):
-    if brief.endswith("shelf 10"):
-        os._exit(9)
+from tests.patterns.shared.agenda.test_memory import SqliteSaver, with_own_executor
 
 with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
-    graph = build(STORES["vectors"](), [], before_step=crash, checkpointer=saver)
+    graph = with_own_executor(saver, lambda brief: brief.endswith("shelf 10") and os._exit(9))
     graph.invoke({"task": "alpha"}, {"configurable": {"thread_id": "one"}}, durability="sync")
 """
 
@@ -144,10 +152,10 @@ with SqliteSaver.from_conn_string(sys.argv[1]) as saver:
 @pytest.mark.slow
 def test_memory_survives_a_crash_even_if_the_store_does_not(tmp_path, thread):
     path, briefs = str(tmp_path / "runs.db"), []
-    crashed = subprocess.run([sys.executable, "-c", START, path], cwd=Path(__file__).parents[3])
+    crashed = subprocess.run([sys.executable, "-c", START, path], cwd=Path(__file__).parents[4])
     assert crashed.returncode == 9
     with SqliteSaver.from_conn_string(path) as saver:
-        build(STORES["vectors"](), briefs, checkpointer=saver).invoke(None, thread)
+        with_own_executor(saver, briefs.append).invoke(None, thread)
     assert len(briefs) == 3
     assert "It is ahpla." in briefs[-1]
 
