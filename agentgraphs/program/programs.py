@@ -2,7 +2,8 @@
 
 import ast
 import functools
-from collections.abc import Collection, Sequence
+import pickle
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agentgraphs.program.analysis import Facts
@@ -10,6 +11,9 @@ from agentgraphs.program.functions import Functions
 from agentgraphs.program.lowering import lower, with_lines
 from agentgraphs.program.sandbox import prelude
 from agentgraphs.program.templates import parse
+
+_Key = tuple[tuple[str, ...], frozenset[str], frozenset[str]]
+"""All that lowering depends on: the sources, the functions' names, and those that write."""
 
 
 @dataclass(frozen=True)
@@ -21,12 +25,16 @@ class Programs:
 
     def lowered(self, index: int) -> ast.Module:
         """A fresh lowered tree. Later programs do not affect it, so a replay runs the same code."""
-        return _lowered(self.sources[: index + 1], self.functions, self.functions.of_kind("write"))
+        tree: ast.Module = pickle.loads(_lowered(self._key(index)))
+        return tree
 
     def code(self, index: int) -> tuple[str, dict[int, int]]:
         """The code to run for one program, and a map from its lines to the model's."""
+        return _code(self._key(index), bool(self.functions.trust))
+
+    def _key(self, index: int) -> _Key:
         names, writers = frozenset(self.functions), frozenset(self.functions.of_kind("write"))
-        return _code(tuple(self.sources[: index + 1]), names, writers, bool(self.functions.trust))
+        return tuple(self.sources[: index + 1]), names, writers
 
     def prelude(self) -> str:
         """The code that defines the tools and helpers before the first program."""
@@ -34,16 +42,15 @@ class Programs:
         return "\n".join([*map(prelude, names), self.functions.definitions()])
 
 
-def _lowered(
-    sources: Sequence[str], names: Collection[str], writers: Collection[str]
-) -> ast.Module:
+@functools.lru_cache(256)  # A program is checked, run and looked ahead in, again at every resume.
+def _lowered(key: _Key) -> bytes:
+    """A lowered tree, pickled: its users change it, and unpickling is the quickest deep copy."""
+    sources, names, writers = key
     trees = [parse(source) for source in sources]
-    return lower(trees[-1], Facts(trees, names), writers)
+    return pickle.dumps(lower(trees[-1], Facts(trees, names), writers))
 
 
-@functools.lru_cache(256)  # A program is checked, run, and run again at every resume.
-def _code(
-    sources: tuple[str, ...], names: frozenset[str], writers: frozenset[str], marks_print: bool
-) -> tuple[str, dict[int, int]]:
-    marked = names | {"print"} if marks_print else names
-    return with_lines(_lowered(sources, names, writers), marked)
+@functools.lru_cache(256)
+def _code(key: _Key, marks_print: bool) -> tuple[str, dict[int, int]]:
+    marked = key[1] | {"print"} if marks_print else key[1]
+    return with_lines(pickle.loads(_lowered(key)), marked)
