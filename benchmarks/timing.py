@@ -41,14 +41,17 @@ class Bench:
 
         self.tool = declare(lookup if mode == "invoke" else awaited_lookup(), read_only=True)
 
-    def run(self, graph, task: str, thread: str | None = None) -> Timed:
+    def run(self, graph, task: str, thread: str | None = None, concurrency: int = 64) -> Timed:
         # Our own graphs ship with this concurrency. LangGraph's default would hold the others back.
         thread = thread or str(uuid.uuid4())
-        config = {"max_concurrency": 64, "configurable": {"thread_id": thread}}
+        config = {"max_concurrency": concurrency, "configurable": {"thread_id": thread}}
         request = {"messages": [("user", task)]}
         if self.mode == "invoke":
             return timed(lambda: graph.invoke(request, config))
-        return self._runner.run(atimed(graph.ainvoke(request, config)))
+        return self.run_coroutine(graph.ainvoke(request, config))
+
+    def run_coroutine(self, work) -> Timed:
+        return self._runner.run(atimed(work))
 
 
 @contextmanager
