@@ -77,6 +77,10 @@ def compare(agents: list[Agent], cases: dict[str, Case], repeats: int) -> None:
         ways = {one: stack.enter_context(bench(one.mode, sqlite=one.sqlite)) for one in installed}
         for agent, way in ways.items():  # A first run imports modules and starts workers.
             seconds_taken(agent, CASES["Two hops for 40"], way, time_scale=0.01)
+        # langchain-quickjs collects garbage in every run. It must not pay to scan the objects
+        # that all the other libraries have loaded.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
         for name, case in [*cases.items()] * repeats:
             for agent, way in ways.items():
                 ratios[agent, name].append(seconds_taken(agent, case, way) / case.critical_path)
