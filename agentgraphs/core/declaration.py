@@ -22,7 +22,6 @@ class Declaration(TypedDict, total=False):
     open_world: bool
     concurrency: int
     role: Literal["search", "calculator"]
-    undo: Callable[[dict[str, Any], Any], Any]
 
 
 _FLAGS = ("read_only", "safe_to_repeat", "errors_are_data", "open_world")
@@ -57,7 +56,6 @@ def declare(tool: Any = None, /, **facts: Unpack[Declaration]) -> Any:
         open_world: Its arguments reach strangers, as a web search's do.
         concurrency: The most calls of it that one graph may have running at once.
         role: `"search"` or `"calculator"`, for patterns that need one. It implies `read_only`.
-        undo: A function of a call's arguments and result that reverses the call.
     """
     if unknown := facts.keys() - Declaration.__annotations__.keys():
         valid = ", ".join(Declaration.__annotations__)
@@ -94,8 +92,6 @@ def checked(name: str, metadata: Mapping[str, Any]) -> Declaration:
             raise ConfigError(f"{name}'s {flag} must be True or False, not {said!r}.")
     if type(limit := metadata.get("concurrency", 1)) is not int or limit < 1:
         raise ConfigError(f"{name}'s concurrency must be a whole number from 1, not {limit!r}.")
-    if not callable(metadata.get("undo", print)):
-        raise ConfigError(f"{name}'s undo must be a function of a call's arguments and result.")
     return cast(Declaration, dict(metadata))
 
 
