@@ -46,6 +46,10 @@ class Visit:
     """A `kill` or a `cancel`, at a moment that the seed picks."""
     removed: str | None
 
+    @property
+    def caller(self):
+        return f"{self.number}.{os.getpid()}"
+
     def note(self, *words):
         with self.log.open("a") as log:
             log.write(" ".join(words) + "\n")
@@ -83,7 +87,7 @@ def build(visit, saver, moment=lambda: None):
         return pay(key)
 
     def reply(call):
-        visit.note("prompted", str(visit.number), *set(re.findall(r"j\d+-\d", call.text)))
+        visit.note("prompted", visit.caller, *set(re.findall(r"j\d+-\d", call.text)))
         return _reply(visit, call)
 
     model, name = ScriptedModel(reply, tool_calling=True), visit.job.workload
@@ -150,7 +154,7 @@ def run(visit, caller=0, everyone=None):
             time.sleep(0.3)
 
     with visit.job.saver() as saver:
-        given, config = _choose_input(visit, build(visit, saver), chance)
+        given, config = _choose_input(visit, build(visit, saver), chance, bool(everyone))
     if everyone:
         everyone.wait(30)
 
@@ -166,14 +170,15 @@ def run(visit, caller=0, everyone=None):
                 build(visit, saver, moment).invoke(given, config)
 
 
-def _choose_input(visit, graph, chance):
+def _choose_input(visit, graph, chance, is_racing):
     config, history = visit.job.config, [*graph.get_state_history(visit.job.config)]
     if visit.action == "rewind" and history:
         config = chance.choice(history).config
     state = graph.get_state(config)
     if visit.action == "new" or not state.tasks:
-        visit.note("turn", str(visit.number))
-        return {"task": f"Do job {visit.number}."}, config
+        visit.note("turn", visit.caller)
+        # A second caller could come after this turn has ended, and would rightly do the job again.
+        return {"task": f"Do job {visit.number}."}, state.config if is_racing else config
     if not state.interrupts or (visit.action == "rewind" and chance.random() < 0.5):
         return None, config
     decisions = {pause.id: _decide(visit, pause.value, chance) for pause in state.interrupts}

@@ -95,6 +95,17 @@ def test_a_whole_thread_is_never_taken_for_a_pruned_one(invoke, durability):
     )
 
 
+def test_a_count_of_changes_that_two_callers_have_upset_is_not_taken_for_pruning():
+    graph, _, _ = build(saver := InMemorySaver())
+    graph.invoke({"task": "One."}, THREAD)
+    last = saver.get_tuple(THREAD)
+    counters = last.metadata["counters_since_delta_snapshot"]
+    for name in ("steps", "messages"):
+        counters[name] = counters[name][0] + 1, counters[name][1]
+    saver.put(last.parent_config, last.checkpoint, last.metadata, {})
+    assert len(graph.invoke({"task": "Two."}, THREAD)["messages"]) == 4
+
+
 @pytest.fixture(scope="module")
 def url():
     with postgresql() as url:

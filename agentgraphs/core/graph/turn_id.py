@@ -1,8 +1,8 @@
 """The id under which a turn's writes are recorded.
 
 It is worked out from where the turn stands and what it asks. So it comes out the same when
-LangGraph starts the turn again, after a rewind, an `update_state` or a retry, and the writes that
-were made the first time are found.
+the turn is started again, after a rewind, an `update_state` or a retry, and the writes that were
+made the first time are found.
 """
 
 import uuid
@@ -24,6 +24,8 @@ async def replayable_id(
     """`recorded` are the ids of the turns that have writes in the ledger."""
     settings, invocation = get_config()["configurable"], current_invocation()
     previous = state.get("_turn") or {}
+    if "scope" in previous and _is_sent_again(turn, previous, state):
+        return str(previous["scope"])
     *callers, _ = settings["checkpoint_ns"].split("|")
     # LangGraph numbers the second and later graphs that one node invokes.
     number = callers.pop() if callers and callers[-1].isdigit() else None
@@ -45,6 +47,12 @@ async def replayable_id(
     # One node may give the same task twice on purpose. A retry of the node is numbered too.
     is_second = number and not invocation.is_retry and id_of() in recorded
     return id_of(number) if is_second else id_of()
+
+
+def _is_sent_again(turn: Turn, previous: Mapping[str, Any], state: Mapping[str, Any]) -> bool:
+    """Whether this is the task of a turn that has not ended, as when a client retries a request."""
+    is_same = (turn["task"], turn["given"]) == (previous["task"], previous["given"])
+    return is_same and not state.get("stop_reason")
 
 
 async def _original_checkpoint(driver: Driver, settings: Mapping[str, Any]) -> str:

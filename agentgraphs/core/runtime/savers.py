@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from langgraph.channels import DeltaChannel
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.pregel import Pregel
 
 from agentgraphs.core.runtime.drivers import Driver
@@ -60,7 +60,7 @@ async def require_history(
 async def _lost_keys(
     driver: Driver, saver: BaseCheckpointSaver[Any], channels: Mapping[str, Any], config: Any
 ) -> list[str]:
-    """The keys for which fewer changes can be read back than the checkpoint says were made."""
+    """The keys of which some changes cannot be read back, because their checkpoints are gone."""
     if not (stored := await driver.call(saver, "get_tuple", config)):
         return []
     rebuilt = [
@@ -73,9 +73,24 @@ async def _lost_keys(
         saver, "get_delta_channel_history", config=stored.config, channels=rebuilt
     )
     counters = stored.metadata.get("counters_since_delta_snapshot") or {}
+    lost = []
+    for name in sorted(rebuilt):
+        writes, (changes, supersteps) = histories[name]["writes"], counters.get(name, (0, 0))
+        if not (writes or "seed" in histories[name]) or (
+            # Two callers who resume at once also upset the count, as only one's writes are kept.
+            len(writes) < changes and not await _has_ancestors(driver, saver, stored, supersteps)
+        ):
+            lost.append(name)
+    return lost
 
-    def is_lost(name: str) -> bool:
-        writes, (changes, _) = histories[name]["writes"], counters.get(name, (0, 0))
-        return len(writes) < changes or not (writes or "seed" in histories[name])
 
-    return sorted(filter(is_lost, rebuilt))
+async def _has_ancestors(
+    driver: Driver, saver: BaseCheckpointSaver[Any], stored: CheckpointTuple, count: int
+) -> bool:
+    """Whether the `count` checkpoints before this one exist, or all back to the thread's first."""
+    for _ in range(count):
+        if not stored.parent_config:
+            return stored.metadata["step"] == -1
+        if not (stored := await driver.call(saver, "get_tuple", stored.parent_config)):
+            return False
+    return True

@@ -214,6 +214,14 @@ def test_an_approval_after_a_rewind_does_not_repeat_what_the_other_branch_made(t
     assert desk.made == ["refund 90"]
 
 
+def test_a_task_that_is_sent_again_before_its_turn_has_ended_repeats_nothing(desk, thread):
+    graph = desk.build(approve_tools=["mail"])
+    for _ in range(2):
+        assert "__interrupt__" in graph.invoke(TASK, thread)
+    graph.invoke(APPROVE, thread)
+    assert desk.made == ["refund 90", "mail"]
+
+
 def test_the_same_task_in_a_later_turn_is_a_new_job(desk, thread):
     graph = desk.build()
     for _ in range(2):
