@@ -154,7 +154,7 @@ def run(visit, caller=0, everyone=None):
             time.sleep(0.3)
 
     with visit.job.saver() as saver:
-        given, config = _choose_input(visit, build(visit, saver), chance, bool(everyone))
+        given, config = _choose_input(visit, build(visit, saver), chance, caller, bool(everyone))
     if everyone:
         everyone.wait(30)
 
@@ -170,15 +170,17 @@ def run(visit, caller=0, everyone=None):
                 build(visit, saver, moment).invoke(given, config)
 
 
-def _choose_input(visit, graph, chance, is_racing):
+def _choose_input(visit, graph, chance, caller, is_racing):
     config, history = visit.job.config, [*graph.get_state_history(visit.job.config)]
     if visit.action == "rewind" and history:
         config = chance.choice(history).config
     state = graph.get_state(config)
     if visit.action == "new" or not state.tasks:
         visit.note("turn", visit.caller)
+        # Callers who rewind to different points start different turns, so each has its own job.
+        job = visit.number + (10 * caller if visit.action == "rewind" else 0)
         # A second caller could come after this turn has ended, and would rightly do the job again.
-        return {"task": f"Do job {visit.number}."}, state.config if is_racing else config
+        return {"task": f"Do job {job}."}, state.config if is_racing else config
     if not state.interrupts or (visit.action == "rewind" and chance.random() < 0.5):
         return None, config
     decisions = {pause.id: _decide(visit, pause.value, chance) for pause in state.interrupts}
