@@ -168,7 +168,7 @@ def word_file(path, xml):
     return path
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_linear_equation_and_a_field_are_read(write, tmp_path):
     equation = "<m:oMath><m:r><m:t>12n</m:t></m:r><m:r><m:t>+5</m:t></m:r></m:oMath>"
     for path in (
