@@ -10,6 +10,7 @@ from agentgraphs.errors import InputError, PlanError
 from agentgraphs.plan.files import save_plan
 from agentgraphs.plan.references import known_start, references_in
 from agentgraphs.program.recipes.recording import had_old_values
+from agentgraphs.program.templates import parse
 
 Plan = list[Any] | str
 """Steps, or source."""
@@ -105,6 +106,6 @@ def misfits(task: str, plan: Plan, inputs: Mapping[str, Any], where: str) -> lis
 
 def _nodes(source: str) -> list[ast.AST]:
     try:
-        return list(ast.walk(ast.parse(source)))
+        return list(ast.walk(parse(source)))
     except SyntaxError as error:
         raise PlanError(f"Line {error.lineno} of the program is not Python: {error.msg}.") from None
