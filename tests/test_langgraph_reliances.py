@@ -54,7 +54,7 @@ def test_a_saved_task_is_known_by_its_name_and_its_place_in_the_launch_order(thr
 
 
 def test_stream_eager_yields_a_tasks_update_before_its_node_ends():
-    """core/graph/blueprint.py"""
+    """core/graph/builder.py"""
     seen = threading.Event()
 
     def node(state):
@@ -70,7 +70,7 @@ def test_stream_eager_yields_a_tasks_update_before_its_node_ends():
 
 
 def test_a_compiled_node_tagged_as_hidden_stays_out_of_the_stream():
-    """core/graph/blueprint.py"""
+    """core/graph/builder.py"""
 
     def start(state):
         return {"items": [1]}

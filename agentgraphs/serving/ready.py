@@ -5,7 +5,8 @@ from dataclasses import asdict
 from functools import cache, partial
 from typing import Any
 
-from agentgraphs.core.graph.blueprint import Blueprint, Builder, Graph
+from agentgraphs.core.graph.blueprint import Blueprint, Graph
+from agentgraphs.core.graph.builder import Builder
 from agentgraphs.core.prompt.template import require_known
 from agentgraphs.core.runtime.options import Options, Setup
 from agentgraphs.core.toolbox import make_toolbox
@@ -25,7 +26,7 @@ def ready_graph(name: str) -> Graph:
     if name == "program" and (recipes := policy.recipes_folder()):
         # With the tools, so that a broken recipe is named as the server starts.
         own = {"recipes": recipes, "tools": policy.allowed_tools(None)}
-    plain: Builder = factory(name)(description=PATTERNS[name], **own).builder
+    plain = factory(name)(description=PATTERNS[name], **own).builder
     choose = partial(_choose, plain.blueprint)
     return _ReadyBuilder(plain.blueprint, plain.setup, Context, choose).build()
 

@@ -15,7 +15,8 @@ from typing import Annotated, Any, Literal, Unpack
 
 from langgraph.channels import EphemeralValue
 
-from agentgraphs.core.graph.blueprint import Blueprint, Builder, Graph
+from agentgraphs.core.graph.blueprint import Blueprint, Graph
+from agentgraphs.core.graph.builder import Builder
 from agentgraphs.core.model.answer import answer
 from agentgraphs.core.model.ask import ask
 from agentgraphs.core.prompt.evidence import Evidence

@@ -14,7 +14,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal, Unpack
 
-from agentgraphs.core.graph.blueprint import Blueprint, Builder, Graph
+from agentgraphs.core.graph.blueprint import Blueprint, Graph
+from agentgraphs.core.graph.builder import Builder
 from agentgraphs.core.graph.transcript import RESULT_CHARACTERS, exchange, is_abridged
 from agentgraphs.core.model.answer import answer, as_output
 from agentgraphs.core.model.profiles import room_for_evidence
