@@ -14,7 +14,7 @@ LAYERS = [
     ["errors"],
     ["files"],
     ["models"],
-    ["core.exact", "core.old_programs", "core.declaration", "core.scoped"],
+    ["core.exact", "core.old_programs", "core.declaration", "core.scoped", "core.nested"],
     ["core.state", "core.text"],
     ["core.toolbox", "core.usage", "core.custom_state", "core.stored"],
     ["core.prompt"],

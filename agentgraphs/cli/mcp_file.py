@@ -11,9 +11,9 @@ from typing import Any
 import json5
 from dotenv import dotenv_values
 
+from agentgraphs.core.nested import map_text
 from agentgraphs.errors import ConfigError, InputError
 from agentgraphs.files import read_text
-from agentgraphs.plan.references import map_text
 
 # A default may hold one more variable. A `${` that is never closed matches too, to be refused.
 _VARIABLE = re.compile(r"\$\{(?:((?:[^{}]|\{[^{}]*\})*)\})?")

@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from agentgraphs.core.nested import map_text
 from agentgraphs.core.old_programs import marked_as_old
 from agentgraphs.core.state import Step
 from agentgraphs.errors import PlanError
 from agentgraphs.files import read_text, write_text
 from agentgraphs.plan.error_text import brief, in_step, listed
-from agentgraphs.plan.references import ESCAPE, map_text
+from agentgraphs.plan.references import ESCAPE
 from agentgraphs.plan.superseded import is_superseded
 from agentgraphs.plan.validate import JsonCopier, as_step
 

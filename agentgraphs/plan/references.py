@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from agentgraphs.core.nested import map_text, texts_in
 from agentgraphs.core.state import Step
 from agentgraphs.core.text import as_text, parse_json
 from agentgraphs.errors import PlanError
@@ -122,20 +123,7 @@ def input_named(written: str, inputs: Collection[str]) -> str:
 
 def references_in(value: Any) -> Iterator[re.Match[str]]:
     """Every reference in a value, at any depth."""
-    if isinstance(value, str):
-        yield from REFERENCE.finditer(value)
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from references_in(inner)
-
-
-def map_text(value: Any, change: Callable[[str], Any]) -> Any:
-    """A copy of a value with each text in it changed. Keys stay as they are."""
-    if isinstance(value, dict):
-        return {key: map_text(inner, change) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [map_text(inner, change) for inner in value]
-    return change(value) if isinstance(value, str) else value
+    return (reference for text in texts_in(value) for reference in REFERENCE.finditer(text))
 
 
 def rename_steps(value: Any, rename: Callable[[str], str]) -> Any:

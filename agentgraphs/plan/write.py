@@ -5,13 +5,14 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any, Literal
 
+from agentgraphs.core.nested import map_text
 from agentgraphs.core.state import Step
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.formats.call import read_call
 from agentgraphs.plan.formats.dialects import DOLLAR, LETTERS
 from agentgraphs.plan.formats.lines import ASSIGNMENT
 from agentgraphs.plan.formats.strings import encode
-from agentgraphs.plan.references import REFERENCE, map_text
+from agentgraphs.plan.references import REFERENCE
 from agentgraphs.plan.scope import Signatures
 
 _RUNS_ON = re.compile(r"[.,][0-9]|[\w(]")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
+from agentgraphs.core.nested import map_text
 from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.state import Passage, Update
 from agentgraphs.core.text import as_text, is_passage
@@ -73,14 +74,7 @@ class _Checker:
             self._by_source.setdefault(passage["source"], []).append(passage)
 
     def check(self, value: Any) -> Any:
-        match value:
-            case str():
-                return _CITATION.sub(self._rewrite, value)
-            case list():
-                return list(map(self.check, value))
-            case dict():
-                return {key: self.check(inner) for key, inner in value.items()}
-        return value
+        return map_text(value, lambda text: _CITATION.sub(self._rewrite, text))
 
     def _rewrite(self, match: re.Match[str]) -> str:
         form = match.lastgroup

@@ -5,7 +5,7 @@ prompt. So a served graph refuses each way to do that, unless `AGENTGRAPHS_ALLOW
 """
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain_core.runnables.config import ensure_config
@@ -14,6 +14,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command, StateUpdate
 
+from agentgraphs.core.nested import walk
 from agentgraphs.core.prompt.template import require_known
 from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.run import enclosing_run
@@ -109,13 +110,9 @@ def _check_plan_keys(values: Mapping[str, Any]) -> None:
             _require(key)
 
 
-def _types_in(value: Any) -> Iterator[Any]:
+def _types_in(value: Any) -> list[Any]:
     """Every `type` field at any depth, since decisions come alone, in a list or keyed by id."""
-    if isinstance(value, Mapping):
-        yield value.get("type")
-        value = list(value.values())
-    for inner in value if isinstance(value, list) else ():
-        yield from _types_in(inner)
+    return [part.get("type") for part in walk(value) if isinstance(part, Mapping)]
 
 
 def _require(kind: str) -> None:

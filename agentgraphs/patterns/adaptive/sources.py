@@ -1,10 +1,8 @@
 """Which steps and sources an answer rests on, worked out without a model call."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from typing_extensions import TypedDict
 
+from agentgraphs.core.nested import walk
 from agentgraphs.core.state import State
 from agentgraphs.core.text import as_text, is_passage
 from agentgraphs.plan.order import by_depth, dependencies
@@ -32,15 +30,7 @@ def find_sources(state: State, reply: str) -> Sources:
     said = " ".join([state["_turn"]["task"], reply]).casefold()
     sources: dict[tuple[str, str], None] = {}
     for step_key in steps:
-        passages = list(_passages_in(values[step_key]))
+        passages = list(filter(is_passage, walk(values[step_key])))
         named = [p for p in passages if as_text(p["title"]).partition(" (")[0].casefold() in said]
         sources |= {(as_text(p["title"]), as_text(p["source"])): None for p in named or passages}
     return {"steps": steps, "sources": [{"title": t, "source": s} for t, s in sources]}
-
-
-def _passages_in(value: Any) -> Iterator[dict[str, Any]]:
-    if is_passage(value):
-        yield value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _passages_in(item)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from agentgraphs.core.nested import map_text, texts_in
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.error_text import brief
-from agentgraphs.plan.references import PATH, STEP_NUMBER, map_text, step_id
+from agentgraphs.plan.references import PATH, STEP_NUMBER, step_id
 from agentgraphs.plan.scope import Scope
 
 # A bare number must end cleanly, so that $1.50, $1,000 and $5m stay money.
@@ -53,8 +54,7 @@ def from_dollars(value: Any, knows: Callable[[str], bool] = lambda label: True) 
 
 def check_dollars(args: Any, tool: str, scope: Scope, knows: Callable[[str], bool]) -> None:
     """Refuse a `$1` among words that may as well be money, or part of a command."""
-    texts: list[str] = []
-    map_text(args, texts.append)
+    texts = texts_in(args)
     passed_whole = {text for text in texts if _ONLY_A_DOLLAR.fullmatch(text)}
     for text in texts:
         unsure = [
@@ -75,17 +75,13 @@ def check_dollars(args: Any, tool: str, scope: Scope, knows: Callable[[str], boo
 
 def check_placeholders(args: Any, tool: str, scope: Scope, knows: Callable[[str], bool]) -> None:
     """Refuse `{E1.email}` and the like, which mean a result but would stay text."""
-
-    def check(text: str) -> None:
+    for text in texts_in(args) if scope.writes(tool) else ():
         for found in _PLACEHOLDER.finditer(text):
             if knows(label := step_id(found[1] or found[2])):
                 raise PlanError(
                     f"'{brief(found[0])}' is no reference. "
                     f"Write #{label} or #{label}.field, with no braces around it."
                 )
-
-    if scope.writes(tool):
-        map_text(args, check)
 
 
 def _is_query(text: str, tool: str, scope: Scope) -> bool:

@@ -45,7 +45,7 @@ def ineffective_parameters(
     for name, schema in recipe.tool.parameters.items():
         value = args.get(name)
         steps = recording.steps if isinstance(value, str | list) else recording.writes
-        sent = [*leaves([step["args"] for step in steps if recording.identity(step) in calls])]
+        sent = leaves([step["args"] for step in steps if recording.identity(step) in calls])
         is_sent = any(_holds(argument, part) for argument in sent for part in leaves(value))
         others = _other_values(value, schema) if is_sent else []
         replays = (recording.replay(recipe.program(args | {name: other})) for other in others)

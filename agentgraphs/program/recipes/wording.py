@@ -1,9 +1,9 @@
 """Checking a recipe's arguments against the task's words. A wrong recipe often fails this."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
+from agentgraphs.core.nested import walk
 from agentgraphs.core.text import as_text
 from agentgraphs.program.recipes.file import Recipe
 
@@ -80,13 +80,9 @@ def phrase(text: str) -> re.Pattern[str]:
     return re.compile(start + spaced + end, re.IGNORECASE)
 
 
-def leaves(value: Any) -> Iterator[Any]:
+def leaves(value: Any) -> list[Any]:
     """The texts and numbers in a JSON value, without its keys."""
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from leaves(inner)
-    elif not isinstance(value, bool | None):
-        yield value
+    return [part for part in walk(value) if not isinstance(part, dict | list | bool | None)]
 
 
 def _found(value: Any, schema: dict[str, Any], task: str) -> Any:
