@@ -16,6 +16,7 @@ from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
 
+from agentgraphs.core.prompt.fences import BLOCK
 from agentgraphs.core.prompt.replies import Schema, check_schema, reader_for
 from agentgraphs.core.text import describe
 from agentgraphs.errors import ConfigError
@@ -26,7 +27,7 @@ __all__ = ["command_evaluator", "schema_evaluator"]
 _OUTPUT_BYTES = 2_000
 # The attempt's code can print its environment into the feedback, so that holds no keys.
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "SYSTEMROOT", "VIRTUAL_ENV")
-_CODE_BLOCK = re.compile(r"^(`{3,})[^\n`]*\n(.*?)(?:^\1|\Z)", re.DOTALL | re.MULTILINE)
+_CODE_BLOCK = re.compile(BLOCK, re.MULTILINE)
 
 
 def schema_evaluator(schema: Schema) -> Callable[[str], Score]:
@@ -70,7 +71,7 @@ def command_evaluator(
         raise ConfigError(f"seconds must be a number above zero, not {seconds!r}.")
 
     def passes_command(answer: str) -> Score:
-        blocks = [block[2] for block in _CODE_BLOCK.finditer(answer)] if extract_code else []
+        blocks = [block["code"] for block in _CODE_BLOCK.finditer(answer)] if extract_code else []
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
             place = Path(temporary).resolve()

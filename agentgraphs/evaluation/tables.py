@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agentgraphs.core.prompt.fences import unfenced
 from agentgraphs.errors import InputError
 from agentgraphs.files import read_text
 
@@ -23,7 +24,6 @@ FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CA
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
-_FENCED = re.compile(r"(\s*)```\w*(\n.*\n)```\s*", re.DOTALL)
 
 
 class Row(NamedTuple):
@@ -55,15 +55,9 @@ def read_rows(path: Path, columns: Columns, *, numbers: bool = False) -> Iterato
     )
 
 
-def _unfenced(path: Path) -> str:
-    """A table copied from a chat may keep its code fence. Its lines keep their numbers."""
-    text = read_text(path, feeds_tools=True)
-    return fenced.expand(r"\1\2") if (fenced := _FENCED.fullmatch(text)) else text
-
-
 def _read_json(path: Path, columns: Columns, number: type[str] | None = str) -> Iterator[Row]:
     """One object a line, one list of objects, or an object that holds one such list."""
-    text = _unfenced(path)
+    text = unfenced(read_text(path, feeds_tools=True))
     decoder = json.JSONDecoder(parse_int=number, parse_float=number, object_pairs_hook=_object)
     blank = re.compile(r"[\s\ufeff]*")
     end, line = 0, 1
@@ -123,7 +117,7 @@ def _rows_in(value: Any, columns: Columns, depth: int = 3) -> list[Any]:
 
 def _read_delimited(path: Path, columns: Columns) -> Iterator[Row]:
     """The delimiter is the one that makes a header of some line, so nothing is guessed."""
-    text = _unfenced(path)
+    text = unfenced(read_text(path, feeds_tools=True))
     for delimiter in _DELIMITERS:
         if _has_header(_split(path, text, delimiter, strict=False), columns):
             rows = _under_header(_split(path, text, delimiter, strict=True), columns)

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from agentgraphs.core.prompt.fences import FENCE
 from agentgraphs.core.prompt.replies import BULLET
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.error_text import brief
@@ -10,7 +11,6 @@ from agentgraphs.plan.formats.literals import read_value
 
 _COMMA = re.compile(r"[，、]|(?<!\d),|,(?!\d{3}(?!\d))")  # Not the one in 1,250.
 _LONGEST_ITEM = 4  # In words. On one line, longer text is a sentence.
-_FENCE = re.compile(r"```\w*+")
 _LEAD_IN = re.compile(r"(?:[^:,;]* [a-z]++|\w+s): |[^：，、]++：")  # As in "They are: Chile, Peru".
 _NO_ITEM = re.compile(
     r"(?:none|nothing|null|n/a|unknown|empty|etc|无|なし)[.。]?$|\W++$"
@@ -30,7 +30,7 @@ def split_list(text: str, *, strict: bool = False) -> list[Any]:
     lines = [
         line.rstrip()
         for line in text.splitlines()
-        if line.strip() and not _FENCE.fullmatch(line.strip())
+        if line.strip() and not re.fullmatch(FENCE, line.strip())
     ]
     has_heading = len(lines) > 1 and lines[0].rstrip("*").endswith((":", "："))
     if has_heading and not BULLET.fullmatch(lines[0].strip()):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from agentgraphs.core.nested import map_text, texts_in
+from agentgraphs.core.prompt.fences import unfenced
 from agentgraphs.core.state import Step
 from agentgraphs.core.text import as_text, parse_json
 from agentgraphs.errors import PlanError
@@ -26,7 +27,6 @@ REFERENCE_OR_ESCAPE = re.compile(
 )
 
 _PART = re.compile(r"""\.(\w+)|\[(-?\d+)\]|\["([^"]+)"\]|\['([^']+)'\]""")
-_FENCE = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 _DOT_INDEX = re.compile(r"\.[0-9]")
 _POWER = re.compile(r" ?(?:\^|\*\*)")
 # In these scripts a name runs on into the next word, as in "#input.city的天气".
@@ -203,6 +203,5 @@ def _structured(value: Any) -> Any:
     """The object or list that a text holds as JSON; any other value as it is."""
     if not isinstance(value, str):
         return value
-    fenced = _FENCE.fullmatch(value.strip())
-    held = parse_json(fenced[1] if fenced else value)
+    held = parse_json(unfenced(value))
     return held if isinstance(held, dict | list) else value

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from agentgraphs.core.nested import map_text
 from agentgraphs.core.prompt.evidence import Evidence
+from agentgraphs.core.prompt.fences import CLOSED_BLOCK
 from agentgraphs.core.state import Passage, Update
 from agentgraphs.core.text import as_text, is_passage
 
@@ -17,7 +18,7 @@ CITE_NOTICE = (
 
 _LABEL = r"(?:sources?|citations?)[*_]*:[*_]* ?"
 _CITATION = re.compile(
-    r"(?P<code>^```(?s:.*?)^```)"
+    rf"{CLOSED_BLOCK}"
     rf"| ?\[{_LABEL}(?P<square>(?:[^\[\]\n]|\[[^\[\]\n]*+\])*+)\](?:\([^()\n]*+\))?"
     rf"| ?\({_LABEL}(?P<round>(?:[^()\n]|\([^()\n]*+\))*+)\)"
     r"| ?[\[\u3010](?P<bare>[^\[\]\n\u3010\u3011]++)[\]\u3011](?!\()"

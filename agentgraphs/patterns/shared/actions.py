@@ -7,6 +7,7 @@ from typing import Any
 
 from agentgraphs.core.model.native_calls import real_names
 from agentgraphs.core.model.reply import Reply
+from agentgraphs.core.prompt.fences import FENCE
 from agentgraphs.core.prompt.markers import (
     COLON,
     Marker,
@@ -23,7 +24,7 @@ from agentgraphs.plan.formats.call import read_call
 
 _PROTOCOL = ("thought", "action", "answer", "observation")
 _FINISH = re.compile(rf"\s*+\W{{0,3}}finish *+(?:([\[(])|{COLON})", re.IGNORECASE)
-_HEAD = re.compile(r"\s*+(?:```\w*+\n)?([^\[(\n]*+)([\[(])?")
+_HEAD = re.compile(rf"\s*+(?:{FENCE}\n)?([^\[(\n]*+)([\[(])?")
 _CLOSER = {"[": "]", "(": ")", "{": "}"}
 _UNCLEAR_END = "It is not clear where the input ends. Write it in quotes, as a JSON string."
 

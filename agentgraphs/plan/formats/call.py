@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from agentgraphs.core.prompt.fences import FENCE
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.error_text import brief
 from agentgraphs.plan.formats.arguments import arguments_for
@@ -14,7 +15,7 @@ from agentgraphs.plan.limits import MAX_CHARACTERS, TOO_LONG
 from agentgraphs.plan.scope import Scope, Signatures, check_arguments
 
 _HEAD = re.compile(
-    rf"\s*+(?:```\w*+\n)?{MARKUP}(?:action ?\d*+{MARKUP}[:：]\s*+{MARKUP})?"
+    rf"\s*+(?:{FENCE}\n)?{MARKUP}(?:action ?\d*+{MARKUP}[:：]\s*+{MARKUP})?"
     rf"({TOOL_NAME}(?: {TOOL_NAME}){{0,3}}){MARKUP}({OPENER})",
     re.IGNORECASE,
 )

@@ -2,6 +2,7 @@
 
 import re
 
+from agentgraphs.core.prompt.fences import FENCE
 from agentgraphs.core.state import Step
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.builder import PlanBuilder
@@ -20,7 +21,7 @@ HEADING = re.compile(
 )
 
 _STUMP = re.compile(r"[ \t>*`-]*+#(?:E\d*+)?[ *`]*+", re.IGNORECASE)
-_DECORATION = re.compile(r"[\W_]*+|\s*+```\w*+\s*+|\W*+\d++\W*+")
+_DECORATION = re.compile(rf"[\W_]*+|\s*+{FENCE}\s*+|\W*+\d++\W*+")
 _CALL = re.compile(rf"(?<![\w./-])({TOOL_NAME})[\[(]")
 _MARKDOWN_HEADING = re.compile(r"\s*+#++ [^:：]*+")
 _SENTENCE = re.compile(r"(?=.*\w \w|.*[^\x00-\u0dff]{4})(?:[^:：]|:(?=[\w/\\]))*+")

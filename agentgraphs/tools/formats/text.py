@@ -5,18 +5,17 @@ from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from agentgraphs.core.prompt.fences import BLOCK
 from agentgraphs.patterns.shared.passages import Passage, passage, split
 from agentgraphs.tools.formats.file import File, labelled
 
 # Code fences match too, so that what is inside one is not taken for a heading or a table.
-_FENCE = r"(?P<fence>```|~~~)[^`\n]*\n(?s:.*?)(?:^ {0,3}(?P=fence)|\Z)"
 _FENCE_OR_HEADING = re.compile(
-    rf"^ {{0,3}}(?:{_FENCE}|(?P<level>#{{1,6}})[ \t]+(?P<heading>\S.*))", re.MULTILINE
+    rf"{BLOCK}|^ {{0,3}}(?P<level>#{{1,6}})[ \t]+(?P<heading>\S.*)", re.MULTILINE
 )
 _ROW = r"[^|\n]*+\|.*+"
 _FENCE_OR_TABLE = re.compile(
-    rf"^(?: {{0,3}}{_FENCE}|(?P<header>{_ROW})\n(?=.*-)[ \t:|-]++(?P<rows>(?:\n{_ROW})++))",
-    re.MULTILINE,
+    rf"{BLOCK}|^(?P<header>{_ROW})\n(?=.*-)[ \t:|-]++(?P<rows>(?:\n{_ROW})++)", re.MULTILINE
 )
 
 

@@ -4,6 +4,7 @@ import re
 import textwrap
 from itertools import pairwise
 
+from agentgraphs.core.prompt.fences import FENCE
 from agentgraphs.core.prompt.replies import find_json
 from agentgraphs.errors import PlanError
 from agentgraphs.plan.error_text import brief, listed
@@ -14,7 +15,7 @@ _NUMBERED = re.compile(
     r"[#* ]*(?:(?:step|task) |E)?\d{1,4}[.):．、）：](?!\d)\**\s*", re.IGNORECASE
 )
 _BULLETED = re.compile(r" *[-*+•]\s+")
-_JSON = re.compile(r"""\s*(?:```\w*\s*)?(?:\{|\[\s*["\]])""")
+_JSON = re.compile(rf"""\s*(?:{FENCE}\s*)?(?:\{{|\[\s*["\]])""")
 _BOLD = re.compile(r"(?<![\w*])\*\*(?=\S)(.{1,500}?)\*\*(?![\w*])")
 _NAMED = re.compile(r"\[([^\]\n]+)\]:?\s*|\(([^)\n]+)\):?\s*|([^:：\n]+)[:：]\s*")
 
