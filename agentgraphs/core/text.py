@@ -58,6 +58,18 @@ def parse_json(value: Any) -> Any:
     return value
 
 
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` for `json` that raises ValueError if a key has two values.
+
+    A person would read the first of the two, and `json` would silently take the second.
+    """
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) is not value and found[key] != value:
+            raise ValueError(f"{shorten(key, 80)!r} has two values. Keep one.")
+    return found
+
+
 def is_passage(value: Any) -> bool:
     """Whether this is one search result, in the shape that our search tools share."""
     return isinstance(value, dict) and value.keys() == _PASSAGE_KEYS

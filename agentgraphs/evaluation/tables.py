@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentgraphs.core.prompt.fences import unfenced
+from agentgraphs.core.text import unique_keys
 from agentgraphs.errors import InputError
 from agentgraphs.files import read_text
 
@@ -58,7 +59,7 @@ def read_rows(path: Path, columns: Columns, *, numbers: bool = False) -> Iterato
 def _read_json(path: Path, columns: Columns, number: type[str] | None = str) -> Iterator[Row]:
     """One object a line, one list of objects, or an object that holds one such list."""
     text = unfenced(read_text(path, feeds_tools=True))
-    decoder = json.JSONDecoder(parse_int=number, parse_float=number, object_pairs_hook=_object)
+    decoder = json.JSONDecoder(parse_int=number, parse_float=number, object_pairs_hook=unique_keys)
     blank = re.compile(r"[\s\ufeff]*")
     end, line = 0, 1
     while (start := blank.match(text, end).end()) < len(text):  # type: ignore[union-attr]
@@ -81,14 +82,6 @@ def _read_json(path: Path, columns: Columns, number: type[str] | None = str) -> 
             cells = [(column_name(key), cell) for key, cell in item.items()]
             yield Row(place, cells, headers=list(item))
         line += text.count("\n", start, end)
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if found.setdefault(key, value) is not value and found[key] != value:
-            raise ValueError(f"{key!r} has two values. Keep one.")
-    return found
 
 
 def _items(place: str, value: Any, columns: Columns) -> list[tuple[str, Any]]:

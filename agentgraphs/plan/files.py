@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from agentgraphs.core.nested import map_text
 from agentgraphs.core.old_programs import marked_as_old
 from agentgraphs.core.state import Step
+from agentgraphs.core.text import unique_keys
 from agentgraphs.errors import PlanError
 from agentgraphs.files import read_text, write_text
 from agentgraphs.plan.error_text import brief, in_step, listed
@@ -42,14 +42,12 @@ def load_plan(path: str | Path) -> dict[str, Any]:
     The graph checks the plan against its own tools before any of it runs.
     """
     try:
-        return _read(
-            json.loads(read_text(path, feeds_tools=True), object_pairs_hook=_without_repeats)
-        )
+        return _read(json.loads(read_text(path, feeds_tools=True), object_pairs_hook=unique_keys))
     except json.JSONDecodeError as error:
         raise PlanError(f"{path}, line {error.lineno} is not valid JSON: {error.msg}.") from None
     except RecursionError:
         raise PlanError(f"{path} is nested too deeply.") from None
-    except PlanError as error:
+    except (PlanError, ValueError) as error:
         raise PlanError(f"{path}: {error}") from None
 
 
@@ -107,11 +105,3 @@ def _check_steps(steps: object) -> list[Step]:
             if not is_superseded(step):
                 checked.append(as_step(step, copier))
     return checked
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A reviewer would read the first of two values, and JSON would take the second."""
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise PlanError(f"The key '{brief(key)}' is given twice in one object.")
-    return dict(pairs)

@@ -56,7 +56,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         (json.dumps({"version": 2, "task": "x", "source": ["# So.\rmail()"]}), "line break"),
         (json.dumps({"version": 4, "task": "x", "source": ["1"], "steps": []}), 'no "steps"'),
         (TEXT.replace('"each"', '"eech"'), "Unknown key: eech"),
-        (TEXT.replace('"purpose"', '"tool"'), "'tool' is given twice"),
+        (TEXT.replace('"purpose"', '"tool"'), "'tool' has two values"),
         (json.dumps({"version": 1, "steps": []}), '"task" must be'),
         (json.dumps({"version": 1, "task": "x"}), '"steps" must be'),
     ],
