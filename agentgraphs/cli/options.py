@@ -118,15 +118,14 @@ def names_in(flags: Sequence[str]) -> list[str]:
 
 def default_pattern(args: argparse.Namespace) -> str:
     """`program`, unless a small model must plan: its programs make up answers, and call no tool."""
-    from agentgraphs.models import model_name
+    from agentgraphs.models.choice import is_local
 
     if args.untrusted or args.allow_untrusted or getattr(args, "recipes", None):
         return DEFAULT_PATTERN  # No other pattern takes these flags.
     is_small = args.profile == "small"
     if not args.profile:
         with suppress(ConfigError):  # If there is no model, its first call will say so.
-            planner = model_name(dict(args.role).get("planner", args.model))
-            is_small = planner.partition(":")[0] == "local"
+            is_small = is_local(dict(args.role).get("planner", args.model))
     return STEPS_PATTERN if is_small else DEFAULT_PATTERN
 
 
@@ -175,13 +174,13 @@ def load_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def start_local_models(args: argparse.Namespace) -> None:
     """A first start shows progress bars, which a live view would garble and a run would time."""
-    from agentgraphs.models import model_name, resolve_model
+    from agentgraphs.models.choice import is_local, resolve_model
 
     if getattr(args, "recipe", None):
         return
     for spec in [args.model, *dict(args.role).values()]:
         with suppress(ConfigError):  # If this model is needed, its first call will say so.
-            if model_name(spec).partition(":")[0] == "local":
+            if is_local(spec):
                 resolve_model(spec)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from agentgraphs.core.text import is_passage, shorten
+from agentgraphs.core.text import are_passages, shorten
 from agentgraphs.display import wording
 
 COLOURS = {
@@ -47,9 +47,7 @@ _environment = Environment(
     finalize=lambda value: value if isinstance(value, Markup) else wording.printable(value),
 )
 _environment.globals |= {"wording": wording, "COLOURS": COLOURS}
-_environment.tests["passages"] = lambda value: (
-    isinstance(value, list) and bool(value) and all(map(is_passage, value))
-)
+_environment.tests["passages"] = are_passages
 _environment.filters |= {
     "pretty": _pretty,
     "one_line": wording.one_line,

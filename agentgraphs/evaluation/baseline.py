@@ -3,7 +3,6 @@
 import asyncio
 import warnings
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, cast
 
@@ -26,7 +25,7 @@ from agentgraphs.core.middleware.bridge import with_async_hooks
 from agentgraphs.core.model.complete import ATTEMPTS
 from agentgraphs.core.prompt.conversation import date_line
 from agentgraphs.core.prompt.template import require_known
-from agentgraphs.core.runtime.budget import Budget, BudgetExceeded, Meter
+from agentgraphs.core.runtime.budget import Budget, BudgetExceeded, Meter, bounded
 from agentgraphs.core.runtime.options import Options, Setup, on_date
 from agentgraphs.core.runtime.retry import is_transient
 from agentgraphs.core.state import Turn
@@ -62,7 +61,7 @@ def create_baseline(
         max_retries=ATTEMPTS - 1, retry_on=cast(Any, is_transient), on_failure="error"
     )
     middleware: list[Any] = [
-        _Limits(_bounded(options.get("budget") or Budget()), is_free),
+        _Limits(bounded(options.get("budget"), DEFAULT_MODEL_CALLS), is_free),
         *([] if chat_model is model else [retries]),
         *([HumanInTheLoopMiddleware(dict.fromkeys(gated, True))] if gated else []),
         *map(with_async_hooks, options.get("middleware") or ()),
@@ -75,12 +74,6 @@ def create_baseline(
         **{name: options[name] for name in _PASSED_ON if name in options},
     )
     return agent.with_config(metadata={IS_FREE: is_free})
-
-
-def _bounded(budget: Budget) -> Budget:
-    """`create_agent` has no limit of its own, so it gets a pattern's default one."""
-    room_for_steps = max(budget.steps or 0, budget.tool_calls or 0)
-    return replace(budget, model_calls=budget.model_calls or DEFAULT_MODEL_CALLS + room_for_steps)
 
 
 def _usable(options: dict[str, Any]) -> dict[str, Any]:

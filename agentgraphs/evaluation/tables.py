@@ -1,7 +1,6 @@
 """The rows of a JSON, CSV or Excel file, with their values as they were typed."""
 
 import csv
-import datetime
 import io
 import json
 import re
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 from agentgraphs.core.prompt.fences import unfenced
 from agentgraphs.core.text import unique_keys
 from agentgraphs.errors import InputError
-from agentgraphs.files import read_text
+from agentgraphs.files import cell_text, read_text
 
 Columns = Sequence[Sequence[str]]
 """For each column that a table must have, the names that it may go by."""
@@ -146,7 +145,7 @@ def _read_workbook(path: Path, columns: Columns) -> Iterator[Row]:
         raise InputError(f"{path} is not a readable Excel file: {error}.") from error
     sheets = {
         sheet.title: [
-            (f"{path}, sheet {sheet.title!r}, row {number}", [_as_shown(cell) for cell in cells])
+            (f"{path}, sheet {sheet.title!r}, row {number}", [cell_text(cell) for cell in cells])
             for number, cells in enumerate(sheet.iter_rows(min_row=1), start=1)
         ]
         for sheet in book.worksheets
@@ -161,24 +160,6 @@ def _read_workbook(path: Path, columns: Columns) -> Iterator[Row]:
         lines = (", ".join(cells) for grid in sheets.values() for _, cells in grid if any(cells))
         raise _no_header(path, columns, next(lines, ""))
     return _under_header(sheets[found[0]], columns)
-
-
-def _as_shown(cell: Any) -> str:
-    """Excel keeps `007` and `15%` as numbers, with a format that says how they were typed."""
-    value, style = cell.value, cell.number_format or ""
-    if value is None:
-        return ""
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
-    if style.endswith("%"):
-        return f"{value * 100:.13g}%"
-    if isinstance(value, float) and abs(value) >= 1e15:  # Excel has kept only 15 of its digits.
-        return f"{value:.14E}"
-    if value == int(value):
-        return str(int(value)).zfill(len(style) if set(style) == {"0"} else 0)
-    return f"{value:.15g}"
 
 
 def _has_columns(headers: Iterable[str], columns: Columns) -> bool:

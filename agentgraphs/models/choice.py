@@ -47,6 +47,11 @@ def model_name(spec: str | None) -> str:
     )
 
 
+def is_local(spec: ModelSpec) -> bool:
+    """Whether `spec` names a model that we run on this machine."""
+    return isinstance(spec, str | None) and model_name(spec).partition(":")[0] == "local"
+
+
 def resolve_model(spec: ModelSpec) -> BaseChatModel:
     """Return the chat model for `spec`, with its client's own retries off.
 

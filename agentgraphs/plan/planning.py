@@ -7,11 +7,12 @@ from typing import Any, Literal
 from langgraph.types import Overwrite
 
 from agentgraphs.core.model.ask import ask
+from agentgraphs.core.model.messages import input_lines
 from agentgraphs.core.prompt.evidence import list_tools
 from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import State, Step, Update, pending
-from agentgraphs.core.text import as_json, as_text, shorten
+from agentgraphs.core.text import as_json
 from agentgraphs.core.tool.approval import ask_review, plan_rejected
 from agentgraphs.core.toolbox import calculator_in, reads_in, with_llm
 from agentgraphs.errors import InputError
@@ -70,12 +71,11 @@ async def make_plan(
 
 def planner_values(run: Run, style: Style) -> dict[str, Any]:
     """The `{tools}` and `{inputs}` of a planner's prompt."""
-    inputs = run.given.get("inputs", {})
-    lines = [f"#input.{name} = {shorten(as_text(value), 200)}" for name, value in inputs.items()]
+    lines = input_lines(run).removesuffix("\n")
     return {
         "tools": list_tools(with_llm(run.tools), "[]" if style == "rewoo" else "()")
         + order_notice(run, style),
-        "inputs": "\n".join(["Refer to these inputs by name:", *lines]) if lines else "",
+        "inputs": lines and f"Refer to these inputs by name:\n{lines}",
     }
 
 

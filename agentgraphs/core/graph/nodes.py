@@ -14,7 +14,7 @@ from agentgraphs.core.graph.record import ledger_of, new_changes, untold_changes
 from agentgraphs.core.model.answer import best_answer, conclude
 from agentgraphs.core.prompt.media import keeping_attachments
 from agentgraphs.core.runtime.answer_stream import AnswerStream
-from agentgraphs.core.runtime.budget import Budget, BudgetExceeded, Meter
+from agentgraphs.core.runtime.budget import BudgetExceeded, Meter, bounded
 from agentgraphs.core.runtime.create_agent_args import structured_response
 from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.options import Setup
@@ -29,11 +29,7 @@ Node = Callable[[Any, Run], Awaitable[Update]]
 
 async def open_run(state: State, setup: Setup, driver: Driver, default_model_calls: int) -> Run:
     """Build a node's `Run` from the state, under the limits of any outer graph."""
-    budget = setup.options.get("budget") or Budget()
-    if budget.model_calls is None:
-        # Every loop in a pattern calls a model, so this default limit makes every run end.
-        room_for_steps = max(budget.steps or 0, budget.tool_calls or 0)
-        budget = replace(budget, model_calls=default_model_calls + room_for_steps)
+    budget = bounded(setup.options.get("budget"), default_model_calls)
     turn, outer = state["_turn"].copy(), enclosing_run()
     # The graph's `approve_tools` always apply, even if the stored turn is older or was edited.
     turn["approve_tools"] = [*turn["approve_tools"], *(setup.options.get("approve_tools") or ())]

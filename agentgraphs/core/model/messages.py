@@ -105,7 +105,8 @@ async def _fill(
             turns += [HumanMessage(asked), AIMessage(example["reply"])]
     for turn in turns:
         turn.response_metadata[_EXAMPLE] = True
-    context = run.history + ("" if "inputs" in used else _inputs(run)) if "task" in used else ""
+    inputs = "" if "inputs" in used else input_lines(run)
+    context = run.history + inputs if "task" in used else ""
     if "retrieved" in texts:
         context += f"Search results behind the steps:\n{texts['retrieved']}\n\n"
     return "\n".join(filter(None, system)), turns, context + fill(prompt.user, texts).strip()
@@ -121,7 +122,7 @@ def _is_told_date(run: Run, model: BaseChatModel) -> bool:
     return "now" in run.turn and (run.turn["has_own_date"] or not is_undated)
 
 
-def _inputs(run: Run) -> str:
+def input_lines(run: Run) -> str:
     """Prompt lines that give the value of each `#input.NAME` in the task and the steps."""
     inputs = run.given.get("inputs")
     pairs = inputs.items() if isinstance(inputs, dict) else ()

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentgraphs.core.state import Usage
 from agentgraphs.core.usage import Tally, to_tally, to_usage, total
@@ -36,6 +36,13 @@ class Budget:
                 continue
             if isinstance(limit, bool) or not isinstance(limit, int | float) or not limit > 0:
                 raise ConfigError(f"Budget({name}={limit!r}) must be a number above zero.")
+
+
+def bounded(budget: Budget | None, default_model_calls: int) -> Budget:
+    """The budget with a limit on model calls. Every loop calls a model, so every run then ends."""
+    budget = budget or Budget()
+    room_for_steps = max(budget.steps or 0, budget.tool_calls or 0)
+    return replace(budget, model_calls=budget.model_calls or default_model_calls + room_for_steps)
 
 
 class BudgetExceeded(Exception):

@@ -24,7 +24,8 @@ from agentgraphs.core.runtime.slots import Slots
 from agentgraphs.core.toolbox import ToolLike, make_toolbox, split_tools
 from agentgraphs.core.trust import Trust, refuse_trust
 from agentgraphs.errors import ConfigError
-from agentgraphs.models import ModelSpec, model_name, resolve_model
+from agentgraphs.models import ModelSpec, resolve_model
+from agentgraphs.models.choice import is_local
 from agentgraphs.models.wrapped import check_model
 
 if TYPE_CHECKING:
@@ -152,8 +153,7 @@ class Setup:
 
     def is_free(self, role: str) -> bool:
         """Whether the role uses the embedded local model, whose calls cost nothing."""
-        spec = self.spec(role)
-        return isinstance(spec, str | None) and model_name(spec).partition(":")[0] == "local"
+        return is_local(self.spec(role))
 
     def with_tool(self, tool: BaseTool) -> "Setup":
         """A copy of this setup with one more tool. It is cached, so its executors are reused."""

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from agentgraphs.core.prompt.markers import without_markers
-from agentgraphs.core.prompt.replies import read_whole, whole_lines
+from agentgraphs.core.prompt.replies import read_lines, read_whole, whole_lines
 from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.patterns.small.storm import SMALL_STORM
 from agentgraphs.patterns.storm.article import until_loop, whole_sentences, without_citations
@@ -14,20 +14,16 @@ from agentgraphs.patterns.storm.outline import Heading, read_outline
 _MAX_LINE = 200
 
 
-def read_lines(text: str) -> list[str]:
-    """The distinct items of a list, with or without bullets."""
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    bullets = [found[1] for line in lines if (found := re.match(r"(?:[-*•]|\d+[.)]) +(.+)", line))]
-    items = [line.replace("**", "").strip('"` ')[:_MAX_LINE] for line in bullets or lines]
-    if not (items := [item for item in items if item and not item.endswith((":", "\uff1a"))]):
-        raise ValueError("Write one item on each line.")
-    return list(dict.fromkeys(items))
+def read_items(text: str) -> list[str]:
+    """The distinct items of a list, without emphasis or quotes around them."""
+    lines = read_lines(text.replace("**", ""))
+    return list(dict.fromkeys(line.strip('"` ')[:_MAX_LINE] for line in lines))
 
 
 def read_topics(text: str) -> tuple[str, list[str]]:
     """The article's topic, and related ones."""
     labelled = re.sub("[;\uff1b]", "\n", without_markers(text, r"(?:topic|related)[\w ]{0,10}"))
-    topic, *related = read_lines(re.sub(r"(?m)^ *+(?:[-*•]|\d+[.)]) ", "", labelled))
+    topic, *related = read_items(re.sub(r"(?m)^ *+(?:[-*•]|\d+[.)]) ", "", labelled))
     if not (topic := without_citations(topic).strip("# ")):
         raise ValueError("Write 'Topic:' and a title.")
     return topic, related
@@ -69,7 +65,7 @@ PERSPECTIVES = Prompt(
     "related articles show what there is to cover. Reply with one line for each editor: who "
     "they are, and what they ask about.",
     user="Related articles:\n{related}\nTopic: {topic}\nEditors wanted: {count}",
-    output=read_lines,
+    output=read_items,
     salvage=whole_lines,
 )
 QUESTION = Prompt(
@@ -88,7 +84,7 @@ QUERIES = Prompt(
     system="Write search queries that would answer the question. Reply with the queries alone, "
     "a few keywords on each line.",
     user="Topic: {topic}\nQuestion: {question}\nQueries wanted: {count}",
-    output=read_lines,
+    output=read_items,
     salvage=whole_lines,
 )
 EXPERT = Prompt(

@@ -1,7 +1,6 @@
 """CSV and Excel. Each row is a passage, in which every value has its column's name."""
 
 import csv
-import datetime
 import io
 import re
 from collections import Counter
@@ -10,6 +9,7 @@ from itertools import islice, pairwise, zip_longest
 from typing import Any
 
 from agentgraphs.errors import InputError
+from agentgraphs.files import cell_text
 from agentgraphs.patterns.shared.passages import Passage, passage
 from agentgraphs.tools.formats.file import File, labelled
 
@@ -64,7 +64,7 @@ def read_workbook(file: File) -> Iterator[Passage]:
 
 
 def _sheet_rows(sheet: Any, formulas: Any) -> tuple[Rows, bool]:
-    grid = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+    grid = [[cell_text(cell).strip() for cell in row] for row in sheet.iter_rows()]
     for merged in sheet.merged_cells.ranges:
         for row, column in merged.cells:
             grid[row - 1][column - 1] = grid[merged.min_row - 1][merged.min_col - 1]
@@ -72,23 +72,6 @@ def _sheet_rows(sheet: Any, formulas: Any) -> tuple[Rows, bool]:
     # A formula whose result is empty text has that type, and no value either.
     lacks_results = any(cell.value is None and cell.data_type == "n" for cell in results)
     return {n: cells for n, cells in enumerate(grid, start=1) if any(cells)}, lacks_results
-
-
-def _shown(cell: Any) -> str:
-    match cell.value:
-        case None:
-            return ""
-        case bool(value):
-            return str(value).upper()
-        case datetime.datetime() as moment:
-            return str(moment).removesuffix(" 00:00:00")
-        case int(number) | float(number) if re.search(r"[0#] ?%", cell.number_format):
-            return f"{number * 100:.15g}%"
-        case int(number) if re.fullmatch("0+", cell.number_format):  # Such as a postcode.
-            return str(number).zfill(len(cell.number_format))
-        case float(number):
-            return f"{number:.15g}"
-    return str(cell.value).strip()
 
 
 def _by_row(file: File, title: str, place: str, rows: Rows) -> Iterator[Passage]:
