@@ -108,31 +108,25 @@ async def send(
     run: Run, prompt: Prompt[Any], write: Writer, repair: Sequence[BaseMessage] = (), **how: Any
 ) -> Reply:
     """Get one reply. If the prompt overflows the context, halve its evidence and try again."""
-    with noting_cuts(run.seen_cut):
-        return await _send(run, prompt, write, repair, **how)
-
-
-async def _send(
-    run: Run, prompt: Prompt[Any], write: Writer, repair: Sequence[BaseMessage], **how: Any
-) -> Reply:
     model = await model_for(run, prompt.role)
     room = await room_for_evidence(run, prompt.role)
-    messages = await write(room)
-    while True:
-        sent = messages if how.get("tools") else calls_as_text(messages)
-        sent = attach(sent, model.profile or {}, prompt.role)
-        # Some providers refuse a user's turn straight after a tool's.
-        follows_tool = repair and (sent[-1].type, repair[0].type) == ("tool", "human")
-        gap = [AIMessage("(cut off)")] if follows_tool else []
-        try:
-            return await complete(run, prompt, [*sent, *gap, *repair], **how)
-        except PromptTooLong:
-            size = _size(messages)
-            while _size(messages) >= size:
-                room = min(room, size) // 2
-                if room < LEAST_ROOM:
-                    raise
-                messages = await write(room)
+    with noting_cuts(run.seen_cut):
+        messages = await write(room)
+        while True:
+            sent = messages if how.get("tools") else calls_as_text(messages)
+            sent = attach(sent, model.profile or {}, prompt.role)
+            # Some providers refuse a user's turn straight after a tool's.
+            follows_tool = repair and (sent[-1].type, repair[0].type) == ("tool", "human")
+            gap = [AIMessage("(cut off)")] if follows_tool else []
+            try:
+                return await complete(run, prompt, [*sent, *gap, *repair], **how)
+            except PromptTooLong:
+                size = _size(messages)
+                while _size(messages) >= size:
+                    room = min(room, size) // 2
+                    if room < LEAST_ROOM:
+                        raise
+                    messages = await write(room)
 
 
 def _size(messages: Sequence[BaseMessage]) -> int:

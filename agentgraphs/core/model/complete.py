@@ -255,7 +255,8 @@ def _raise_as_ours(error: Exception, role: str, used: Sequence[Model]) -> NoRetu
     if isinstance(error, GraphBubbleUp | AgentGraphsError | BudgetExceeded) or is_fatal(error):
         raise error
     clients = [one for model in used for one in chat_models(model)]
-    if _is_unauthorised(error):  # Its text may quote the key, so it is not passed on.
+    if isinstance(error, ModelAuthenticationError) or status_of(error) == 401:
+        # The error's text may quote the key, so it is not passed on.
         variables = dict.fromkeys(name for one in clients for name in one.lc_secrets.values())
         advice = f" Check {', '.join(variables)}." if variables else ""
         raise ModelError(f"The {role} model's API key was refused.{advice}") from None
@@ -267,7 +268,3 @@ def _raise_as_ours(error: Exception, role: str, used: Sequence[Model]) -> NoRetu
         problem += " Pass tool_calling=False, and it will act in text."
     cause = None if HIDDEN_KEY in problem else error
     raise kind(f"The {role} model failed. {problem}") from cause
-
-
-def _is_unauthorised(error: Exception) -> bool:
-    return isinstance(error, ModelAuthenticationError) or status_of(error) == 401

@@ -61,7 +61,7 @@ async def room_for_values(run: Run, role: str) -> int:
 
 
 @contextmanager
-def short_answers(wanted: bool = True) -> Iterator[None]:
+def short_answers(wanted: bool) -> Iterator[None]:
     """Have graphs in this block give short answers, which an evaluation can match exactly."""
     with scoped(_wants_short, wanted):
         yield

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT, ensure_config
 from langgraph.graph.state import CompiledStateGraph
@@ -70,7 +70,7 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     def _storable(self, input: Any) -> Any:
         """A checkpointer stores the input as it is given, and cannot store a DataFrame."""
-        return getattr(self.builder, "storable_input", lambda given: given)(input)
+        return cast(Any, self.builder).storable_input(input)
 
     def _with_limit(self, config: Any) -> Any:
         """Raise the `recursion_limit` of 25 that `batch`, chains and tools set by default."""
