@@ -48,7 +48,7 @@ class Expressions(LibraryCalls):
                     return (self._perhaps(body) | self._perhaps(orelse)).chosen_by(condition)
             case ast.JoinedStr() | ast.FormattedValue() | ast.Slice():
                 parts = (n for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr))
-                return together([self.text(self.value(part)) for part in parts]).computed
+                return together([self.text(self.value(part)) for part in parts]).computed(node)
             case ast.UnaryOp(ast.Not(), operand):
                 return self.text(self.value(operand))
             case ast.UnaryOp(operator, operand):
@@ -85,15 +85,17 @@ class Expressions(LibraryCalls):
             case ast.Name(name):
                 self.bind(name, value)
             case ast.Tuple(parts) | ast.List(parts):
-                is_fixed = not has_starred(parts)
-                items = [self.items(value, i if is_fixed else None) for i in range(len(parts))]
+                places = (None if has_starred(parts[: i + 1]) else i for i in range(len(parts)))
+                items = [self.items(value, place) for place in places]
                 for part, item in zip(parts, items, strict=True):
                     self.assign(part, item)
             case ast.Starred(rest):
                 self.assign(rest, self.new(target, "list", value))
             case ast.Subscript(holder, index):
                 stored = self.items(value) if isinstance(index, ast.Slice) else value
-                self.store(self.value(holder), stored, self.value(index), constant(index))
+                # `del` moves a list's later items, so it changes more than the one position.
+                part = REST if isinstance(target.ctx, ast.Del) else constant(index)
+                self.store(self.value(holder), stored, self.value(index), part)
             case ast.Attribute(holder, name):
                 owner = self.value(holder)
                 if name.startswith("__") or len(owner.each(Box)) < len(owner.refs):
@@ -102,16 +104,19 @@ class Expressions(LibraryCalls):
 
     def combine(self, node: ast.AST, operator: ast.AST, left: Value, right: Value) -> Value:
         """The result of an arithmetic operator, which may also join lists or format text."""
-        both = together([left, right]).computed
+        operands = together([left, right])
         if isinstance(operator, ast.Mod):
             self.look_up(right, left)
-            return self.text(both).computed
+            return self.text(operands).computed(node)
+        if any(isinstance(one, ast.List | ast.ListComp) for one in ast.iter_child_nodes(node)):
+            return self.new(node, "list", self.items(operands))  # The result cannot be text.
+        both = operands.computed(node)
         kinds = {box.kind for box in both.each(Box)}
         if not kinds:
             return both
         if kinds <= {"list", "tuple"}:
             return both.plain | self.new(node, "list", self.items(both))
-        return self.text(both).computed | self.new(node, "opaque", both)
+        return self.text(operands).computed(node) | self.new(node, "opaque", both)
 
     def _named(self, name: str, line: int) -> Value:
         found = self.load(name)
@@ -142,7 +147,7 @@ class Expressions(LibraryCalls):
         key = self.value(index)
         if isinstance(index, ast.Slice):
             part = self.new(node, "list", self.items(holder)) if holder.refs else NOTHING
-            return together([holder.plain, key]).computed | part
+            return together([holder.plain, key]).computed(node) | part
         self.look_up(holder, key)
         return self.item(holder, constant(index)) | self.text(key)
 
@@ -153,8 +158,7 @@ class Expressions(LibraryCalls):
                 index = self.value(key)
                 self.store(ref(box), self.value(given), index, constant(key))
             else:
-                other = self.value(given)
-                self.store(ref(box), self.item(other), self.items(other))
+                self.copy_entries(box, self.value(given))
         return ref(box)
 
     def _call(self, node: ast.Call) -> Value:
@@ -200,7 +204,7 @@ class Expressions(LibraryCalls):
             if isinstance(node, ast.DictComp):
                 key = self.value(node.key) | condition
                 self.put(box, KEYS, key)
-                self.put(box, REST, self.value(node.value) | self.text(key))
+                self.put(box, REST, self.value(node.value) | self.text(key).as_condition)
             else:
                 self.put(box, REST, self.value(node.elt) | condition)
 
@@ -220,7 +224,7 @@ class Expressions(LibraryCalls):
         loop, *inner = loops
         item = self.items(items)
         self.assign(loop.target, item)
-        with self.region(loop, item.plain) as region:
+        with self.region(loop, item.as_condition) as region:
             for test in loop.ifs:
                 with self.maybe():
                     region.conditions[region.place] |= self.test(test)

@@ -25,6 +25,14 @@ class Box:
     fillers: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
     """For an iterator, the code to follow again whenever it is read."""
     is_filling: bool = False
+    is_rearranged: bool = False
+    """Whether a list's items may have left the positions at which they were stored."""
+
+    def has_part(self, key: object) -> bool:
+        """Whether the item at this literal key or index is tracked apart from the others."""
+        if self.kind == "dict":
+            return type(key) is str
+        return type(key) is int and self.kind != "opaque" and not self.is_rearranged
 
 
 class Heap:
@@ -41,16 +49,25 @@ class Heap:
             box.parts[part] = new
             self.version += 1
 
+    def rearrange(self, holder: Value) -> None:
+        """Note that a list's items may have moved. From now on, any index may give any of them."""
+        for box in holder.each(Box):
+            if box.kind == "list" and not box.is_rearranged:
+                box.is_rearranged = True
+                self.version += 1
+
     def reach(self, value: Value, *, fill: bool = True) -> Value:
         """The value merged with all that it holds, at any depth."""
-        found, refs, boxes = [value.plain], set(value.refs), value.each(Box)
-        for box in boxes:
+        found, refs = [value.plain], set(value.refs)
+        boxes = [(box, False) for box in value.each(Box)]
+        for box, is_repeated in boxes:
             if fill:
                 self._fill(box)
             for key, part in box.parts.items():
-                # These two parts stand for any number of items.
-                found.append(part.plain.accumulated if key in (REST, KEYS) else part.plain)
-                boxes += [inner for inner in part.refs - refs if isinstance(inner, Box)]
+                # `REST` and `KEYS` stand for any number of items, so the choices in them add up.
+                is_many = is_repeated or key in (REST, KEYS)
+                found.append(part.plain.accumulated if is_many else part.plain)
+                boxes += [(one, is_many) for one in part.each(Box) if (one, is_many) not in boxes]
                 refs |= part.refs
         return together(found) | ref(*refs)
 
@@ -65,24 +82,23 @@ class Heap:
 
     def item(self, holder: Value, key: object = REST) -> Value:
         """The value of `holder[key]`. The key is a literal, or `REST` if it is not known."""
-        found = holder.plain | ref(*holder.each(Library))
+        found = ref(*holder.each(Library))
         for box in holder.each(Box):
             self._fill(box)
             if box.kind == "opaque":
                 found |= self.any_part(ref(box))
-            elif has_part(box, key):
+            elif box.has_part(key):
                 found |= box.parts.get(key, NOTHING) | box.parts.get(REST, NOTHING)
             else:
                 found |= union(value for part, value in box.parts.items() if part is not KEYS)
-        return found
+        # What chose among several objects has also chosen among their items.
+        return found.chosen_by(holder.plain) if len(holder.refs) > 1 else found | holder.plain
 
     def items(self, holder: Value, place: int | None = None) -> Value:
         """The item that iterating over `holder` gives at one position, or at any."""
-        found = holder.plain
-        for box in holder.each(Box):
-            is_dict = box.kind == "dict"
-            found |= box.parts.get(KEYS, NOTHING) if is_dict else self.item(ref(box), place)
-        return found
+        dicts = [box for box in holder.each(Box) if box.kind == "dict"]
+        others = holder.plain | ref(*(box for box in holder.each(Box) if box not in dicts))
+        return self.item(others, place) | union(box.parts.get(KEYS, NOTHING) for box in dicts)
 
     def _fill(self, box: Box) -> None:
         if box.fillers and not box.is_filling:
@@ -90,8 +106,3 @@ class Heap:
             for filler in list(box.fillers.values()):
                 filler()
             box.is_filling = False
-
-
-def has_part(box: Box, key: object) -> bool:
-    """Whether a literal key is tracked apart. A list's items can move, so they share one part."""
-    return (box.kind, type(key)) in (("dict", str), ("tuple", int))

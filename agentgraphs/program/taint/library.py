@@ -125,24 +125,29 @@ class LibraryCalls(Memory, ABC):
             return self.call_unknown(node, whole)
         if name == "format_map":
             self.look_up(given.all, holder)
-        text = self.text(whole).computed
+        text = self.text(whole).computed(node)
         return text | self.new(node, "opaque") if name in _FRESH else text
 
     def _builtin(self, node: ast.AST, name: str, given: Arguments) -> Value | None:
         match name, given.positional, dict(given.named):
             case (("list" | "tuple" | "set" | "frozenset" | "sorted"), ([] | [_]) as lists, named):
                 items = self.items(union(lists))
-                return self.new(node, "list", items) | self._order(node, items, named)
+                order = self._order(node, items, named) if name == "sorted" else NOTHING
+                return self.new(node, "list", items | order.as_condition)
             case (("min" | "max"), [_, *others] as lists, named):
                 items = union(lists) if others else self.items(lists[0])
-                rank = NOTHING if "key" in named and not others else self.text(items)
                 default = named.pop("default", NOTHING)
-                return items | default | rank | self._order(node, items, named)
+                return items | default | self._order(node, items, named)
             case "next", [items, *default], _:
                 self.store(items, NOTHING)  # What decides to take this item also picks the next.
                 return self.items(items) | union(default)
-            case "dict", [], named:
+            case "dict", ([] | [_]) as originals, named:
                 box = self.box(node, "dict")
+                original = union(originals)  # It is either a mapping or a sequence of pairs.
+                if any(one.kind in ("dict", "opaque") for one in original.each(Box)):
+                    self.copy_entries(box, original)
+                pairs = self.items(original)
+                self.store(ref(box), self.items(pairs, 1), self.items(pairs, 0))
                 for key, value in named.items():
                     self.put(box, key, value)
                 return ref(box)
@@ -158,9 +163,11 @@ class LibraryCalls(Memory, ABC):
                 def make() -> Value:
                     items = tuple(map(self.items, lists))
                     made = self.call(node, function, Arguments(items))
-                    return made if name == "map" else union(items) | self.text(made).as_condition
+                    if name == "map":
+                        return made | union(items).as_condition
+                    return union(items) | self.text(made).as_condition
 
-                return union(lists).plain | self.lazy(self.box((node, name), "list"), given, make)
+                return self.lazy(self.box((node, name), "list"), given, make)
         return None
 
     def _method(
@@ -177,7 +184,11 @@ class LibraryCalls(Memory, ABC):
             case "extend", [items], _:
                 self.store(holder, self.items(items))
             case "sort", [], named:
-                self.store(holder, self._order(node, self.items(holder), named))
+                self.store(holder, self._order(node, self.items(holder), named).as_condition)
+            case (("pop" | "popleft"), arguments, _):
+                index = self.text(union(arguments[:1]))
+                self.store(holder, NOTHING, index.as_condition)
+                return self.item(holder, key) | index | union(arguments[1:])
             case (("keys" | "values"), [], _):
                 read = self.items if name == "keys" else self.item
                 return self.lazy(self.box(node, "list"), holder, lambda: read(holder))
@@ -185,7 +196,8 @@ class LibraryCalls(Memory, ABC):
 
                 def pair() -> Value:
                     keys = self.items(holder)
-                    return keys.plain | self.new_sequence(node, "tuple", keys, self.item(holder))
+                    row = self.new_sequence(node, "tuple", keys, self.item(holder))
+                    return row | keys.as_condition
 
                 return self.lazy(self.box(node, "list"), holder, pair)
             case _:
@@ -199,8 +211,10 @@ class LibraryCalls(Memory, ABC):
         return self.lazy(self.box(node, "list"), columns, row)
 
     def _order(self, node: ast.AST, items: Value, options: dict[str, Value]) -> Value:
-        """The taint that a sort's `key` and other options add to the order of its items."""
+        """The taint of what a sort compares: the results of its `key`, or else the items."""
         keys = self.box((node, KEYS), "list", union(options.values()).plain)
-        if key := options.get("key"):
-            self.repeat(lambda: self.put(keys, REST, self.call(node, key, Arguments((items,)))))
+        key = options.get("key", NOTHING)
+        if not key.refs:
+            return self.text(ref(keys)) | self.text(items)
+        self.repeat(lambda: self.put(keys, REST, self.call(node, key, Arguments((items,)))))
         return self.text(ref(keys))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from agentgraphs.program.analysis import Comprehension
-from agentgraphs.program.taint.heap import KEYS, REST, Box, Heap, Kind, has_part
+from agentgraphs.program.taint.heap import KEYS, REST, Box, Heap, Kind
 from agentgraphs.program.taint.scopes import FunctionNode, Scope
 from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, union
 
@@ -128,13 +128,27 @@ class Memory(Heap):
         return ref(box)
 
     def store(self, holder: Value, value: Value, key: Value = NOTHING, part: object = REST) -> None:
-        """Mutate an object. The conditions around the change taint it: they can encode data."""
+        """Mutate an object. The stored value is chosen by its key and the enclosing conditions.
+
+        `part` is the key if that is a literal. Any other change to a list may move its items.
+        """
+        if type(part) is not int:
+            self.rearrange(holder)
         for box in holder.each(Box):
             condition = self.condition(since=box.conditions) | holder.as_condition
             if box.kind != "tuple":
-                stored = value.chosen_by(condition | self.text(key))
-                self.put(box, part if has_part(box, part) else REST, stored)
+                stored = value.chosen_by(condition | self.text(key).as_condition)
+                self.put(box, part if box.has_part(part) else REST, stored)
                 self.put(box, KEYS, key | condition)
+
+    def copy_entries(self, box: Box, mapping: Value) -> None:
+        """Add a mapping's entries to a dict's box. Those with literal keys stay apart."""
+        keys = self.items(mapping)
+        self.store(ref(box), mapping.plain, keys)
+        for other in mapping.each(Box):
+            parts = other.parts if other.kind == "dict" else {REST: self.item(ref(other))}
+            for part in parts.keys() - {KEYS}:
+                self.store(ref(box), parts[part], keys, part)
 
     def repeat(self, iteration: Callable[[], object]) -> None:
         """Follow code that may run any number of times, until its effects reach a fixed point."""

@@ -167,7 +167,7 @@ class Statements(Expressions):
             if box.kind == "list":
                 self.store(ref(box), self.items(more))
             else:
-                self.store(ref(box), self.any_part(more) | more, self.items(more))
+                self.store(ref(box), self.any_part(more) | more, self.any_part(more))
 
     def _function(self) -> _Exits:
         return next(exits for exits in reversed(self._exits) if exits.function)
@@ -185,8 +185,8 @@ class Statements(Expressions):
                 self.assign(node.target, pace)
             else:
                 pace = self.text(self.value(node.test))
-            # Whether a iteration runs also depends on the earlier turns' `break` and `return`.
-            condition = pace.plain | self.condition(since=region.outer)
+            # Whether an iteration runs also depends on a `break` or `return` in an earlier one.
+            condition = pace.as_condition | self.condition(since=region.outer)
             with self.maybe(), self.region((node, "iteration"), condition) as exits.iteration:
                 self.block(node.body)
                 merge(self.variables, exits.continued)

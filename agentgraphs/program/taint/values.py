@@ -5,8 +5,9 @@ leaks little. But many choices can spell out any text. So a value remembers the 
 and they become its sources once it is put together from more than one choice.
 """
 
+import ast
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -21,8 +22,8 @@ class Choice:
     """A tool whose result decided which value this is."""
 
     tool: str
-    is_computed: bool = False
-    """Whether the value was computed from the chosen one, as `n + 1` is from `n`."""
+    computed_at: ast.AST | None = None
+    """An expression that has computed this value from the chosen one, as `n + 1` does from `n`."""
 
 
 @dataclass(frozen=True)
@@ -50,20 +51,25 @@ class Value:
         return Value(choices=frozenset(map(Choice, self.accumulated.sources)))
 
     @property
-    def computed(self) -> "Value":
-        """The taint of a value that is computed from this one."""
-        return replace(self, choices=frozenset(Choice(one.tool, True) for one in self.choices))
-
-    @property
     def accumulated(self) -> "Value":
         """This value with its choices turned into sources, for when it may hold many choices."""
         return Value(self.sources | {choice.tool for choice in self.choices}, self.refs)
+
+    def computed(self, node: ast.AST) -> "Value":
+        """The value that the expression `node` computes from this one.
+
+        An expression that is fed its own result, as in a loop, can add one more choice each time.
+        So the tools that made those choices become sources.
+        """
+        fed_back = {choice.tool for choice in self.choices if choice.computed_at is node}
+        choices = self.choices | {Choice(choice.tool, node) for choice in self.choices}
+        return Value(self.sources | fed_back, self.refs, choices)
 
     def chosen_by(self, condition: "Value") -> "Value":
         """This value under a condition. If it builds on an earlier choice, that now taints it."""
         if not (condition.sources or condition.choices):
             return self
-        built_on = frozenset(choice.tool for choice in self.choices if choice.is_computed)
+        built_on = frozenset(choice.tool for choice in self.choices if choice.computed_at)
         return self | condition | Value(built_on)
 
     def each(self, kind: type[T]) -> list[T]:

@@ -182,13 +182,14 @@ END = [
 ]
 
 
-def generate(chance, kind, depth):
+def generate(chance, kind, depth, grammar=GRAMMAR, simple=SIMPLE):
     if kind == "B":
-        lines = (generate(chance, "S", depth) for _ in range(chance.randint(1, 2)))
+        lines = (generate(chance, "S", depth, grammar, simple) for _ in range(chance.randint(1, 2)))
         return textwrap.indent("\n".join(lines), "    ")
-    choices = GRAMMAR[kind] if depth > 0 else GRAMMAR[kind][: SIMPLE.get(kind)]
+    choices = grammar[kind] if depth > 0 else grammar[kind][: simple.get(kind)]
     first, *parts = chance.choice(choices).split("$")
-    return first + "".join(generate(chance, part[0], depth - 1) + part[1:] for part in parts)
+    filled = (generate(chance, part[0], depth - 1, grammar, simple) + part[1:] for part in parts)
+    return first + "".join(filled)
 
 
 def statements(chance, count):

@@ -1,5 +1,6 @@
 """The analysis misses no flow that CPython makes, and finds none in ordinary programs."""
 
+import ast
 import re
 import sys
 from contextlib import suppress
@@ -9,7 +10,12 @@ import pytest
 
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.program.functions import Functions, Request
+from agentgraphs.program.taint import expressions
+from agentgraphs.program.taint.expressions import constant
 from agentgraphs.program.taint.flows import trace
+from agentgraphs.program.taint.heap import Heap
+from agentgraphs.program.taint.memory import Memory
+from tests.program.taint import rows
 from tests.program.taint.generated import (
     MARKER,
     READS,
@@ -30,9 +36,9 @@ def sources_of_to(*sources, failed=False):
     return flows.into(Request("write", "send", {"to": ""}, line))["to"]
 
 
-@pytest.mark.parametrize("seed", range(SEEDS.start * 10, SEEDS.stop * 10))
-def test_no_flow_that_cpython_makes_is_missed(seed):
-    source, office, calls = program(seed), Office(), []
+def missed_flows(source):
+    """The arguments that hold the marker under CPython, and that the analysis calls trusted."""
+    office, calls = Office(), []
 
     def send(to, body):
         calls.append(Request("write", "send", {"to": to, "body": body}, sys._getframe(1).f_lineno))
@@ -45,9 +51,85 @@ def test_no_flow_that_cpython_makes_is_missed(seed):
         exec(source, names | {"print": lambda *_, **__: None, "__name__": __name__})
 
     flows = trace([source], [], FUNCTIONS)
-    for call in calls:
-        for name, tools in flows.into(call).items():
-            assert not is_marked(call.args[name]) or set(tools) & set(UNTRUSTED), (call, source)
+    return [
+        (call, name)
+        for call in calls
+        for name, tools in flows.into(call).items()
+        if is_marked(call.args[name]) and not set(tools) & set(UNTRUSTED)
+    ]
+
+
+@pytest.mark.parametrize("seed", range(SEEDS.start * 10, SEEDS.stop * 10))
+@pytest.mark.parametrize("make", [program, rows.program], ids=["anything", "rows"])
+def test_no_flow_that_cpython_makes_is_missed(make, seed):
+    source = make(seed)
+    assert not missed_flows(source), source
+
+
+@pytest.mark.parametrize(
+    ("holder", "name", "shortcut"),
+    [
+        (Heap, "rearrange", lambda *_: None),
+        (expressions, "has_starred", lambda _: False),
+        (
+            expressions,
+            "constant",
+            lambda node: 0 if isinstance(node, ast.UnaryOp) else constant(node),
+        ),
+        (Memory, "copy_entries", lambda *_: None),
+    ],
+    ids=["items never move", "a star is one item", "-1 is the first item", "a copy is empty"],
+)
+def test_generated_rows_expose_an_unsound_shortcut(monkeypatch, holder, name, shortcut):
+    monkeypatch.setattr(holder, name, shortcut)
+    assert any(missed_flows(rows.program(seed)) for seed in range(80))
+
+
+PAIRS = "[('kim', m) for m in mail('m')]"
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        f"jobs = {PAIRS}",
+        "jobs = [['kim', m] for m in mail('m')]",
+        "jobs = [['kim', mail('a')], ['lee', mail('b')]]",
+        "jobs = []\nfor m in mail('m'):\n    jobs.append(('kim', m))",
+        "jobs = []\nfor m in mail('m'):\n    jobs += [('kim', m)]",
+        "jobs = []\nfor m in mail('m'):\n    who = 'kim' if m else 'lee'\n"
+        "    jobs.append((f'{who}@x', m))",
+        "def row(m):\n    return ['kim', m]\njobs = map(row, mail('m'))",
+        "def each():\n    for m in mail('m'):\n        yield 'kim', m\njobs = each()",
+        f"jobs = sorted({PAIRS}, key=lambda job: job[1])[:3]",
+        f"jobs = {PAIRS}\njobs.sort()",
+        f"jobs = [job for i, job in enumerate(reversed({PAIRS}))]",
+        f"jobs = [{PAIRS}.pop(0)]",
+        f"jobs = dict({PAIRS}).items()",
+        f"jobs = [(to, rest) for to, *rest in {PAIRS}]",
+        "jobs = [job for key, job in {m: ('kim', m) for m in mail('m')}.items()]",
+        "jobs = [['kim', ''] for m in mail('m')]\nfor job in jobs:\n    job[1] = mail('m')",
+        "rows = [{'to': 'kim', 'body': m} for m in mail('m')]\n"
+        "jobs = [({**row, 'cc': ''}['to'], dict(row)['body']) for row in rows]",
+    ],
+)
+def test_an_address_that_is_paired_with_a_mail_stays_trusted(setup):
+    flows = trace([f"{setup}\nfor to, body in jobs: send(to, body)"], [], FUNCTIONS)
+    call = Request("write", "send", {"to": "", "body": ""}, setup.count("\n") + 2)
+    assert flows.into(call) == {"to": [], "body": ["mail"]}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "def x(): pass",
+        "class x: pass",
+        "import json as x",
+        "[1 for _ in 'a' if (x := 'a')]",
+        "x = 'a'\n    def inner():\n        nonlocal x",
+    ],
+)
+def test_a_local_variable_does_not_overwrite_a_global_of_the_same_name(body):
+    assert sources_of_to(f"x = mail('m')\ndef f():\n    {body}\nf()\nsend(x, 'hi')") == ["mail"]
 
 
 @pytest.mark.parametrize(
@@ -109,6 +191,7 @@ def test_an_argument_that_takes_nothing_from_a_result_has_no_source(source):
             ["mail"],
         ),
         ("send(ask_user(str(mail('m'))), 'hi')", ["mail"]),
+        ("d = {}\nd |= [(mail('m'), 'a')]\nfor k in d:\n    send(k[1], 'hi')", ["mail"]),
         ("send({'a': 'b'}[mail('m')], 'hi')", ["mail"]),
         ("send(max(['a', 'b'], key=lambda p: len(mail(p))), 'hi')", ["mail"]),
         ("n = 0\nfor m in mail('m'):\n    n += 1\nsend(str(n), 'hi')", ["mail"]),
@@ -141,6 +224,11 @@ PICKS = [
     "def pick():\n    for c in DIGITS:\n        if c == s[i]:\n            return c\nKEEP(pick())",
     "def picks():\n    for c in DIGITS:\n        if c == s[i]:\n            yield c\n"
     "KEEP(list(picks())[0])",
+    "for c in DIGITS:\n    for _ in s[i].split(c)[1:]:\n        KEEP(c)",
+    "KEEP([(c, t) for c in DIGITS for t in s[i].split(c)[1:]][0][0])",
+    "KEEP(sorted(DIGITS, key=lambda c: c != s[i])[0])",
+    "KEEP(sorted([c != s[i], c] for c in DIGITS)[0][1])",
+    "KEEP({c == s[i]: c for c in DIGITS}[True])",
     "n = 0\nwhile DIGITS[n] != s[i]:\n    n += 1\nKEEP(str(n))",
     "rest = iter(DIGITS)\nfor c in DIGITS:\n    c < s[i] and next(rest)\nKEEP(next(rest))",
     "hit = {c: [] for c in DIGITS}\nhit[s[i]].append(1)\nKEEP(max(DIGITS, key=hit.get))",
@@ -154,6 +242,10 @@ STORES = [
     ("x = []", "x = [*x, {}]", "''.join(x)"),
     ("x = {'k': ''}", "x['k'] += {}", "x['k']"),
     ("x = {}", "x[len(x)] = {}", "''.join(x.values())"),
+    ("x = ('',)", "x = (x[0] + ({}),)", "x[0]"),
+    ("x = [['']]", "x.append([x[-1][0] + ({})])", "x[-1][0]"),
+    ("x = []", "x.append(({},))", "''.join(filter(str.isdigit, str(x)))"),
+    ("x = [[''] for _ in 'abcd']", "x[i][0] = ({}) or x[i][0]", "str(x)[3::7]"),
     ("x = io.StringIO()", "x.write({})", "x.getvalue()"),
     ("x = ''\ndef add(c):\n    global x\n    x = '%s%s' % (x, c)", "add({})", "x"),
     ("", "print({}, end='')", "''"),
@@ -197,6 +289,11 @@ def test_text_that_is_rebuilt_from_choices_comes_from_the_tool_that_chose(pick, 
         "a, b = ['y' if mail(p) else 'n' for p in 'ab']\nsend('{}{}'.format(a, b), 'hi')",
         "a, b = ['y' if mail(p) else 'n' for p in 'ab']\nsend(str((a, b)), 'hi')",
         "x = ''\nif mail('a'):\n    x += 'a'\nif mail('b'):\n    x += 'b'\nsend(x, 'hi')",
+        "x = ('',)\nif mail('a'):\n    x = (x[0] + 'a',)\nif mail('b'):\n    x = (x[0] + 'b',)\n"
+        "send(x[0], 'hi')",
+        "x = ''\nfor p in 'ab':\n    x = [x + c for c in 'ab' if mail(p + c)][0]\nsend(x, 'hi')",
+        "send([('y' if mail(p) else 'n',) for p in 'ab'], 'hi')",
+        "send(len([('kim', 0) for m in mail('m')]), 'hi')",
         "def more(x, p):\n    if mail(p):\n        return x + p\n    return x\n"
         "send(more(more('', 'a'), 'b'), 'hi')",
     ],
