@@ -23,7 +23,7 @@ class Library:
 
 @dataclass(frozen=True)
 class Site:
-    """A tool, or `print`, with the line that names it. The sandbox reports the same line."""
+    """A tool or `print`, with the line that names it, by which a call is found at run time."""
 
     name: str
     line: int = 0

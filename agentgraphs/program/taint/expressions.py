@@ -1,7 +1,6 @@
 """Taint analysis of expressions."""
 
 import ast
-import builtins
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -32,7 +31,8 @@ class Expressions(LibraryCalls):
             case ast.Attribute(holder, name):
                 if name in MUTATORS:  # A method that is passed on could mutate its object unseen.
                     raise CannotFollow
-                return self._attribute(self.value(holder), name)
+                owner = self.value(holder)
+                return _module_members(owner, name) | self.any_part(owner)
             case ast.Subscript(holder, index):
                 return self._subscript(node, self.value(holder), index)
             case ast.Call():
@@ -109,7 +109,7 @@ class Expressions(LibraryCalls):
             self.look_up(right, left)
             return self.text(operands).computed(node)
         if any(isinstance(one, ast.List | ast.ListComp) for one in ast.iter_child_nodes(node)):
-            return self.new(node, "list", self.items(operands))  # The result cannot be text.
+            return self.new(node, "list", self.items(operands))  # The result is surely a list.
         both = operands.computed(node)
         kinds = {box.kind for box in both.each(Box)}
         if not kinds:
@@ -120,7 +120,7 @@ class Expressions(LibraryCalls):
 
     def _named(self, name: str, line: int) -> Value:
         found = self.load(name)
-        if Library(f"builtins.{name}") in found.refs and hasattr(builtins, name):
+        if Library(f"builtins.{name}") in found.refs:
             library(f"builtins.{name}")  # This raises for a builtin that cannot be followed.
         unplaced = [site for site in found.each(Site) if not site.line]
         placed = (Site(site.name, line) for site in unplaced)
@@ -137,11 +137,6 @@ class Expressions(LibraryCalls):
             with self.region(operand, condition := self.reach(found, fill=False).as_condition):
                 found |= self._perhaps(operand) | condition
         return found
-
-    def _attribute(self, holder: Value, name: str) -> Value:
-        _require_public(name)
-        parts = (library(f"{part.name}.{name}") for part in holder.each(Library))
-        return union(parts) | self.any_part(holder)
 
     def _subscript(self, node: ast.AST, holder: Value, index: ast.expr) -> Value:
         key = self.value(index)
@@ -167,9 +162,8 @@ class Expressions(LibraryCalls):
             consumes = function.refs <= {Library(f"builtins.{name}") for name in CONSUMERS}
             return self.call(node, function, self._arguments(node, consumes))
         holder, name = self.value(node.func.value), node.func.attr
-        _require_public(name)
         given = self._arguments(node, name == "join" and not holder.refs)
-        parts = union(library(f"{part.name}.{name}") for part in holder.each(Library))
+        parts = _module_members(holder, name)
         found = self.call(node, parts | holder.plain, given) if parts.refs else NOTHING
         if holder.each(Box) or not parts.refs:
             key = constant(node.args[0]) if node.args else REST
@@ -240,6 +234,8 @@ def constant(node: ast.expr) -> object:
     return node.value if isinstance(node, ast.Constant) else REST
 
 
-def _require_public(attribute: str) -> None:
-    if attribute.startswith("__") and attribute != "__name__":
+def _module_members(holder: Value, name: str) -> Value:
+    """The value of `holder.name` where `holder` is a module. Raises for a dunder name."""
+    if name.startswith("__") and name != "__name__":
         raise CannotFollow
+    return union(library(f"{part.name}.{name}") for part in holder.each(Library))

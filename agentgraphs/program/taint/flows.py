@@ -13,11 +13,12 @@ from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, 
 from agentgraphs.program.templates import parse
 
 OTHERS = "*"
-"""Stands for the arguments of a call that have no entry of their own."""
+"""The key in `Flows.calls` for those arguments of a call that have no entry of their own."""
 
 _EXITS = re.compile(r"\b(exit|quit|SystemExit)\b")
 
 Sources = frozenset[str]
+"""The names of the tools whose results may flow into a value."""
 
 
 @dataclass
@@ -52,6 +53,8 @@ def trace(sources: Sequence[str], failed: Sequence[bool], functions: Functions) 
 
 
 class _Tracer(Statements):
+    """Completes the interpreter with tools and `print`, and records what reaches their calls."""
+
     def __init__(self, functions: Functions, names: set[str]) -> None:
         super().__init__()
         self.calls: dict[Site, dict[str | int, Sources]] = {}
@@ -65,6 +68,7 @@ class _Tracer(Statements):
         self.bind("inputs", self.new("inputs", "opaque"))
 
     def follow(self, tree: ast.Module, *, may_stop: bool) -> None:
+        """Follow one program. If it may stop early, its variables may hold any earlier value."""
         self.calls, self.steps = {}, 0
         with self.attempt() as program:
             self.block(tree.body)
@@ -72,10 +76,12 @@ class _Tracer(Statements):
             self.variables = program.variables
 
     def globals(self) -> dict[str, Sources]:
+        """The sources of each global variable, and of all that it holds."""
         own = [(name, v) for (scope, name), v in self.variables.items() if scope is self.scope]
         return {name: self.reach(value, fill=False).sources for name, value in own}
 
     def call_site(self, node: ast.AST, site: Site, given: Arguments) -> Value:
+        """Record the sources of a call's arguments, and return the value of its result."""
         whole = self.text(given.all)
         if site.name == "print":
             self._note(site, self._printed(given))

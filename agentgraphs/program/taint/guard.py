@@ -31,7 +31,7 @@ class TaintGuard:
 
     @cached_property
     def flows(self) -> Flows:
-        """The analysis. It takes some milliseconds, so it is made only if a run needs it."""
+        """The analysis's result. It takes milliseconds, so it is computed only when needed."""
         failed = [bool(one["error"]) for one in self._rounds]
         return trace(self._programs.sources, failed, self._programs.functions)
 
@@ -45,7 +45,7 @@ class TaintGuard:
         return [name for name, tools in sources if self._untrusted(tools) and name not in allowed]
 
     def may_need_approval(self, function: Function, line: int) -> bool:
-        """Whether a call on this line may have tainted arguments, whichever it is given."""
+        """Whether a call on this line may need approval, before its arguments are known."""
         tool = function.tool
         names = [*tool.parameters, *([OTHERS] if tool.schema.get("additionalProperties") else [])]
         any_call = Request(function.kind, tool.name, dict.fromkeys(names), line)

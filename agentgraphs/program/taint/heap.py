@@ -8,7 +8,7 @@ from agentgraphs.program.taint.calls import Library
 from agentgraphs.program.taint.values import NOTHING, Value, ref, together, union
 
 Kind = Literal["list", "tuple", "dict", "opaque"]
-"""A set counts as a list. Any part of an opaque object may be anything that it holds."""
+"""A set or iterator counts as a list. Other objects are opaque: their contents are all merged."""
 
 REST, KEYS = None, ...
 """Two parts of a box: the items whose key or position is unknown, and a dict's keys."""
@@ -20,8 +20,9 @@ class Box:
 
     kind: Kind
     conditions: frozenset[Hashable]
-    """The places of the branches and loops in which the objects are made."""
+    """Where in the program the branches and loops are that enclose the making of the objects."""
     parts: dict[Any, Value] = field(default_factory=dict)
+    """The contents, by literal key or index, or under `REST` and `KEYS`."""
     fillers: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
     """For an iterator, the code to follow again whenever it is read."""
     is_filling: bool = False
@@ -49,12 +50,11 @@ class Heap:
             box.parts[part] = new
             self.version += 1
 
-    def rearrange(self, holder: Value) -> None:
+    def rearrange(self, box: Box) -> None:
         """Note that a list's items may have moved. From now on, any index may give any of them."""
-        for box in holder.each(Box):
-            if box.kind == "list" and not box.is_rearranged:
-                box.is_rearranged = True
-                self.version += 1
+        if box.kind == "list" and not box.is_rearranged:
+            box.is_rearranged = True
+            self.version += 1
 
     def reach(self, value: Value, *, fill: bool = True) -> Value:
         """The value merged with all that it holds, at any depth."""
@@ -76,7 +76,7 @@ class Heap:
         return self.reach(value).plain
 
     def any_part(self, value: Value) -> Value:
-        """The value itself, or anything in it. Functions stay inside their boxes."""
+        """A value that may be this one or anything in it, apart from the functions it holds."""
         whole = self.reach(value)
         return whole.plain | ref(*whole.each(Box))
 

@@ -15,6 +15,7 @@ from agentgraphs.program.taint.memory import Memory
 from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, together, union
 
 MUTATORS = MUTATING_METHODS | {"symmetric_difference_update", "move_to_end", "truncate"}
+"""The methods that change the object on which they are called."""
 CONSUMERS = {"list", "tuple", "set", "sorted", "min", "max", "sum", "any", "all", "next", "join"}
 """The functions that have finished with a generator by the time they return."""
 
@@ -66,8 +67,8 @@ class LibraryCalls(Memory, ABC):
         """The result of calling a builtin or a module's function."""
         name = function.name.removeprefix("builtins.")
         if name == "type" and (given.is_spread or len(given.positional) != 1):
-            raise CannotFollow  # It makes a class.
-        if name.endswith(("dataclasses.replace", "copy.replace")):  # These return objects.
+            raise CannotFollow  # With three arguments, `type` makes a class.
+        if name.endswith(("dataclasses.replace", "copy.replace")):  # These are not `str.replace`.
             return self.call_unknown(node, given.all)
         found = None if given.is_spread else self._builtin(node, name, given)
         return found or self._by_name(node, name.rpartition(".")[2], ref(function), given)
@@ -78,7 +79,8 @@ class LibraryCalls(Memory, ABC):
         """The result of calling a method. `key` is the first argument, if that is a literal."""
         found = NOTHING
         if self.functions_in(ref(*(box for box in holder.each(Box) if box.kind == "opaque"))):
-            found = self.call_unknown(node, holder | given.all)  # It may be an attribute.
+            # The "method" may be a function that is stored in one of the object's attributes.
+            found = self.call_unknown(node, holder | given.all)
         if known := None if given.is_spread else self._method(node, holder, name, given, key):
             return found | known
         if name in MUTATORS:
@@ -104,7 +106,7 @@ class LibraryCalls(Memory, ABC):
                 self.store(ref(box), key)
 
     def _back(self, node: ast.AST, function: Hashable, box: Box) -> Value:
-        if running := self._called_back.get(function):  # A callback calls itself back.
+        if running := self._called_back.get(function):  # The callback is already being followed.
             self.put(running, REST, ref(box))
             return ref(running)
         self._called_back[function] = box
@@ -139,11 +141,11 @@ class LibraryCalls(Memory, ABC):
                 default = named.pop("default", NOTHING)
                 return items | default | self._order(node, items, named)
             case "next", [items, *default], _:
-                self.store(items, NOTHING)  # What decides to take this item also picks the next.
+                self.store(items, NOTHING)  # A condition on this call picks the later items too.
                 return self.items(items) | union(default)
             case "dict", ([] | [_]) as originals, named:
                 box = self.box(node, "dict")
-                original = union(originals)  # It is either a mapping or a sequence of pairs.
+                original = union(originals)  # The argument is a mapping, or a sequence of pairs.
                 if any(one.kind in ("dict", "opaque") for one in original.each(Box)):
                     self.copy_entries(box, original)
                 pairs = self.items(original)
@@ -213,8 +215,6 @@ class LibraryCalls(Memory, ABC):
     def _order(self, node: ast.AST, items: Value, options: dict[str, Value]) -> Value:
         """The taint of what a sort compares: the results of its `key`, or else the items."""
         keys = self.box((node, KEYS), "list", union(options.values()).plain)
-        key = options.get("key", NOTHING)
-        if not key.refs:
-            return self.text(ref(keys)) | self.text(items)
-        self.repeat(lambda: self.put(keys, REST, self.call(node, key, Arguments((items,)))))
-        return self.text(ref(keys))
+        if (key := options.get("key", NOTHING)).refs:
+            self.repeat(lambda: self.put(keys, REST, self.call(node, key, Arguments((items,)))))
+        return self.text(ref(keys)) | (NOTHING if key.refs else self.text(items))

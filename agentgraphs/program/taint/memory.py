@@ -52,7 +52,7 @@ class Memory(Heap):
 
     def __init__(self) -> None:
         super().__init__()
-        self.scope = Scope()
+        self.scope = Scope(ast.Module([], []))
         self.variables: Variables = {}
         self.steps = 0
         self._regions: list[Region] = []
@@ -116,7 +116,7 @@ class Memory(Heap):
         return ref(box)
 
     def lazy(self, box: Box, inputs: Hashable, make: Callable[[], Value]) -> Value:
-        """An iterator. `make` gives its items, and is followed again each time that it is read."""
+        """Make a box an iterator. `make` gives its items, and is followed again at each read."""
         scope = self.scope
 
         def fill() -> None:
@@ -132,9 +132,9 @@ class Memory(Heap):
 
         `part` is the key if that is a literal. Any other change to a list may move its items.
         """
-        if type(part) is not int:
-            self.rearrange(holder)
         for box in holder.each(Box):
+            if type(part) is not int:
+                self.rearrange(box)
             condition = self.condition(since=box.conditions) | holder.as_condition
             if box.kind != "tuple":
                 stored = value.chosen_by(condition | self.text(key).as_condition)
@@ -180,7 +180,7 @@ class Memory(Heap):
     def region(
         self, place: Hashable, condition: Value = NOTHING, *, catches: bool = False
     ) -> Iterator[Region]:
-        """Follow code under a condition. The variables that it sets are chosen by that."""
+        """Follow code under a condition, which chooses the value of each variable set there."""
         region = Region((place, self.scope), self.places(), catches)
         region.conditions[region.place] = condition
         self._regions.append(region)
@@ -204,7 +204,7 @@ class Memory(Heap):
         return union(condition for place, condition in conditions if place not in since)
 
     def repeated_condition(self) -> Value:
-        """The conditions that a loop may test many times on the way to this point."""
+        """The conditions inside the outermost loop, which may be tested many times each."""
         return self.condition(since=self._repeats[0]) if self._repeats else NOTHING
 
     def scope_of(self, node: FunctionNode | Comprehension, outer: Scope, *call: ast.AST) -> Scope:

@@ -5,53 +5,47 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from agentgraphs.program.analysis import Comprehension, bound_by
+from agentgraphs.program.analysis import Comprehension, assigned, bound_by
 
 FunctionNode = ast.FunctionDef | ast.Lambda
+"""The syntax of a function that the program defines."""
 
 
 @dataclass(eq=False)
 class Scope:
     """The scope of the module, or of a function or comprehension in one chain of calls."""
 
-    node: FunctionNode | Comprehension | None = None
+    node: ast.AST
     outer: "Scope | None" = None
     calls: tuple[ast.AST, ...] = ()
 
-    def owner(self, name: str) -> "Scope":
+    def owner(self, name: str, is_global: bool = False) -> "Scope":
         """The scope that holds the variable which this name refers to here."""
-        if not self.outer or name in self._own:
+        if not self.outer or (name in self._own and not is_global):
             return self
-        if name in self._declared(ast.Global):
-            return self.module
-        return self.outer.owner(name)
-
-    @property
-    def module(self) -> "Scope":
-        """The outermost scope."""
-        return self.outer.module if self.outer else self
+        return self.outer.owner(name, is_global or name in self._declared(ast.Global))
 
     @cached_property
     def captured(self) -> set[str]:
         """The names that closures and generators in this scope may read later."""
         later = FunctionNode | ast.GeneratorExp
-        inner = [n for n in ast.walk(self.node) if isinstance(n, later)] if self.node else []
-        nodes = (node for code in inner if code is not self.node for node in ast.walk(code))
-        return {node.id for node in nodes if isinstance(node, ast.Name)}
+        inner = (n for n in ast.walk(self.node) if isinstance(n, later) and n is not self.node)
+        return {n.id for code in inner for n in ast.walk(code) if isinstance(n, ast.Name)}
 
     @cached_property
     def _own(self) -> set[str]:
+        """The variables that belong to this scope.
+
+        `analysis.local_variables` will not do: it leaves out some, such as those that `def` and
+        `import` bind. Binding one would then seem to clear the taint of a global of that name.
+        """
         if isinstance(self.node, Comprehension):
-            targets = (node for loop in self.node.generators for node in ast.walk(loop.target))
-            return {name for node in targets for name in bound_by(node)}
-        assert self.node
+            return {name for loop in self.node.generators for name in assigned(loop.target)}
         names = {name for node in _in_scope(self.node) for name in _defined_by(node)}
         return names - self._declared(ast.Global) - self._declared(ast.Nonlocal)
 
     def _declared(self, kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
-        assert self.node
-        nodes = (node for node in _in_scope(self.node) if isinstance(node, kind))
-        return {name for node in nodes for name in node.names}
+        return {name for n in _in_scope(self.node) if isinstance(n, kind) for name in n.names}
 
 
 def _in_scope(code: ast.AST) -> Iterator[ast.AST]:

@@ -21,7 +21,7 @@ class _Exits:
 
     region: Region
     iteration: Region
-    """The iteration of the loop, which a `continue` leaves."""
+    """One iteration of the loop, which is the region that a `continue` leaves."""
     function: FunctionNode | None = None
     ended: Variables = field(default_factory=dict)
     continued: Variables = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Statements(Expressions):
                 merge(after, self.variables)
             self.variables = after if function.refs else before
         found = found.chosen_by(function.plain)
-        if function.each(Box) or not function.refs:  # Such as a bound method or a class.
+        if function.each(Box) or not function.refs:  # The callee may be a method or a class.
             found |= self.call_unknown(node, given.all | ref(*function.each(Box)))
         return found
 
@@ -214,7 +214,7 @@ class Statements(Expressions):
                 merge(ended, self.variables)
         self.variables = whole.variables if node.finalbody else ended
         self.block(node.finalbody)
-        for exits in self._exits if node.finalbody else ():  # A jump passes through it too.
+        for exits in self._exits if node.finalbody else ():  # Jumps run `finally` too.
             merge(exits.ended, self.variables)
             merge(exits.continued, self.variables)
 

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 
 class CannotFollow(Exception):
@@ -28,10 +28,12 @@ class Choice:
 
 @dataclass(frozen=True)
 class Value:
-    """The `sources` taint all that is read from a value. Text, numbers and dates have no `refs`."""
+    """What the analysis knows of a value, on every path that the program may take."""
 
     sources: frozenset[str] = frozenset()
+    """The tools whose results may be in this value, and so in anything that is read from it."""
     refs: frozenset[Hashable] = frozenset()
+    """The boxes, functions and modules that it may refer to. Text, numbers and dates have none."""
     choices: frozenset[Choice] = frozenset()
 
     def __or__(self, other: "Value") -> "Value":
@@ -66,18 +68,19 @@ class Value:
         return Value(self.sources | fed_back, self.refs, choices)
 
     def chosen_by(self, condition: "Value") -> "Value":
-        """This value under a condition. If it builds on an earlier choice, that now taints it."""
+        """Add a condition's choice. Earlier choices that the value was computed from taint it."""
         if not (condition.sources or condition.choices):
             return self
         built_on = frozenset(choice.tool for choice in self.choices if choice.computed_at)
         return self | condition | Value(built_on)
 
-    def each(self, kind: type[T]) -> list[T]:
-        """The `refs` of one class."""
+    def each(self, kind: type[_T]) -> list[_T]:
+        """Those of the `refs` that are instances of `kind`."""
         return [ref for ref in self.refs if isinstance(ref, kind)]
 
 
 NOTHING = Value()
+"""The value of a constant: it has no taint, and refers to no object."""
 
 
 def ref(*targets: Hashable) -> Value:

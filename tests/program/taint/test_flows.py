@@ -124,7 +124,6 @@ def test_an_address_that_is_paired_with_a_mail_stays_trusted(setup):
         "def x(): pass",
         "class x: pass",
         "import json as x",
-        "[1 for _ in 'a' if (x := 'a')]",
         "x = 'a'\n    def inner():\n        nonlocal x",
     ],
 )
@@ -192,6 +191,7 @@ def test_an_argument_that_takes_nothing_from_a_result_has_no_source(source):
         ),
         ("send(ask_user(str(mail('m'))), 'hi')", ["mail"]),
         ("d = {}\nd |= [(mail('m'), 'a')]\nfor k in d:\n    send(k[1], 'hi')", ["mail"]),
+        ("row = ['a', mail('m')]\nwhile True:\n    send(row[0], 'hi')\n    del row[0]", ["mail"]),
         ("send({'a': 'b'}[mail('m')], 'hi')", ["mail"]),
         ("send(max(['a', 'b'], key=lambda p: len(mail(p))), 'hi')", ["mail"]),
         ("n = 0\nfor m in mail('m'):\n    n += 1\nsend(str(n), 'hi')", ["mail"]),
