@@ -94,8 +94,8 @@ class Expressions(LibraryCalls):
             case ast.Subscript(holder, index):
                 stored = self.items(value) if isinstance(index, ast.Slice) else value
                 # `del` moves a list's later items, so it changes more than the one position.
-                part = REST if isinstance(target.ctx, ast.Del) else constant(index)
-                self.store(self.value(holder), stored, self.value(index), part)
+                key = REST if isinstance(target.ctx, ast.Del) else constant(index)
+                self.store(self.value(holder), stored, self.value(index), key)
             case ast.Attribute(holder, name):
                 owner = self.value(holder)
                 if name.startswith("__") or len(owner.each(Box)) < len(owner.refs):
@@ -196,11 +196,13 @@ class Expressions(LibraryCalls):
         def add(outer: frozenset[Hashable]) -> None:
             condition = self.condition(since=outer)
             if isinstance(node, ast.DictComp):
-                key = self.value(node.key) | condition
-                self.put(box, KEYS, key)
-                self.put(box, REST, self.value(node.value) | self.text(key).as_condition)
-            else:
-                self.put(box, REST, self.value(node.elt) | condition)
+                self.put(box, KEYS, key := self.value(node.key) | condition)
+                condition = self.text(key).as_condition
+            item = self.value(node.value if isinstance(node, ast.DictComp) else node.elt)
+            # One loop with no `if` keeps every item, so it makes no choice of its own.
+            filters = len(node.generators) > 1 or node.generators[0].ifs
+            is_new_choice = filters and any(choice.is_mixed for choice in item.choices)
+            self.put(box, REST, item.chosen_by(condition) if is_new_choice else item | condition)
 
         def make() -> Value:
             with self.inside(scope):

@@ -91,8 +91,9 @@ class Heap:
                 found |= box.parts.get(key, NOTHING) | box.parts.get(REST, NOTHING)
             else:
                 found |= union(value for part, value in box.parts.items() if part is not KEYS)
-        # What chose among several objects has also chosen among their items.
-        return found.chosen_by(holder.plain) if len(holder.refs) > 1 else found | holder.plain
+        # If the objects may differ in this item, what chose among them has chosen the item too.
+        may_differ = len(holder.refs) > 1 or any(choice.is_mixed for choice in found.choices)
+        return found.chosen_by(holder.plain) if may_differ else found | holder.plain
 
     def items(self, holder: Value, place: int | None = None) -> Value:
         """The item that iterating over `holder` gives at one position, or at any."""

@@ -25,6 +25,12 @@ class Choice:
     computed_at: ast.AST | None = None
     """An expression that has computed this value from the chosen one, as `n + 1` does from `n`."""
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether that expression also read another variable, whose value may vary too."""
+        nodes = ast.walk(self.computed_at) if self.computed_at else ()
+        return sum(isinstance(node, ast.Name) for node in nodes) > 1
+
 
 @dataclass(frozen=True)
 class Value:

@@ -294,6 +294,9 @@ def test_text_that_is_rebuilt_from_choices_comes_from_the_tool_that_chose(pick, 
         "x = ''\nfor p in 'ab':\n    x = [x + c for c in 'ab' if mail(p + c)][0]\nsend(x, 'hi')",
         "send([('y' if mail(p) else 'n',) for p in 'ab'], 'hi')",
         "send(len([('kim', 0) for m in mail('m')]), 'hi')",
+        "x = 'a' if mail('m') else 'b'\nrows = [(x + c,) for c in 'ab' for _ in mail(c)]\n"
+        "send(rows[0][0], 'hi')",
+        "x = 'a' if mail('m') else 'b'\nsend([x + c for c in 'ab' if mail(c)][0], 'hi')",
         "def more(x, p):\n    if mail(p):\n        return x + p\n    return x\n"
         "send(more(more('', 'a'), 'b'), 'hi')",
     ],
