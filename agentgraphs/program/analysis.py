@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache, cached_property
 
+from agentgraphs.program.trees import children, walk
+
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
@@ -24,7 +26,7 @@ class Facts:
 
     def __init__(self, trees: Iterable[ast.Module], tools: Collection[str]) -> None:
         self.tools = set(tools)
-        self._nodes = [node for tree in trees for node in ast.walk(tree)]
+        self._nodes = [node for tree in trees for node in walk(tree)]
         self.variables = {name for node in self._nodes for name in bound_by(node)}
         self.functions: dict[str, list[Definition]] = defaultdict(list)
         for node in self._nodes:
@@ -34,7 +36,7 @@ class Facts:
         self.methods = {m.name for one in classes for m in one.body if isinstance(m, Definition)}
         # These are cached, since a function is looked up again at each call of it.
         self.raises, self.changes_others = cache(_raises), cache(_changes_others)
-        self._loaded, self._used_by = cache(loaded), cache(self._callees_in)
+        self._loaded, self._callees_by_code = cache(loaded), dict[ast.AST, list[ast.AST]]()
 
     @cached_property
     def members(self) -> set[str]:
@@ -85,14 +87,14 @@ class Facts:
             if isinstance(node, ast.Global | ast.Nonlocal):
                 names.update(node.names)
             elif isinstance(node, ast.FunctionDef | ast.Lambda):
-                names |= changed(node) - {n for inner in ast.walk(node) for n in bound_by(inner)}
+                names |= changed(node) - {n for inner in walk(node) for n in bound_by(inner)}
         return names
 
     def reached(self, node: ast.AST) -> list[ast.AST]:
         """The node itself, followed by every function that it may call, directly or not."""
         found = [node]
         for code in found:
-            found += [callee for callee in self._used_by(code) if callee not in found]
+            found += [callee for callee in self._callees_in(code) if callee not in found]
         return found
 
     def tools_in(self, node: ast.AST) -> set[str]:
@@ -111,7 +113,10 @@ class Facts:
         return isinstance(function, ast.Name) and not any(function.id in names for names in own)
 
     def _callees_in(self, code: ast.AST) -> list[ast.AST]:
-        return list(dict.fromkeys(one for node in ast.walk(code) for one in self._callees(node)))
+        if code not in self._callees_by_code:
+            found = (one for node in walk(code) for one in self._callees(node))
+            self._callees_by_code[code] = list(dict.fromkeys(found))
+        return self._callees_by_code[code]
 
     def _callees(self, node: ast.AST) -> Iterable[ast.AST]:
         match node:
@@ -138,17 +143,18 @@ class Facts:
 
 def loaded(node: ast.AST) -> set[str]:
     """The names that this code reads, apart from those local to its comprehensions and lambdas."""
-    match node:
-        case ast.Name(name, ast.Load()):
-            return {name}
-        case ast.AugAssign(ast.Name(name), _, value):
-            return {name} | loaded(value)
-    names = {name for child in ast.iter_child_nodes(node) for name in loaded(child)}
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Load) else set()
+    if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        return {node.target.id} | loaded(node.value)
+    names: set[str] = set()
+    for child in children(node):
+        names |= loaded(child)
     if isinstance(node, ast.Lambda):
         return names - _parameters(node)
     if isinstance(node, Comprehension):
         own = {name for loop in node.generators for name in assigned(loop.target)}
-        own |= {n.target.id for n in ast.walk(node) if isinstance(n, ast.NamedExpr)}
+        own |= {n.target.id for n in walk(node) if isinstance(n, ast.NamedExpr)}
         return names - own | loaded(node.generators[0].iter)
     return names
 
@@ -157,13 +163,13 @@ def assigned(node: ast.AST) -> set[str]:
     """The variables that this code binds in its own scope."""
     if isinstance(node, Definition | ast.Lambda | ast.comprehension):
         return set()
-    inner = (name for child in ast.iter_child_nodes(node) for name in assigned(child))
+    inner = (name for child in children(node) for name in assigned(child))
     return {*bound_by(node), *inner}
 
 
 def changed(node: ast.AST) -> set[str]:
     """The variables whose objects this code may mutate."""
-    return {name for inner in ast.walk(node) for name in _changed_by(inner)}
+    return {name for inner in walk(node) for name in _changed_by(inner)}
 
 
 def root_of(node: ast.expr) -> list[str]:
@@ -177,7 +183,7 @@ def root_of(node: ast.expr) -> list[str]:
 
 
 def _raises(code: ast.AST) -> bool:
-    return any(isinstance(node, ast.Raise | ast.Assert) for node in ast.walk(code))
+    return any(isinstance(node, ast.Raise | ast.Assert) for node in walk(code))
 
 
 def _changes_others(function: ast.AST) -> bool:
@@ -211,13 +217,13 @@ def local_variables(function: ast.AST, *, parameters: bool = True) -> set[str]:
     """A function's local variables, with or without its parameters. Other nodes have none."""
     if not isinstance(function, ast.FunctionDef):
         return set()
-    outer = (n.names for n in ast.walk(function) if isinstance(n, ast.Global | ast.Nonlocal))
+    outer = (n.names for n in walk(function) if isinstance(n, ast.Global | ast.Nonlocal))
     names, own = assigned(ast.Module(function.body, [])).difference(*outer), _parameters(function)
     return names | own if parameters else names - own
 
 
 def _parameters(function: ast.FunctionDef | ast.Lambda) -> set[str]:
-    return {arg.arg for arg in ast.walk(function.args) if isinstance(arg, ast.arg)}
+    return {arg.arg for arg in walk(function.args) if isinstance(arg, ast.arg)}
 
 
 def has_starred(items: Iterable[ast.expr]) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from agentgraphs.program.analysis import Facts
+from agentgraphs.program.trees import walk
 
 # `_SAMPLES` has an object of each type that these modules and the builtins can make. A program that
 # imports any other module is not checked against the samples.
@@ -55,7 +56,7 @@ def missing_attributes(
     imports = {
         (alias.asname or alias.name).partition(".")[0]: node
         for tree in trees
-        for node in ast.walk(tree)
+        for node in walk(tree)
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
     }
@@ -63,7 +64,7 @@ def missing_attributes(
     has_samples = modules <= _MODULES | {"sys", "dataclasses", "__future__"} and not (
         modules and any(_OTHER_KINDS.search(ast.unparse(tree)) for tree in trees)
     )
-    for node in ast.walk(trees[-1]):
+    for node in walk(trees[-1]):
         if not isinstance(node, ast.Attribute) or node.attr.startswith("_"):
             continue
         holder, name = ast.unparse(node.value), node.attr

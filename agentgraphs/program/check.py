@@ -18,6 +18,7 @@ from agentgraphs.program.functions import Function, Functions
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import EMPTY_WORLD, End, Sandbox, prelude
 from agentgraphs.program.templates import parse
+from agentgraphs.program.trees import walk
 from agentgraphs.program.type_check import type_errors
 
 MAX_CHARACTERS = 200_000
@@ -114,10 +115,10 @@ def _problems(
     bases = {*facts.functions, "object", "TypedDict"}
     unknown = loaded(_without_annotations(trees[-1])) - known - {"quit"}
     yield from differences(trees[-1], facts)
-    for node in ast.walk(lowered):
+    for node in walk(lowered):
         if isinstance(node, ast.Import | ast.ImportFrom):
             yield from ((node.lineno, error) for error in _import_errors(node, functions))
-    for node in ast.walk(trees[-1]):
+    for node in walk(trees[-1]):
         match node:
             case ast.Name(name) if _RESERVED.fullmatch(name):
                 yield node.lineno, f"Names such as {name} are reserved."
@@ -190,7 +191,7 @@ def _error_of(code: str) -> str | None:
 
 def _without_annotations(tree: ast.Module) -> ast.Module:
     """Blank out the annotations. Monty never evaluates them, so an unknown name there is fine."""
-    for node in ast.walk(tree):
+    for node in walk(tree):
         for field in ("annotation", "returns"):
             if getattr(node, field, None):
                 setattr(node, field, ast.Constant(None))
@@ -203,7 +204,7 @@ def _calls_any(code: str, functions: Functions) -> bool:
 
 def _called_in(code: str) -> set[str]:
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        calls = (node for node in ast.walk(parse(_dedent(code))) if isinstance(node, ast.Call))
+        calls = (node for node in walk(parse(_dedent(code))) if isinstance(node, ast.Call))
         return {getattr(call.func, "id", "") for call in calls}
     return set()
 

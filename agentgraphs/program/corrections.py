@@ -13,6 +13,7 @@ from typing import Any
 
 from agentgraphs.program.analysis import Facts, has_starred, loaded
 from agentgraphs.program.templates import Rewriter, expression, statements
+from agentgraphs.program.trees import walk, with_line_numbers
 
 SHIMS = "shims."
 BUILTIN_METHODS = {
@@ -43,7 +44,7 @@ def corrected(tree: ast.Module, facts: Facts) -> ast.Module:
     for found in filter(None, map(_SHIM_NAME.fullmatch, sorted(loaded(tree)))):
         imports.append(f"from {SHIMS}{found[1]} import {found[2]} as {found[0]}")
     tree.body[:0] = statements("\n".join(imports))
-    return ast.fix_missing_locations(tree)
+    return with_line_numbers(tree)
 
 
 class _Corrections(Rewriter):
@@ -72,7 +73,7 @@ class _Corrections(Rewriter):
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
         self._errors.add(node.name)
-        self._shown.update(*map(ast.walk, filter(_makes_text, ast.walk(node))))
+        self._shown.update(*map(walk, filter(_makes_text, walk(node))))
         return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:

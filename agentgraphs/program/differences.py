@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from agentgraphs.program.analysis import Facts, assigned
 from agentgraphs.program.corrections import BUILTIN_METHODS
+from agentgraphs.program.trees import walk
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift divmod"
 _SPECIAL = re.compile(r"__\w+__")
@@ -23,8 +24,9 @@ _SUPPORTED = {
 
 def differences(tree: ast.Module, facts: Facts) -> Iterator[tuple[int, str]]:
     """The line of each such piece of code, and an error that says what to write instead."""
-    ordered = _ordered_dicts(tree)
-    for node in ast.walk(tree):
+    has_ordered = any(name.startswith("collections") for name in facts.imports.values())
+    ordered = _ordered_dicts(tree) if has_ordered else set()
+    for node in walk(tree):
         match node:
             case ast.ClassDef():
                 yield from _in_class(node, facts)
@@ -62,8 +64,8 @@ def _private_names(definition: ast.AST) -> set[str]:
 
 def _ordered_dicts(tree: ast.Module) -> set[str]:
     """The source of each call that makes an OrderedDict, and of the variables that hold one."""
-    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    calls = (node for node in walk(tree) if isinstance(node, ast.Call))
     made = {call for call in calls if "OrderedDict" in ast.unparse(call.func)}
-    assignments = (node for node in ast.walk(tree) if isinstance(node, ast.Assign))
+    assignments = (node for node in walk(tree) if isinstance(node, ast.Assign))
     targets = (target for one in assignments if one.value in made for target in one.targets)
     return {ast.unparse(node) for node in [*made, *targets]}

@@ -11,6 +11,7 @@ from typing import Any
 
 from agentgraphs.program.analysis import Facts, assigned, changed, loaded, local_variables, root_of
 from agentgraphs.program.templates import Rewriter, expression, refusal, statements
+from agentgraphs.program.trees import Transformer, children, walk, with_line_numbers
 
 _CONSUME_AT_ONCE = {
     *("list", "tuple", "set", "frozenset", "dict", "sum", "sorted", "min", "max", "Counter"),
@@ -55,7 +56,7 @@ class Generators(Rewriter):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         if _yields(node):
-            if any(_is_endless(inner) or _reuses_its_item(inner) for inner in ast.walk(node)):
+            if any(_is_endless(inner) or _reuses_its_item(inner) for inner in walk(node)):
                 raise refusal(node, _NOT_LAZY)
             own = local_variables(node, parameters=False)
             used = sorted((loaded(node) - own) & self._facts.variables)
@@ -75,7 +76,7 @@ class Generators(Rewriter):
                 # In `seen.extend(x for x in rows if x not in seen)`, each test sees earlier items.
                 template = f"for _one_ in items: holder.{add}([_one_])"
                 [loop] = statements(template, items=items, holder=holder)
-                return self.visit(ast.fix_missing_locations(ast.copy_location(loop, node)))
+                return self.visit(with_line_numbers(ast.copy_location(loop, node)))
         return self.generic_visit(node)
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
@@ -179,7 +180,7 @@ class Generators(Rewriter):
 
     def _require_no_leak(self, generator: ast.GeneratorExp) -> None:
         """Refuse a `:=` whose variable outlives one item, since the rewrite makes it local."""
-        for found in ast.walk(generator):
+        for found in walk(generator):
             if isinstance(found, ast.NamedExpr) and _leaks(found, generator, self._tree):
                 raise refusal(found, "Write this generator with := as a for loop.")
 
@@ -217,7 +218,7 @@ class Generators(Rewriter):
         return reads, (changed(node) | shared) - {"_yielded_"}
 
 
-class _Gathering(ast.NodeTransformer):
+class _Gathering(Transformer):
     """Turns the body of a generator function into one that gathers a list."""
 
     def visit(self, node: ast.AST) -> Any:
@@ -246,12 +247,12 @@ def _yields(node: ast.AST) -> bool:
     return any(
         isinstance(child, ast.Yield | ast.YieldFrom)
         or (not isinstance(child, ast.FunctionDef | ast.Lambda) and _yields(child))
-        for child in ast.iter_child_nodes(node)
+        for child in children(node)
     )
 
 
 def _is_endless(node: ast.AST) -> bool:
-    ends = (isinstance(inner, ast.Break | ast.Return | ast.Raise) for inner in ast.walk(node))
+    ends = (isinstance(inner, ast.Break | ast.Return | ast.Raise) for inner in walk(node))
     return isinstance(node, ast.While) and isinstance(node.test, ast.Constant) and not any(ends)
 
 
@@ -259,7 +260,7 @@ def _reuses_its_item(loop: ast.AST) -> bool:
     """Whether a loop mutates what it yielded, as `yield batch; batch.clear()` does."""
     if not isinstance(loop, ast.For | ast.While):
         return False
-    given = (node.value for node in ast.walk(loop) if isinstance(node, ast.Yield))
+    given = (node.value for node in walk(loop) if isinstance(node, ast.Yield))
     names = {getattr(part, "id", "") for one in given for part in getattr(one, "elts", [one])}
     return bool(names & changed(loop) - assigned(loop))
 
@@ -270,7 +271,7 @@ def _leaks(assignment: ast.NamedExpr, generator: ast.GeneratorExp, tree: ast.Mod
 
 
 def _uses(code: ast.AST, name: str) -> int:
-    return sum(isinstance(node, ast.Name) and node.id == name for node in ast.walk(code))
+    return sum(isinstance(node, ast.Name) and node.id == name for node in walk(code))
 
 
 def _name_of(function: ast.expr) -> str:

@@ -8,6 +8,7 @@ from agentgraphs.program.analysis import Facts
 from agentgraphs.program.corrections import corrected
 from agentgraphs.program.generators import Generators
 from agentgraphs.program.templates import Rewriter, expression, parse, refusal, statements
+from agentgraphs.program.trees import Transformer, children, with_line_numbers
 
 _TYPES = {"str": str, "list": list, "dict": dict, "set": set}
 _METHODS = {name for kind in _TYPES.values() for name in dir(kind) if not name.startswith("_")}
@@ -22,24 +23,30 @@ _STAND_INS: dict[tuple[str | None, str], str] = {
 def lower(tree: ast.Module, facts: Facts, writers: Collection[str]) -> ast.Module:
     """Lower `tree` in place. `facts` describe the program as the model wrote it."""
     for rewriter in (_Missing(facts), Generators(facts, tree, writers)):
-        ast.fix_missing_locations(rewriter.visit(tree))
+        with_line_numbers(rewriter.visit(tree))
     return corrected(tree, facts)
 
 
 def with_lines(tree: ast.Module, tools: Collection[str]) -> tuple[str, dict[int, int]]:
     """The code to run, with each tool tagged with its line, and a map to the model's lines."""
+    written = _statement_lines(tree)
+    code = ast.unparse(_LineTags(tools).visit(tree))
+    return code, dict(zip(_statement_lines(parse(code)), written, strict=True))
 
-    class Marker(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> ast.expr:
-            is_tool = node.id in tools and isinstance(node.ctx, ast.Load)
-            return expression(f"_at_({node.lineno}, {node.id})") if is_tool else node
 
-    def lines_of(tree: ast.AST) -> list[int]:
-        return [node.lineno for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+def _statement_lines(node: ast.AST) -> list[int]:
+    blocks = (child for child in children(node) if not isinstance(child, ast.expr))
+    own = [node.lineno] if isinstance(node, ast.stmt) else []
+    return own + [line for block in blocks for line in _statement_lines(block)]
 
-    written = lines_of(tree)
-    code = ast.unparse(Marker().visit(tree))
-    return code, dict(zip(lines_of(parse(code)), written, strict=True))
+
+class _LineTags(Transformer):
+    def __init__(self, tools: Collection[str]) -> None:
+        self._tools = tools
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        is_tool = node.id in self._tools and isinstance(node.ctx, ast.Load)
+        return expression(f"_at_({node.lineno}, {node.id})") if is_tool else node
 
 
 class _Missing(Rewriter):

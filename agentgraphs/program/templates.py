@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentgraphs.errors import PlanError
+from agentgraphs.program.trees import Transformer, walk
 
 Part = ast.AST | Sequence[ast.AST]
 
@@ -25,7 +26,7 @@ def parse(source: str) -> ast.Module:
 def with_own_builtins(prelude: str) -> str:
     """Make a prelude call `_py_id_` for `id` and so on, since a program may shadow a builtin."""
     tree = parse(prelude)
-    for node in ast.walk(tree):
+    for node in walk(tree):
         if isinstance(node, ast.Name) and node.id in _BUILTINS:
             node.id = f"_py_{node.id}_"
     return "".join(f"_py_{name}_ = {name}\n" for name in _BUILTINS) + ast.unparse(tree)
@@ -49,28 +50,27 @@ def refusal(node: ast.stmt | ast.expr, reason: str) -> PlanError:
     return PlanError(f"Line {node.lineno}: {reason}")
 
 
-class Rewriter(ast.NodeTransformer):
+class Rewriter(Transformer):
     """A transformer whose new nodes keep the model's line numbers, for error messages."""
 
     def visit(self, node: ast.AST) -> Any:
         """Visit a node, and give its replacements its location."""
         written = super().visit(node)
-        for new in written if isinstance(written, list) else [written]:
-            if not hasattr(new, "lineno"):
-                ast.copy_location(new, node)
+        if written is not node and hasattr(node, "lineno"):
+            for new in written if isinstance(written, list) else [written]:
+                vars(new).setdefault("lineno", node.lineno)
         return written
 
 
-class _Filler(ast.NodeTransformer):
+class _Filler(Transformer):
     def __init__(self, parts: dict[str, Part]) -> None:
         self._parts = parts
 
     def visit(self, node: ast.AST) -> Any:
-        match node:
-            case ast.Name(name) if name in self._parts:
-                return self._parts[name]
-            case ast.Expr(ast.Name(name)) if isinstance(self._parts.get(name), list):
-                return self._parts[name] or ast.Pass()
+        if type(node) is ast.Name and node.id in self._parts:
+            return self._parts[node.id]
+        if type(node) is ast.Expr and type(self._parts.get(getattr(node.value, "id", ""))) is list:
+            return self.visit(node.value) or ast.Pass()
         # Without a line of its own, a new statement takes that of the one that it replaces.
         vars(node).pop("lineno", None)
         return self.generic_visit(node)

@@ -17,6 +17,7 @@ from agentgraphs.program.analysis import (
 )
 from agentgraphs.program.prefetch.preconditions import Checks
 from agentgraphs.program.templates import expression
+from agentgraphs.program.trees import walk
 
 STOP = "_stop_"
 _STOP = f"_call_(0, '{STOP}', None, {{}})"
@@ -43,9 +44,9 @@ class Expressions:
             return expression(_STOP)
         names = changed(node)
         if any(map(self.facts.changes_others, reached[1:])):
-            calls = (n for n in ast.walk(node) if isinstance(n, ast.Call))
+            calls = (n for n in walk(node) if isinstance(n, ast.Call))
             names = names.union(*(loaded(c) for c in calls if not self.facts.is_builtin(c.func)))
-        for inner in reversed([*ast.walk(node)]):  # Mutating an alias also mutates its source.
+        for inner in reversed(walk(node)):  # Mutating an alias also mutates its source.
             match inner:
                 case ast.For(target, source) | ast.Assign([target], source):
                     if names & assigned(target) and not self.facts.tools_in(source):
@@ -59,7 +60,7 @@ class Expressions:
     def checks_in(self, node: ast.AST) -> list[bool]:
         """For each precondition check that this code may make, whether its result is unused."""
         reached = self.facts.reached(node) if self.checks else []
-        return [self.checks[n] for code in reached for n in ast.walk(code) if n in self.checks]
+        return [self.checks[n] for code in reached for n in walk(code) if n in self.checks]
 
     def holders_of(self, names: Collection[str]) -> list[ast.expr]:
         """The collections that these loop variables were taken from."""
@@ -205,4 +206,4 @@ def _taking(target: ast.expr, body: ast.expr) -> ast.expr:
 
 
 def _has_call(node: ast.expr) -> bool:
-    return not isinstance(node, ast.Lambda) and any(isinstance(n, ast.Call) for n in ast.walk(node))
+    return not isinstance(node, ast.Lambda) and any(isinstance(n, ast.Call) for n in walk(node))

@@ -24,6 +24,7 @@ from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import SLEEP, End, Event, PendingCall, Sandbox, World, prelude
 from agentgraphs.program.session import reply_to
 from agentgraphs.program.templates import parse
+from agentgraphs.program.trees import with_line_numbers
 
 MAX_SECONDS = 0.25
 """A look ends after this long with no call, or a chain of reads would run to its end every time."""
@@ -156,4 +157,4 @@ def _lookahead_codes(programs: Programs) -> Iterator[str]:
     for tree in [helpers, *trees]:
         body = [*unset(assigned(tree) - defined), *rewriter.block(tree.body)]
         defined |= assigned(tree)
-        yield ast.unparse(ast.fix_missing_locations(ast.Module(body, [])))
+        yield ast.unparse(with_line_numbers(ast.Module(body, [])))

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from agentgraphs.program.analysis import Facts, loaded
 from agentgraphs.program.functions import Functions
 from agentgraphs.program.shapes import declared_result
+from agentgraphs.program.trees import walk
 
 Checks = dict[ast.AST, bool]
 """The nodes that name a check's tool, each with whether the program discards the result."""
@@ -22,11 +23,11 @@ def checks_in(trees: Sequence[ast.Module], facts: Facts, functions: Functions) -
     resultless = {name for name in reads if declared_result(functions[name].tool) == "None"}
     caught: list[ast.AST] = []
     discarded: list[ast.AST] = []
-    for node in (node for tree in trees for node in ast.walk(tree)):
+    for node in (node for tree in trees for node in walk(tree)):
         match node:
             case ast.Try(body, [_, *_]):
                 reached = facts.reached(ast.Module(body, []))
-                caught += [inner for code in reached for inner in ast.walk(code)]
+                caught += [inner for code in reached for inner in walk(code)]
             case ast.Expr(value):
                 discarded += _producers(value, facts)
             case ast.Assign([ast.Name(name)], value) if name not in used:
@@ -49,7 +50,7 @@ def _producers(value: ast.AST | None, facts: Facts) -> Iterator[ast.AST]:
                 parts = [function]
             case ast.Name(name) | ast.Attribute(attr=name):
                 yield node
-                inner = (n for own in facts.functions.get(name, ()) for n in ast.walk(own))
+                inner = (n for own in facts.functions.get(name, ()) for n in walk(own))
                 parts = [n.value for n in inner if isinstance(n, ast.Return)]
             case ast.IfExp(_, yes, no):
                 parts = [yes, no]

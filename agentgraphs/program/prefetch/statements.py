@@ -15,6 +15,7 @@ from typing import Any
 from agentgraphs.program.analysis import assigned, has_starred, loaded, local_variables
 from agentgraphs.program.prefetch.expressions import Expressions
 from agentgraphs.program.templates import expression, statements
+from agentgraphs.program.trees import children
 
 
 @dataclass(frozen=True)
@@ -189,7 +190,7 @@ def _jumps_in(node: ast.AST) -> set[type]:
         return {type(node)}
     if isinstance(node, ast.FunctionDef | ast.expr):
         return set()
-    inner = {kind for child in ast.iter_child_nodes(node) for kind in _jumps_in(child)}
+    inner = {kind for child in children(node) for kind in _jumps_in(child)}
     return inner & {ast.Return} if isinstance(node, ast.For | ast.While) else inner
 
 
