@@ -14,7 +14,7 @@ from agentgraphs.core.runtime.budget import Meter
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import is_resumable, save_now
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
-from agentgraphs.core.state import Result
+from agentgraphs.core.state import Result, Step
 from agentgraphs.core.tool.approval import Approval, ask_approval
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.program.functions import Request
@@ -40,6 +40,12 @@ class Approvals:
         self._asked: dict[str, deque[Record | None]] = defaultdict(deque)
         """The unused decisions for each call. None stands for one that a person has yet to make."""
         self._pauses: list[Interrupt] = []
+        self.times_asked = 0
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every call that a person was asked about has been reached."""
+        return not (self._pauses or any(self._asked.values()))
 
     async def approval_for(self, request: Request) -> Approval | None:
         """Pause until a person decides. None if the call needs no approval or has bad arguments."""
@@ -64,10 +70,11 @@ class Approvals:
             raise GraphInterrupt(self._pauses)
         return decision.get("approval")
 
-    def passed(self, request: Request, result: Result) -> None:
+    def passed(self, step: Step, result: Result) -> None:
         """Remember a call's rejection, so that the same call is not asked about again."""
         if result["status"] == "rejected" and self._rejections is not None:
-            self._rejections[request.identity] = result["error"] or "A person rejected this call."
+            identity = Request("write", step["tool"], step["args"]).identity
+            self._rejections[identity] = result["error"] or "A person rejected this call."
 
     def pause_if_any_waits(self) -> None:
         """Pause for undecided approvals: LangGraph cannot end a node that has a paused task."""
@@ -108,6 +115,7 @@ class Approvals:
 
     async def _ask_all(self, calls: list[Request]) -> None:
         tasks = self._tasks()
+        self.times_asked += 1
         asked = [tasks.add(task_name("approve", c.identity), partial(self._ask, c)) for c in calls]
         decisions: list[Record | None]
         try:

@@ -14,6 +14,8 @@ from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
 
 from agentgraphs.core.runtime.budget import BudgetExceeded
+from agentgraphs.core.runtime.drivers import Blocking
+from agentgraphs.core.runtime.place import Place
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import save_now, wait_for_checkpoints
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
@@ -25,15 +27,17 @@ from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.question import put_question
 from agentgraphs.core.tool.steps import ended, run_step, start_step
+from agentgraphs.program import stages
 from agentgraphs.program.approvals import Approvals
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.holds import Holds
-from agentgraphs.program.prefetch.lookahead import CallCounter
+from agentgraphs.program.prefetch.lookahead import Lookahead
 from agentgraphs.program.prefetch.prefetcher import Prefetcher
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.replay import ReplayLog, Round, first_kept
 from agentgraphs.program.sandbox import End, World
 from agentgraphs.program.session import Session
+from agentgraphs.program.stages import PAUSES_PER_STAGE, Running
 from agentgraphs.program.stored import StoredReplayLog
 from agentgraphs.program.taint.guard import TaintGuard
 
@@ -44,15 +48,16 @@ _BATCH_SECONDS = 1.0  # Reads are saved this often, so a crash loses no more tha
 
 
 @dataclass(frozen=True)
-class RoundResult:
-    """How one program ended, with the calls that it made."""
+class Stage:
+    """The calls that a program made in one node, and how it ended."""
 
-    round: Round
     steps: list[Step]
     results: dict[str, Result]
-    answer: Any
+    round: Round | None = None
+    """None if the program has yet to end, and goes on in another node. See `stages.py`."""
+    answer: Any = None
     """The value that the program passed to `answer`, if the round is `answered`."""
-    out_of_budget: bool
+    out_of_budget: bool = False
 
 
 def programs_after(rounds: Sequence[Round], source: str, functions: Functions) -> Programs:
@@ -61,40 +66,69 @@ def programs_after(rounds: Sequence[Round], source: str, functions: Functions) -
 
 
 async def execute(
-    run: Run, rounds: Sequence[Round], source: str, functions: Functions, world: World
-) -> RoundResult:
-    """Run `source` with the variables of the earlier `rounds`."""
-    programs = programs_after(rounds, source, functions)
-    session = await run.driver.offload(partial(Session, programs, world))
-    prefetcher = Prefetcher(run, programs, world)
+    run: Run, rounds: Sequence[Round], programs: Programs, world: World, plan: Place
+) -> Stage:
+    """Run the last of the `programs`, or its next stage. `plan` is its place in the ledger."""
+    position = _position(run.state["steps"], run.state["results"], programs)
+    restored = stages.restore(run.turn["id"], position)
+    running = restored or Running(Session(programs, world), Lookahead(programs, world))
+    prefetcher = Prefetcher(run, programs.functions.toolbox, running.lookahead)
     try:
-        return await _Execution(run, rounds, session, prefetcher).run()
+        return await _Execution(run, rounds, running, prefetcher, plan).run(bool(restored))
     finally:
         prefetcher.close()
-        run.driver.detach(session.sandbox.close, None)
+        run.driver.detach(running.close, None)
+
+
+def _position(steps: list[Step], results: dict[str, Result], programs: Programs) -> Any:
+    """All that a program's state depends on. A rewind makes calls anew, at another time."""
+    last = results[steps[-1]["id"]]["started"] if steps else None
+    functions = programs.functions
+    return (
+        programs.sources,
+        len(steps),
+        last,
+        [id(f.tool) for f in functions.given],
+        functions.trust,
+    )
 
 
 class _Execution:
     """Hosts a session in a graph: it makes each call that has no result in the replay log."""
 
     def __init__(
-        self, run: Run, rounds: Sequence[Round], session: Session, prefetcher: Prefetcher
+        self,
+        run: Run,
+        rounds: Sequence[Round],
+        running: Running,
+        prefetcher: Prefetcher,
+        plan: Place,
     ) -> None:
-        self._run, self._rounds, self._programs = run, rounds, session.programs
-        self._session, self._prefetcher = session, prefetcher
+        self._run, self._rounds, self._running, self._prefetcher = run, rounds, running, prefetcher
+        self._session, self._programs = running.session, running.session.programs
         log_type = StoredReplayLog if run.is_old_turn else ReplayLog
         self._log = log_type(run.state["steps"], run.state["results"], first_kept(rounds))
         self._tasks = partial(Tasks, run, save_now)
         self._guard = TaintGuard(rounds, self._programs)
-        self._holds = Holds(run, rounds, self._programs.sources[-1])
-        self._approvals = Approvals(run, self._log, prefetcher.lookahead, self._guard, self._holds)
-        self._counter = CallCounter()
-        self._out_of_budget = False
+        self._holds = Holds(run, rounds, self._programs.sources[-1], plan)
+        self._approvals = Approvals(run, self._log, running.lookahead, self._guard, self._holds)
+        self._questions, self._out_of_budget = 0, False
+        for step in run.state["steps"]:
+            if step["round"] > len(rounds):  # An earlier stage of this program made it.
+                self._passed(step, run.state["results"][step["id"]])
 
-    async def run(self) -> RoundResult:
-        await self._run.driver.offload(self._start)
+    async def run(self, is_restored: bool) -> Stage:
+        offload = self._run.driver.offload
+        if is_restored:
+            self._log.skip_to_end()
+        else:
+            await offload(self._start)
         may_pause = False
         while request := self._next_call():
+            if self._is_stage_over():
+                position = _position(self._log.steps, self._log.results, self._programs)
+                await offload(partial(stages.keep, self._run.turn["id"], position, self._running))
+                return self._stage()
             if request.kind == "read" and not may_pause:
                 name = task_name("reads", len(self._log.steps), request.identity)
                 batch = await self._tasks().run(name, self._read_batch)
@@ -104,14 +138,29 @@ class _Execution:
             else:
                 may_pause = False
                 await self._make_in_turn(request)
-            await self._run.driver.offload(self._catch_up)
+            if not self._log.is_replayed:
+                await offload(partial(self._session.advance, self._saved_result))
         self._approvals.pause_if_any_waits()
         self._record_rejections()
-        ran, end = self._ran(), self._session.end
+        stages.forget(self._run.turn["id"])
+        one, end = self._round(), self._session.end
         if self._guard.is_on and end and not end.fatal:
-            shown = partial(self._guard.redacted_output, self._session.sandbox)
-            ran.round["shown"] = await self._run.driver.offload(shown)
-        return ran
+            one["shown"] = await offload(
+                partial(self._guard.redacted_output, self._session.sandbox)
+            )
+        [answer] = self._session.answer.args.values() if self._session.answer else [None]
+        return replace(self._stage(), round=one, answer=answer, out_of_budget=self._out_of_budget)
+
+    def _is_stage_over(self) -> bool:
+        run, pauses = self._run, self._approvals.times_asked + self._questions
+        # An older release stored all of a program's tasks under one node.
+        must_stay = run.is_old_turn or run.meter.exhausted or run.meter.question
+        return pauses >= PAUSES_PER_STAGE and self._approvals.is_settled and not must_stay
+
+    def _passed(self, step: Step, result: Result) -> None:
+        if "held" not in result:
+            self._holds.passed(step, result)
+            self._approvals.passed(step, result)
 
     async def _make_in_turn(self, request: Request) -> None:
         """Make a write, or any other call that may pause, as a task of its own."""
@@ -125,8 +174,8 @@ class _Execution:
         work = partial(self._call, request, step, approval)
         done = await self._tasks().run(task_name(step["id"], request.tool, request.args), work)
         self._log.add(step, done)
-        self._holds.passed(step, done["result"])
-        self._approvals.passed(request, done["result"])
+        self._passed(step, done["result"])
+        self._questions += request.kind == "question"
 
     def _record_rejections(self) -> None:
         """Record the rejections of calls that an error kept the program from reaching.
@@ -166,11 +215,7 @@ class _Execution:
             self._log.begin_round(self._rounds[: first + index], self._programs.functions)
             redacts = self._guard.is_on and index == len(self._programs.sources) - 1
             self._session.start(index, self._guard.redaction_code() if redacts else "")
-            self._catch_up()
-
-    def _catch_up(self) -> None:
-        """Feed the program its saved results, until it ends or reaches a call that has none."""
-        self._session.advance(self._saved_result)
+            self._session.advance(self._saved_result)
 
     def _saved_result(self, request: Request) -> Result | None:
         if not (result := self._log.result_for(request)):
@@ -178,8 +223,8 @@ class _Execution:
         if result["status"] == "skipped" and "held" not in result:
             self._out_of_budget = True
             return None
-        self._prefetcher.known[self._counter.key(request)] = result
-        self._counter.advance(request)
+        self._running.lookahead.known[self._running.counter.key(request)] = result
+        self._running.counter.advance(request)
         return result
 
     async def _read_batch(self, run: Run) -> Record:
@@ -187,12 +232,26 @@ class _Execution:
         steps: list[Step] = []
         batch: Record = {"steps": steps, "results": {}}
         deadline = time.monotonic() + _BATCH_SECONDS
+
+        async def read(request: Request) -> None:
+            step = self._new_step(request)
+            self._log.add(step, done := await self._read(run, request, step))
+            steps.append(step)
+            batch["results"][step["id"]] = done["result"]
+
+        def finished_result(request: Request) -> Result | None:
+            """Take prefetched results in the sandbox's thread, and spare a switch for each."""
+            key = self._running.counter.key(request)
+            if self._log.is_replayed and self._next_call() and self._prefetcher.has_succeeded(key):
+                Blocking().adapt(read)(request)
+            return self._saved_result(request)
+
         while (request := self._next_call()) and request.kind == "read":
             if time.monotonic() > deadline and steps:
                 return batch
-            step = self._new_step(request)
             try:
-                done = await self._read(run, request, step)
+                await read(request)
+                await run.driver.offload(partial(self._session.advance, finished_result))
             except GraphInterrupt:  # Only a task can pause, so this read is made again as one.
                 batch["may_pause"] = True
                 break
@@ -200,10 +259,6 @@ class _Execution:
                 if steps:  # Save the finished reads. The next batch will raise this again.
                     return batch
                 raise
-            steps.append(step)
-            batch["results"][step["id"]] = done["result"]
-            self._log.add(step, done)
-            await run.driver.offload(self._catch_up)
         self._prefetcher.discard(run.meter)
         return batch
 
@@ -213,7 +268,7 @@ class _Execution:
         except BudgetExceeded as error:
             return ended(step, not_made(str(error)))
         try:
-            done = await self._prefetcher.wait_for(run, self._counter.key(request), request)
+            done = await self._prefetcher.wait_for(run, self._running.counter.key(request), request)
         except Exception:
             run.meter.release("steps")
             raise
@@ -244,8 +299,12 @@ class _Execution:
         await wait_for_checkpoints(run)
         return await run_step(run, step, work)
 
-    def _ran(self) -> RoundResult:
-        session, answer = self._session, None
+    def _stage(self) -> Stage:
+        steps = self._log.steps[len(self._run.state["steps"]) :]
+        return Stage(steps, {step["id"]: self._log.results[step["id"]] for step in steps})
+
+    def _round(self) -> Round:
+        session = self._session
         end = session.end or End()
         one = Round(
             source=self._programs.sources[-1],
@@ -254,14 +313,12 @@ class _Execution:
             line=end.line or None,
         )
         if session.answer:
-            one["answered"], [answer] = True, session.answer.args.values()
+            one["answered"] = True
         if end.fatal:
             one["lost"] = True
         if session.was_held:
             one["held"] = True
-        steps = self._log.steps[len(self._run.state["steps"]) :]
-        results = {step["id"]: self._log.results[step["id"]] for step in steps}
-        return RoundResult(one, steps, results, answer, self._out_of_budget)
+        return one
 
 
 async def _sleep(run: Run, seconds: float) -> None:

@@ -53,6 +53,11 @@ class Request:
     """The types of the `args` that plain JSON cannot hold, such as a Decimal."""
 
     @property
+    def is_known(self) -> bool:
+        """False for a call that a lookahead meets before it can work out the arguments."""
+        return bool(self.tool)
+
+    @property
     def exact_args(self) -> dict[str, Any]:
         """The arguments with their original types restored."""
         return dict(decode(self.args, self.types))
@@ -175,8 +180,10 @@ class Functions(dict[str, Function]):
 
     def request(self, call: PendingCall) -> Request:
         """Convert a call from the sandbox. Raises TypeError if its arguments do not fit."""
+        if call.args is None:  # With no name either, the lookahead has skipped code that may read.
+            return Request(self.kind_of(call) if call.name else "read", "", {}, call.line)
         function = self[call.name]
-        bound = function.bind(call.args or [], call.kwargs)
+        bound = function.bind(call.args, call.kwargs)
         is_own = function.tool in _OWN.values()
         try:
             if self.old_values:

@@ -22,8 +22,8 @@ _OVERRULED = (
 class Holds:
     """Gives each write of one program its place in the ledger, and says which to hold back."""
 
-    def __init__(self, run: Run, rounds: Sequence[Round], source: str) -> None:
-        self._run, self._plan, self._lines = run, run.plan_place(source), source.split("\n")
+    def __init__(self, run: Run, rounds: Sequence[Round], source: str, plan: Place) -> None:
+        self._run, self._plan, self._lines = run, plan, source.split("\n")
         self._changes_by_line = _changes_by_line(run, rounds, source)
         self._writes = 0
         self._overruled_lines: set[int] = set()

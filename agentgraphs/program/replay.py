@@ -76,6 +76,15 @@ class ReplayLog:
         self.steps.append(step)
         self.results[step["id"]] = record["result"]
 
+    def skip_to_end(self) -> None:
+        """Count every call as replayed, for a program that was restored from a copy."""
+        self._position = len(self.steps)
+
+    @property
+    def is_replayed(self) -> bool:
+        """Whether the program has been given every result."""
+        return self._position == len(self.steps)
+
     def begin_round(self, earlier: Sequence[Round], functions: Functions) -> None:
         """Called before each program is run or replayed. Only `StoredReplayLog` needs it."""
 
@@ -85,7 +94,7 @@ class ReplayLog:
 
     def result_for(self, request: Request) -> Result | None:
         """The next saved result, or None at the log's end. Raises if it is another call's."""
-        if self._position == len(self.steps):
+        if self.is_replayed:
             return None
         step = self.steps[self._position]
         asked: Any = step.get("asked", step)  # The call as it was before any person edited it.

@@ -4,7 +4,7 @@ import functools
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -71,17 +71,17 @@ class _Printed:
     """Collects printed text. Monty keeps this alive, so a reference to the sandbox would leak."""
 
     def __init__(self, limit: int) -> None:
-        self._limit, self._texts, self._size = limit, list[str](), 0
+        self._limit, self.texts, self.size = limit, list[str](), 0
 
     def add(self, _stream: str, text: str) -> None:
-        if self._size < self._limit:
-            self._texts.append(text)
-        self._size += len(text)
+        if self.size < self._limit:
+            self.texts.append(text)
+        self.size += len(text)
 
     def take(self) -> str:
-        left_out = self._size - self._limit
+        left_out = self.size - self._limit
         notice = f"\n[... {left_out} more characters left out ...]" if left_out > 0 else ""
-        text, self._texts, self._size = "".join(self._texts), [], 0
+        text, self.texts, self.size = "".join(self.texts), [], 0
         return text[: self._limit] + notice
 
 
@@ -89,7 +89,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     """One interpreter, whose variables last from one piece of code to the next. Methods block."""
 
     def __init__(self, world: World, **options: Any) -> None:
-        self._world, self._printed, self._feeds = world, _Printed(world.printed), 0
+        self.world, self._printed, self._feeds = world, _Printed(world.printed), 0
         self._deadline = 0.0
         limits = {"max_turn_duration_secs": world.seconds, "max_memory": MAX_MEMORY}
         policy = {"datetime": world.now, "random_start": {"seed": world.seed}, "sleep": "call_host"}
@@ -107,7 +107,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
 
     def start(self, code: str) -> Event:
         """Run code until it calls a tool or ends."""
-        inputs = None if self._feeds else {"inputs": self._world.inputs}
+        inputs = None if self._feeds else {"inputs": self.world.inputs}
         self._feeds += 1
         access = self._interpreter.access
         return self._until_call(lambda session: session.feed_start(code, inputs=inputs, **access))
@@ -123,12 +123,13 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         raised = "TypeError", str(error)
         return self._until_call(lambda _: self._reply(None, raised), self._deadline)
 
-    def copy_into(self, other: "Sandbox") -> Event:
-        """Load a snapshot of this sandbox into a fresh one, which then waits at the same call."""
-        with self._interpreter.awake() as session:
-            state = session.dump()
-        access = other._interpreter.access
-        return other._until_call(lambda session: session.load_snapshot(state, **access))
+    def copy(self, seconds: float | None = None) -> "Sandbox":
+        """A sandbox with the same variables, at the same call. `seconds` is a new time limit."""
+        other = Sandbox(replace(self.world, seconds=seconds or self.world.seconds))
+        other._feeds = self._feeds
+        other._printed.texts, other._printed.size = self._printed.texts.copy(), self._printed.size
+        self._interpreter.copy_into(other._interpreter)
+        return other
 
     def take_printed(self) -> str:
         """The text that has been printed since this was last called."""
@@ -146,7 +147,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         try:
             with interpreter.awake() as session:
                 # We keep our own deadline, since Monty resets its own even at a refused call.
-                self._deadline = until or time.monotonic() + self._world.seconds
+                self._deadline = until or time.monotonic() + self.world.seconds
                 try:
                     snapshot = go(session)
                 finally:

@@ -1,17 +1,17 @@
 """The one loop that steps a program from call to call.
 
-A session makes no call itself. Its host, such as the graph or the replay of a recipe, gives it
-each result. Where the host has none yet, the session stops, and goes on when it is asked again.
+A session makes no call itself. Its host gives it each result: the graph, the lookahead, or the
+replay of a recipe. Where the host has none yet, the session waits until it is asked again.
 """
 
 import builtins
+import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
 
 from agentgraphs.core.state import Outcome
 from agentgraphs.core.stored import stored_exception
-from agentgraphs.program.functions import Functions, Request
+from agentgraphs.program.functions import Request
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import End, Event, PendingCall, Raised, Sandbox, World
 
@@ -45,7 +45,17 @@ class Session(AbstractContextManager["Session"]):
         self._lines: dict[int, int] = {}
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the sandbox."""
         self.sandbox.close()
+
+    def copy(self, seconds: float | None = None) -> "Session":
+        """A session that goes on from here by itself. `seconds` is a new limit between calls."""
+        other = copy.copy(self)
+        other.sandbox = self.sandbox.copy(seconds)
+        return other
 
     def start(self, index: int = 0, set_up: str = "") -> None:
         """Run `set_up`, then this program up to its first call. Earlier ones must have run."""
@@ -61,11 +71,21 @@ class Session(AbstractContextManager["Session"]):
     def advance(self, host: Host) -> None:
         """Go on until the program ends, or comes to a call that the host has no outcome for."""
         while (request := self.waiting) and (outcome := host(request)):
-            if "held" in outcome:
-                self._unwind(request, outcome)
-            else:
-                reply = reply_to(request.tool, outcome, self._functions)
-                self._come_to(self.sandbox.resume(*reply))
+            self.give(outcome)
+
+    def give(self, outcome: Outcome | None) -> None:
+        """Give the waiting call its outcome, and run to the next. None means not known yet."""
+        request, functions = self.waiting, self._functions
+        assert request
+        if outcome is None:
+            self._come_to(self.sandbox.resume(...))
+        elif "held" in outcome:
+            self._unwind(request, outcome)
+        else:
+            # A program that was stored by release 0.2 looks for errors in a tool's result itself.
+            is_data = functions.old_values and "returned" in outcome.get("raised", ())
+            value = functions.value_of(request.tool, outcome)
+            self._come_to(self.sandbox.resume(value, None if is_data else raised_by(outcome)))
 
     def _come_to(self, event: Event) -> None:
         self.waiting = self.answer = self.end = None
@@ -93,13 +113,6 @@ class Session(AbstractContextManager["Session"]):
         last = next((event for event in events if isinstance(event, End)), End(fatal=True))
         self.waiting, self.was_held = None, True
         self.end = End(outcome["error"], request.line, last.fatal)
-
-
-def reply_to(tool: str, outcome: Outcome, functions: Functions) -> tuple[Any, Raised | None]:
-    """The value that a call returns to the program, and the exception to raise instead, if any."""
-    # A program that was stored by release 0.2 looks for errors in a tool's result itself.
-    is_data = functions.old_values and "returned" in outcome.get("raised", ())
-    return functions.value_of(tool, outcome), None if is_data else raised_by(outcome)
 
 
 def raised_by(outcome: Outcome) -> Raised | None:

@@ -29,17 +29,27 @@ class Interpreter:
     def __init__(self, options: dict[str, Any], on_print: Callable[[str, str], None]) -> None:
         self.waiting: FunctionSnapshot | None = None
         """The call at which the code is suspended, if it is."""
-        self._options, self._pool = options, _pool()
-        self.access: dict[str, Any] = {"mount": self._pool.library, "print_callback": on_print}
-        """The options for running code: the mount of the shims, and the callback for `print`."""
+        self._options, self._on_print = options, on_print
         self._session: MontySession | None = None
         self._parked: tuple[bytes, bool] | Exception | None = None
-        self._is_busy = False
+        self._is_busy = self._has_run = False
+
+    @property
+    def access(self) -> dict[str, Any]:
+        """The options for running code: the mount of the shims, and the callback for `print`."""
+        return {"mount": _pool().library, "print_callback": self._on_print}
+
+    def copy_into(self, other: "Interpreter") -> None:
+        """Give a new interpreter this one's variables and suspended call. It starts parked."""
+        other._parked = self._parked
+        if other._parked is None and self._has_run:
+            with self.awake():
+                other._parked = self._dump()
 
     @contextmanager
     def awake(self) -> Iterator["MontySession"]:
         """Get a worker, with the interpreter's variables and suspended call loaded into it."""
-        pool, other = self._pool, None
+        pool, other, self._has_run = _pool(), None, True
         with pool.changed:
             pool.changed.wait_for(lambda: not self._is_busy and (self._session or pool.has_room))
             self._is_busy = True
@@ -65,37 +75,49 @@ class Interpreter:
 
     def close(self) -> None:
         """Give up the worker, once any code that another thread is running has stopped."""
-        with self._pool.changed:
-            self._pool.changed.wait_for(lambda: not self._is_busy)
-            session, self._session, self.waiting = self._session, None, None
+        if not self._has_run:
             self._parked = RuntimeError("The sandbox is closed.")
-            self._pool.idle.pop(self, None)
+            return
+        pool = _pool()
+        with pool.changed:
+            pool.changed.wait_for(lambda: not self._is_busy)
+            session, self._session, self.waiting, self._parked = (
+                self._session,
+                None,
+                None,
+                RuntimeError("The sandbox is closed."),
+            )
+            pool.idle.pop(self, None)
         if session:
             try:
                 session.__exit__(None, None, None)
             finally:
-                with self._pool.changed:
-                    self._pool.in_use -= 1
-                    self._pool.changed.notify_all()
+                with pool.changed:
+                    pool.in_use -= 1
+                    pool.changed.notify_all()
+
+    def _dump(self) -> tuple[bytes, bool] | Exception:
+        assert self._session
+        try:
+            return self._session.dump(), self.waiting is not None
+        except Exception as error:  # The worker has died. The program gets this error on waking.
+            return error
 
     def _park(self) -> None:
-        session = self._session
+        session, pool = self._session, _pool()
         assert session
         try:
-            self._parked = session.dump(), self.waiting is not None
-        # The worker has died. Its own program gets this error on waking.
-        except Exception as error:
-            self._parked = error
+            self._parked = self._dump()
         finally:
             session.__exit__(None, None, None)
-            with self._pool.changed:
+            with pool.changed:
                 self._session, self.waiting, self._is_busy = None, None, False
-                self._pool.changed.notify_all()
+                pool.changed.notify_all()
 
     def _wake(self) -> "MontySession":
         if isinstance(parked := self._parked, Exception):
             raise parked
-        session = self._session = self._pool.monty.checkout(**self._options).__enter__()
+        session = self._session = _pool().monty.checkout(**self._options).__enter__()
         self._parked = None
         match parked:
             case (state, True):

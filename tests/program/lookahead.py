@@ -40,8 +40,8 @@ def trace(programs, tools):
 
 def looks(programs, results, choose):
     """What the lookahead finds in each look, while `choose` picks the reads that end in between."""
-    known = {}
-    lookahead = Lookahead(programs, WORLD, known)
+    lookahead = Lookahead(programs, WORLD)
+    known = lookahead.known
     try:
         while missing := [key for key in results if key not in known]:
             found = [key for key, _ in lookahead.look()]

@@ -277,7 +277,7 @@ def started_ahead(source):
     def read(key: str) -> str:
         """Read a record."""
 
-    lookahead = Lookahead(programs_of([source], [require, resultless, read]), WORLD, {})
+    lookahead = Lookahead(programs_of([source], [require, resultless, read]), WORLD)
     with closing(lookahead):
         return [f"{call.tool} {call.args['key']}" for _, call in lookahead.look()]
 

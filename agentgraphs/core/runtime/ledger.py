@@ -8,11 +8,14 @@ A checkpointer keeps the first value that is written under a task id. So a calle
 position by writing its entry and reading it back: of two callers, only one reads its own.
 """
 
+import pickle
+import threading
 import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any, NotRequired
 from weakref import WeakValueDictionary
 
@@ -32,13 +35,18 @@ HEARTBEAT_SECONDS = 1.0
 SILENCE_SECONDS = 3.0
 """A caller that has noted nothing for this long is taken to have crashed."""
 
-_FEW = 20
+_FEW = 10
+_MAX_REMEMBERED = 32
+_NO_ENTRIES = pickle.dumps([])
 _CONFLICT = (
     "Another caller is running this turn of the thread, so this call stopped and made no further "
     "change. Read the thread's state to see how the other one ends."
 )
 # InMemorySaver does not lock, so callers in one process take turns to append to a thread.
 _append_locks: WeakValueDictionary[tuple[int, str], Slots] = WeakValueDictionary()
+# Each resume of a long turn would read all of its entries again. Pickling keeps these from changing.
+_ended: dict[Any, bytes] = {}
+_remembering = threading.Lock()
 
 
 class Entry(TypedDict):
@@ -107,15 +115,28 @@ class Ledger:
 
     async def read(self, driver: Driver, start: int) -> list[Entry]:
         """The entries of every turn from position `start` on. New ones will follow them."""
-        found: list[Entry] = []
+        found = await self._remembered(driver, start)
+        known = len(found)
         while self._saver and (entry := await self._get(driver, start + len(found))):
             found.append(entry)
-            if len(found) == _FEW:  # One query for the whole thread is then quicker than one each.
+            if len(found) - known == _FEW:  # One query for the whole thread is then quicker.
                 listed = {one["position"]: one for one in await self.read_all(driver)}
                 while start + len(found) in listed:
                     found.append(listed[start + len(found)])
         self.next_position = start + len(found)
+        if len(ended := [*takewhile(lambda one: "outcome" in one, found)]) >= known + _FEW:
+            with _remembering:
+                _ended[self.thread_key, start] = pickle.dumps(ended)
+                if len(_ended) > _MAX_REMEMBERED:
+                    del _ended[next(iter(_ended))]
         return found
+
+    async def _remembered(self, driver: Driver, start: int) -> list[Entry]:
+        """Ended entries that this process has read before. An entry never changes once it ends."""
+        found: list[Entry] = pickle.loads(_ended.get((self.thread_key, start), _NO_ENTRIES))
+        # The thread may have been deleted and begun again. Each entry has a random token.
+        is_current = found and await self._get(driver, found[-1]["position"]) == found[-1]
+        return found if is_current else []
 
     async def read_all(self, driver: Driver) -> list[Entry]:
         """Every stored entry of the thread, oldest first, in one query."""

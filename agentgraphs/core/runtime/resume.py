@@ -126,7 +126,7 @@ async def saved_work(driver: Driver) -> list[dict[str, Any]]:
     node = settings["checkpoint_ns"]
     start = settings["checkpoint_map"][node.rpartition("|")[0]]
     latest: dict[str, CheckpointTuple] = {}
-    for stored in sorted(await _since(driver, saver, settings["thread_id"], start), key=_id):
+    for stored in sorted(await _since(driver, saver, settings, start), key=_id):
         namespace = stored.config["configurable"]["checkpoint_ns"]
         if _id(stored) == start or f"{namespace}|".startswith(f"{node}|"):
             latest[namespace] = stored
@@ -153,14 +153,21 @@ async def saved_work(driver: Driver) -> list[dict[str, Any]]:
 
 
 async def _since(
-    driver: Driver, saver: BaseCheckpointSaver[Any], thread_id: str, start: str
+    driver: Driver, saver: BaseCheckpointSaver[Any], settings: dict[str, Any], start: str
 ) -> Sequence[CheckpointTuple]:
-    """A thread's checkpoints, at least back to `start`. Database savers list the newest first."""
-    thread = {"configurable": {"thread_id": thread_id}}
-    limit = None if isinstance(saver, InMemorySaver) else 16
+    """The checkpoint `start`, and at least those that the running node has stored since."""
+    thread = {"configurable": {"thread_id": settings["thread_id"]}}
+    if isinstance(saver, InMemorySaver):  # It lists by namespace, so a limit cannot be used.
+        node = settings["checkpoint_ns"]
+        inner = [ns for ns in [*saver.storage[settings["thread_id"]]] if ns.startswith(node)]
+        own = {"checkpoint_ns": node.rpartition("|")[0], "checkpoint_id": start}
+        places = [own, *({"checkpoint_ns": namespace} for namespace in inner)]
+        configs = ({"configurable": thread["configurable"] | place} for place in places)
+        return [*filter(None, [await driver.call(saver, "get_tuple", one) for one in configs])]
+    limit = 16  # A database lists the newest first.
     while True:
         page = await driver.collect(saver, "list", thread, limit=limit)
-        if not limit or len(page) < limit or _id(page[-1]) <= start:
+        if len(page) < limit or _id(page[-1]) <= start:
             return page
         limit *= 8
 

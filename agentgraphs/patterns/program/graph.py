@@ -11,6 +11,7 @@ all. If it prints or fails instead, the planner sees that and writes more, with 
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, Unpack
 
@@ -157,7 +158,9 @@ def create_program(
     def after_planning(state: ProgramState) -> Literal["tool", "solver"]:
         return "solver" if state["answer"] else "tool"
 
-    def after_running(state: ProgramState) -> Literal["replan", "solver"]:
+    def after_running(state: ProgramState) -> Literal["tool", "replan", "solver"]:
+        if state.get("_unfinished"):
+            return "tool"
         # A saved program is never rewritten, and no program works around a person's "no".
         is_over = _has_answer(state) or is_saved(state) or _was_rejected(state)
         return "solver" if is_over or len(state["rounds"]) >= max_rounds else "replan"
@@ -182,28 +185,35 @@ async def _run_program(state: ProgramState, run: Run) -> Update:
     # Keep as much printed text as a prompt has room for. A saved program may have no model.
     room = 0 if is_saved(state) else await room_for_evidence(run, PLANNER.role)
     now, printed = datetime.fromisoformat(state["_now"]), max(MAX_PRINTED, room)
-    inputs = functions_of(state, run).inputs_from(inputs_of(run), run.turn.get("input_types"))
+    functions = functions_of(state, run)
+    inputs = functions.inputs_from(inputs_of(run), run.turn.get("input_types"))
     world = World(now, run.turn["id"], inputs, seconds, printed, run.turn.get("zone"))
     run = screened_run(state, run)  # The worker's prompt, or a tool, may read the conversation.
-    ran = await execute(run, state["rounds"], state["plan"], functions_of(state, run), world)
+    plan = run.plan_place(state["plan"])
+    plan = replace(plan, plan=state.get("_unfinished") or plan.plan)
+    programs = programs_after(state["rounds"], state["plan"], functions)
+    stage = await execute(run, state["rounds"], programs, world, plan)
+    update: Update = {"steps": stage.steps, "results": stage.results}
+    if not (one := stage.round):
+        return update | {"_unfinished": plan.plan}
+    update |= {"rounds": [one]} | ({"_unfinished": ""} if state.get("_unfinished") else {})
     if recipe := recipe_in(state["plan"]):
-        ran.round["recipe"] = recipe
+        one["recipe"] = recipe
     if not state["rounds"]:
-        given = state["plan"] if is_saved(state) else None
-        ran.round["setting"] = setting_of(world, functions_of(state, run), given)
-    update: Update = {"steps": ran.steps, "results": ran.results, "rounds": [ran.round]}
-    if run.answer_stream and ran.round["printed"] and is_abridged(ran.steps, ran.results):
-        text = shorten(shown(ran.round["printed"]), RESULT_CHARACTERS)
+        one["setting"] = setting_of(world, functions, state["plan"] if is_saved(state) else None)
+    if run.answer_stream and one["printed"] and is_abridged(stage.steps, stage.results):
+        text = shorten(shown(one["printed"]), RESULT_CHARACTERS)
         update["messages"] = exchange(run, "print", {}, text, len(state["rounds"]))
-    if ran.out_of_budget:
+    if stage.out_of_budget:
         return update | {"stop_reason": "budget"}
-    if "answered" not in ran.round:
+    if "answered" not in one:
         return update
-    if _is_overruled(ran.steps, ran.results):
+    earlier = [step for step in state["steps"] if step["round"] > len(state["rounds"])]
+    if _is_overruled([*earlier, *stage.steps], state["results"] | stage.results):
         if not is_saved(state):
-            ran.round["printed"] += f"\n{_STALE_ANSWER}\n{as_text(ran.answer)}"
+            one["printed"] += f"\n{_STALE_ANSWER}\n{as_text(stage.answer)}"
         return update
-    return update | _as_answer(run, ran.answer)
+    return update | _as_answer(run, stage.answer)
 
 
 def _is_overruled(steps: list[Step], results: Mapping[str, Result]) -> bool:
@@ -279,6 +289,8 @@ async def _review(state: ProgramState, run: Run) -> Update:
             'or {"type": "reject"}.'
         )
 
+    if state.get("_unfinished"):  # This program was reviewed before its first stage.
+        return {}
     writes = writers_in(programs_after(state["rounds"], state["plan"], functions_of(state, run)))
     request = {"plan": state["plan"], "writes": writes}
     # Checking an edited program blocks, so it is kept off the event loop.

@@ -41,6 +41,8 @@ class ProgramState(State, ProgramOutput):
     """The tools that may be prefetched. They set the launch order, so a resume must keep them."""
     _trust: Trust | None
     """The untrusted tools as the turn began, so that resuming with fewer cannot drop the guard."""
+    _unfinished: str
+    """Between two stages of a program: the name of its plan in the ledger. Otherwise empty."""
 
 
 def is_saved(state: ProgramState) -> bool:

@@ -19,8 +19,6 @@ from agentgraphs.program.prefetch.preconditions import Checks
 from agentgraphs.program.templates import expression
 from agentgraphs.program.trees import walk
 
-STOP = "_stop_"
-_STOP = f"_call_(0, '{STOP}', None, {{}})"
 _SYNTAX = ast.Starred | ast.Slice | ast.FormattedValue | ast.JoinedStr  # Kept inside the operation.
 
 
@@ -39,9 +37,9 @@ class Expressions:
 
         If the skipped code may raise or write, it stops the lookahead instead.
         """
-        reached = self.facts.reached(node)
-        if any(map(self.facts.raises, reached)) or not self.facts.tools_in(node) <= set(self.reads):
-            return expression(_STOP)
+        reached, tools = self.facts.reached(node), self.facts.tools_in(node)
+        if any(map(self.facts.raises, reached)) or not tools <= set(self.reads):
+            return expression("_stop_()")
         names = changed(node)
         if any(map(self.facts.changes_others, reached[1:])):
             calls = (n for n in walk(node) if isinstance(n, ast.Call))
@@ -55,6 +53,7 @@ class Expressions:
         template = f"_skip_(lost, holders=[held], calls_function={len(reached) > 1})"
         if checks := self.checks_in(node):
             template = f"_await_check_({any(checks)}, {template})"
+        template = f"_skip_reads_({template})" if tools else template
         return expression(template, lost=self.variables(names), held=self.holders_of(names))
 
     def checks_in(self, node: ast.AST) -> list[bool]:

@@ -1,7 +1,7 @@
 """The lookahead: a second run of the program, which finds the calls that the real run will make.
 
-It replays the known results up to the first that is missing. There a snapshot is taken, which runs
-on without that result. The lookahead decides nothing, so its mistakes can only waste a read.
+It replays the known results up to the first that is missing. There a copy is made, which runs on
+without that result. The lookahead decides nothing, so its mistakes can only waste a read.
 """
 
 import ast
@@ -11,18 +11,17 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator
+from dataclasses import dataclass, field
 
 from agentgraphs.core.state import Result
 from agentgraphs.program.analysis import Facts, assigned, loaded
 from agentgraphs.program.functions import Request
-from agentgraphs.program.prefetch.expressions import STOP
 from agentgraphs.program.prefetch.preconditions import checks_in
 from agentgraphs.program.prefetch.statements import Statements, unset
 from agentgraphs.program.programs import Programs
-from agentgraphs.program.sandbox import SLEEP, End, Event, PendingCall, Sandbox, World, prelude
-from agentgraphs.program.session import reply_to
+from agentgraphs.program.sandbox import World, prelude
+from agentgraphs.program.session import Session
 from agentgraphs.program.templates import parse
 from agentgraphs.program.trees import with_line_numbers
 
@@ -53,108 +52,113 @@ class CallCounter:
         else:
             self.writes, self.reads = self.writes + 1, Counter()
 
+    def copy(self) -> "CallCounter":
+        """A counter that goes on from here by itself."""
+        return CallCounter(self.writes, self.reads.copy())
+
 
 class Lookahead:
-    """Finds a program's coming calls, given the growing map of `known` results. Methods block."""
+    """Finds a program's coming calls, from the results that are `known`. Its methods block."""
 
-    def __init__(self, programs: Programs, world: World, known: Mapping[CallKey, Result]) -> None:
+    def __init__(self, programs: Programs, world: World) -> None:
+        self.known: dict[CallKey, Result] = {}
+        """The results so far, to which the host adds."""
         self.followed_at = 0.0
         """When the lookahead last finished replaying the known results."""
-        self._programs, self._world, self._known = programs, world, known
-        self._lock = threading.Lock()
-        self._sandbox: Sandbox | None = None
-        self._codes = _lookahead_codes(programs)
-        self._event: Event = End()
-        self._counter = CallCounter()
-        self._closed = False
+        self.saw_every_read = False
+        """Whether the last look met every read before the next write, so none is left to find."""
+        self._session = Session(_Rewritten(programs.sources, programs.functions), world)
+        self._started, self._counter = 0, CallCounter()
+        self._lock, self._closed = threading.Lock(), False
 
     def look(self, *, past_writes: bool = False) -> Generator[tuple[CallKey, Request], None, None]:
         """The reads that can start now or, with `past_writes`, the writes that are sure to come."""
-        with Sandbox(replace(self._world, seconds=MAX_SECONDS)) as copy:
-            with self._lock:
-                sandbox = self._follow(_GATE_SECONDS if past_writes else math.inf)
-                self.followed_at = time.monotonic()
-                if not sandbox:
-                    return
-                counter = CallCounter(self._counter.writes, self._counter.reads.copy())
-                event = sandbox.copy_into(copy)
-            deadline = time.monotonic() + MAX_SECONDS
-            while (
-                isinstance(event, PendingCall)
-                and event.name != STOP
-                and time.monotonic() < deadline
-            ):
-                outcome = self._answer(copy, event, counter)
-                if isinstance(outcome, Event):
-                    event, deadline = outcome, time.monotonic() + MAX_SECONDS
-                    continue
-                kind = self._programs.functions.kind_of(event)
-                if kind != "read" and not (past_writes and kind == "write"):
-                    return
-                if outcome and past_writes == (kind == "write"):
-                    yield counter.key(outcome), outcome
-                    deadline = time.monotonic() + MAX_SECONDS
-                counter.advance(outcome or Request(kind, event.name, {}))
-                event = copy.resume([])
+        with self._lock:
+            is_waiting = self._follow(_GATE_SECONDS if past_writes else math.inf)
+            self.followed_at, self.saw_every_read = time.monotonic(), False
+            if not is_waiting:
+                return
+            session, counter = self._session.copy(MAX_SECONDS), self._counter.copy()
+        deadline, missed_a_read = time.monotonic() + MAX_SECONDS, False
+        with session:
+            while (request := session.waiting) and time.monotonic() < deadline:
+                key = counter.key(request)
+                result, is_read = self.known.get(key), request.kind == "read"
+                if not (result or is_read or (past_writes and request.kind == "write")):
+                    break
+                if request.is_known and not result and past_writes != is_read:
+                    yield key, request
+                missed_a_read |= not request.is_known
+                deadline = time.monotonic() + MAX_SECONDS if request.is_known else deadline
+                counter.advance(request)
+                session.give(result)
+        failed = session.end and session.end.error
+        is_cut_short = failed or (request and request.kind == "read")
+        self.saw_every_read = not (missed_a_read or is_cut_short or past_writes)
+
+    def copy(self) -> "Lookahead":
+        """A lookahead that goes on from here by itself."""
+        with self._lock:
+            self._follow(math.inf)  # Otherwise each copy would have to catch up by itself.
+            other = Lookahead(self._session.programs, self._session.sandbox.world)
+            other.known, other._session = self.known.copy(), self._session.copy()
+            other._started, other._counter = self._started, self._counter.copy()
+        return other
 
     def close(self) -> None:
         """Stop any replay, and release the sandbox."""
         self._closed = True
         with self._lock:
-            if self._sandbox:
-                self._sandbox.close()
+            self._session.close()
 
-    def _follow(self, seconds: float) -> Sandbox | None:
-        """Replay up to the first missing result. None if the program ends or time runs out."""
-        deadline = time.monotonic() + seconds
+    def _follow(self, seconds: float) -> bool:
+        """Replay up to the first missing result. False if the program ends or time runs out."""
+        session, deadline = self._session, time.monotonic() + seconds
         while time.monotonic() < deadline and not self._closed:
-            if isinstance(self._event, End):
-                if self._event.fatal or (code := next(self._codes, None)) is None:
-                    return None
-                self._sandbox = self._sandbox or Sandbox(self._world)
-                self._event = self._sandbox.start(code)
-                continue
-            assert self._sandbox
-            outcome = self._answer(self._sandbox, self._event, self._counter)
-            if isinstance(outcome, Request | None):
-                return self._sandbox
-            self._event = outcome
-        return None
+            if request := session.waiting:
+                if not (result := self.known.get(self._counter.key(request))):
+                    return True
+                self._counter.advance(request)
+                session.give(result)
+            elif self._started == len(session.programs.sources) or (
+                session.end and session.end.fatal
+            ):
+                break
+            else:
+                session.start(self._started)
+                self._started += 1
+        return False
 
-    def _answer(
-        self, sandbox: Sandbox, call: PendingCall, counter: CallCounter
-    ) -> Event | Request | None:
-        """Resume the call if its result is known, or else return its request, if that is known."""
-        if call.args is None:
-            return None
-        try:
-            request = self._programs.functions.request(call)
-        except TypeError as error:
-            return sandbox.refuse(error)
-        if not (result := self._known.get(counter.key(request))):
-            return request
-        counter.advance(request)
-        value, raised = reply_to(request.tool, result, self._programs.functions)
-        return sandbox.resume(None if call.name == SLEEP else [value], raised)
+
+class _Rewritten(Programs):
+    """The programs in the form that runs on past missing results."""
+
+    def prelude(self) -> str:
+        definitions = self.functions.definitions()
+        return "\n".join([*map(prelude, ["tools", "lookahead"]), definitions, self._codes[0]])
+
+    def code(self, index: int) -> tuple[str, dict[int, int]]:
+        return self._codes[index + 1], {}
+
+    @functools.cached_property
+    def _codes(self) -> list[str]:
+        """The helpers that the programs call, and then each program."""
+        functions = self.functions
+        trees = [self.lowered(index) for index in range(len(self.sources))]
+        used = {name for tree in trees for name in loaded(tree)}
+        helpers = parse("\n".join(source for name, source in _helpers().items() if name in used))
+        facts = Facts([helpers, *trees], functions)
+        rewriter = Statements(facts, functions.of_kind("read"), checks_in(trees, facts, functions))
+        codes, defined = [], {"inputs", *functions, *vars(builtins), *facts.functions}
+        for tree in [helpers, *trees]:
+            body = [*unset(assigned(tree) - defined), *rewriter.block(tree.body)]
+            defined |= assigned(tree)
+            codes.append(ast.unparse(with_line_numbers(ast.Module(body, []))))
+        return codes
 
 
 @functools.cache
 def _helpers() -> dict[str, str]:
-    """The source of each function that rewritten programs may call, by name."""
+    """The source of each function that lowered programs may call, by name."""
     body = parse(prelude("lowered")).body
     return {node.name: ast.unparse(node) for node in body if hasattr(node, "name")}
-
-
-def _lookahead_codes(programs: Programs) -> Iterator[str]:
-    functions = programs.functions
-    trees = [programs.lowered(index) for index in range(len(programs.sources))]
-    used = {name for tree in trees for name in loaded(tree)}
-    helpers = parse("\n".join(source for name, source in _helpers().items() if name in used))
-    facts = Facts([helpers, *trees], functions)
-    rewriter = Statements(facts, functions.of_kind("read"), checks_in(trees, facts, functions))
-    yield "\n".join([*map(prelude, ["tools", "lookahead"]), functions.definitions()])
-    defined = {"inputs", *functions, *vars(builtins), *facts.functions}
-    for tree in [helpers, *trees]:
-        body = [*unset(assigned(tree) - defined), *rewriter.block(tree.body)]
-        defined |= assigned(tree)
-        yield ast.unparse(with_line_numbers(ast.Module(body, [])))

@@ -16,13 +16,12 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import unsaved_config
 from agentgraphs.core.runtime.slots import Slots, max_in_flight
 from agentgraphs.core.runtime.tasks import Record, signal
-from agentgraphs.core.state import Result, Step
+from agentgraphs.core.state import Step
 from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.steps import timed
+from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.program.functions import Request
 from agentgraphs.program.prefetch.lookahead import CallKey, Lookahead
-from agentgraphs.program.programs import Programs
-from agentgraphs.program.sandbox import World
 
 MAX_AHEAD = 1_000
 _CHUNK = 16
@@ -44,10 +43,8 @@ class _Read:
 class Prefetcher:
     """Runs reads outside LangGraph's tasks, whose launch order must not depend on timing."""
 
-    def __init__(self, run: Run, programs: Programs, world: World) -> None:
-        self.known: dict[CallKey, Result] = {}
-        self.lookahead = Lookahead(programs, world, self.known)
-        self._run, self._toolbox = run, programs.functions.toolbox
+    def __init__(self, run: Run, toolbox: Toolbox, lookahead: Lookahead) -> None:
+        self._run, self._toolbox, self._lookahead = run, toolbox, lookahead
         self._config, self._width = unsaved_config(), max_in_flight()
         self._lock = threading.Lock()
         self._unclaimed: dict[CallKey, _Read] = {}
@@ -60,14 +57,24 @@ class Prefetcher:
         """How many writes the program has made. It is None except during a stretch of reads."""
         self._changed: Future[None] = Future()
         self._watching: Future[None] | None = None
+        self._has_found_all = False
+        """Whether every read before the next write is started or queued, so that looks can stop."""
         self._closed = False
+
+    def has_succeeded(self, key: CallKey) -> bool:
+        """Whether this read was prefetched and went well, so that `wait_for` would not wait."""
+        read = self._unclaimed.get(key)
+        if not (read and read.record.done()) or read.record.cancelled() or read.record.exception():
+            return False
+        return bool(read.record.result()["result"]["status"] == "ok")
 
     async def wait_for(self, run: Run, key: CallKey, request: Request) -> Record:
         """Wait for a read that the program has reached, and prefetch later reads meanwhile."""
         with self._lock:
             self._writes = key[0]
+            self._has_found_all &= key in self._started or key in self._queued
             read = self._unclaimed.get(key) or self._start(key, request)
-        if not read.record.done():
+        if not (read.record.done() or self._has_found_all):
             self._watching = self._watching or run.driver.spawn(self._watch)
             signal(self._changed)
         record = await self._claim(run, key, read)
@@ -118,19 +125,18 @@ class Prefetcher:
             self._queued.clear()
         for key, read in wasted.items():
             read.run.slots.abandoned = True
-            self.known.pop(key, None)
+            self._lookahead.known.pop(key, None)
             if meter:
                 meter.absorb(read.run.meter)
 
     def close(self) -> None:
-        """Cancel the reads in flight, and stop the lookahead."""
+        """Cancel the reads in flight, and start no more."""
         self._closed = True
         unclaimed = list(self._unclaimed.values())
         self.discard()
         for read in unclaimed:
             read.record.cancel()
         signal(self._changed)
-        self._run.driver.detach(self.lookahead.close, None)
 
     def _start(self, key: CallKey, request: Request) -> _Read:
         run = self._run
@@ -149,8 +155,9 @@ class Prefetcher:
                     self._running -= 1
                     self._start_queued()
             if not own.slots.abandoned:
-                self.known[key] = record["result"]
-            signal(self._changed)
+                self._lookahead.known[key] = record["result"]
+            if not self._has_found_all:
+                signal(self._changed)
             return record
 
         self._started.add(key)
@@ -165,19 +172,22 @@ class Prefetcher:
         driver, rested_at = self._run.driver, time.monotonic()
         while not self._closed:
             changed = self._changed = Future()
-            if self._writes is not None and not self._queued and not await self._look():
-                rested_at += (time.monotonic() - self.lookahead.followed_at) / _FRUITLESS_SHARE
+            is_useful = self._writes is not None and not (self._queued or self._has_found_all)
+            if is_useful and not await self._look():
+                rested_at += (time.monotonic() - self._lookahead.followed_at) / _FRUITLESS_SHARE
                 await driver.sleep(max(0.0, rested_at - time.monotonic()))
             if not self._closed:
                 await driver.wait(changed)
 
     async def _look(self) -> bool:
         """Start reads as the lookahead finds them. Returns whether any was new."""
-        look, writes, is_fruitful = self.lookahead.look(), self._writes, False
+        look, writes, is_fruitful = self._lookahead.look(), self._writes, False
         while self._writes == writes and len(self._queued) < MAX_AHEAD:
-            if not (found := await self._run.driver.offload(lambda: list(islice(look, _CHUNK)))):
-                break
+            found = await self._run.driver.offload(lambda: list(islice(look, _CHUNK)))
             is_fruitful |= self._queue(found)
+            if len(found) < _CHUNK:
+                self._has_found_all = self._lookahead.saw_every_read and self._writes == writes
+                return is_fruitful
         await self._run.driver.offload(look.close)
         return is_fruitful
 

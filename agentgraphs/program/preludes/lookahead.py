@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 class _Unknown_:
     misses = 0
     skipped_a_function = False
+    skipped_a_read = False
     awaits_check = False
     """A precondition check is pending, so no read may start before its loop's next iteration."""
     awaits_discarded_check = False
@@ -53,8 +54,8 @@ def _tool_(name: str, line: int = 0, is_check: bool = False, is_discarded: bool 
         waits = _UNKNOWN_.awaits_check or (_UNKNOWN_.awaits_discarded_check and not is_discarded)
         known = not waits and _known_(*args, *kwargs.values())
         arguments = _plain_([args, kwargs]) if known else [None, {}]
-        if found := _call_(line, name, arguments[0], arguments[1]):
-            return found[0]
+        if (found := _call_(line, name, arguments[0], arguments[1])) is not ...:
+            return found
         return _await_check_(is_discarded, _skip_()) if is_check else _skip_()
 
     if not line:
@@ -91,6 +92,20 @@ def _skip_(*changed: Any, holders: Any = (), calls_function: bool = False) -> An
             _lost_[id(value)] = _gaps_[id(value)] = value
             _gap_(*holders)
     return _UNKNOWN_
+
+
+def _skip_reads_(skipped: Any) -> Any:
+    """Tell the host, once, that skipped code may read. It then looks again when it knows more."""
+    if not _UNKNOWN_.skipped_a_read:
+        _UNKNOWN_.skipped_a_read = True
+        _call_(0, "", None, {})
+    return skipped
+
+
+def _stop_() -> None:
+    """End this look, since the code that is to be skipped may write or raise."""
+    _skip_reads_(None)
+    _call_(0, "answer", None, {})
 
 
 def _returned_(value: Any) -> Any:
