@@ -8,7 +8,7 @@ from agentgraphs.program.analysis import Facts
 from agentgraphs.program.corrections import corrected
 from agentgraphs.program.generators import Generators
 from agentgraphs.program.templates import Rewriter, expression, parse, refusal, statements
-from agentgraphs.program.trees import Transformer, children, with_line_numbers
+from agentgraphs.program.trees import Transformer, statements_in, with_line_numbers
 
 _TYPES = {"str": str, "list": list, "dict": dict, "set": set}
 _METHODS = {name for kind in _TYPES.values() for name in dir(kind) if not name.startswith("_")}
@@ -29,15 +29,10 @@ def lower(tree: ast.Module, facts: Facts, writers: Collection[str]) -> ast.Modul
 
 def with_lines(tree: ast.Module, tools: Collection[str]) -> tuple[str, dict[int, int]]:
     """The code to run, with each tool tagged with its line, and a map to the model's lines."""
-    written = _statement_lines(tree)
+    written = [statement.lineno for statement in statements_in(tree)]
     code = ast.unparse(_LineTags(tools).visit(tree))
-    return code, dict(zip(_statement_lines(parse(code)), written, strict=True))
-
-
-def _statement_lines(node: ast.AST) -> list[int]:
-    blocks = (child for child in children(node) if not isinstance(child, ast.expr))
-    own = [node.lineno] if isinstance(node, ast.stmt) else []
-    return own + [line for block in blocks for line in _statement_lines(block)]
+    lines = (statement.lineno for statement in statements_in(parse(code)))
+    return code, dict(zip(lines, written, strict=True))
 
 
 class _LineTags(Transformer):

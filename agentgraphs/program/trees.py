@@ -47,6 +47,23 @@ def with_line_numbers(tree: Node, line: int = 1) -> Node:
     return tree
 
 
+def statements_in(node: ast.AST) -> list[ast.stmt]:
+    """The statements inside a node at any depth, in the order of the source."""
+    found: list[ast.stmt] = []
+    for child in children(node):
+        found += [child] if isinstance(child, ast.stmt) else []
+        found += [] if isinstance(child, ast.expr) else statements_in(child)
+    return found
+
+
+def source_of(body: list[ast.stmt]) -> str:
+    """The source of new statements. `ast.unparse` fails on one that has no line number."""
+    module = ast.Module(body, [])
+    for statement in statements_in(module):
+        vars(statement).setdefault("lineno", 1)
+    return ast.unparse(module)
+
+
 class Transformer:
     """Like `ast.NodeTransformer`: a `visit_Call` method, say, returns what replaces each call."""
 

@@ -282,6 +282,30 @@ def started_ahead(source):
         return [f"{call.tool} {call.args['key']}" for _, call in lookahead.look()]
 
 
+@pytest.mark.parametrize(
+    ("source", "is_complete"),
+    [
+        ("rows = [get(n) for n in range(3)]\nput(rows[0])\nget(9)", True),
+        ("answer([get(n) for n in range(3)])", True),
+        ("get(get(1))", False),
+        ("if get(1):\n    answer(get(2))", False),
+        ("answer([get(n) for n in range(get(1))])", False),
+        ("assert get(1)\nanswer(get(2))", False),
+        ("def more():\n    return get(2)\nanswer(get(1) and more())", False),
+    ],
+)
+def test_the_lookahead_knows_whether_another_look_could_find_more(source, is_complete):
+    def get(n: int) -> int:
+        """Read."""
+
+    def put(n: int) -> int:
+        """Write."""
+
+    with closing(Lookahead(programs_of([source], [get, put]), WORLD)) as lookahead:
+        assert list(lookahead.look())
+        assert lookahead.saw_every_read == is_complete
+
+
 MAY = "def may(key):\n    try:\n        found = require(key)\n        return [found]\n"
 MAY += "    except PermissionError:\n        return []\n"
 

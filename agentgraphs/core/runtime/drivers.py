@@ -7,6 +7,7 @@ also works in a notebook, where a loop is already running.
 
 import asyncio
 import concurrent.futures
+import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
@@ -120,8 +121,14 @@ class Awaiting:
     async def wait(self, future: Future[Any], seconds: float | None = None) -> None:
         if future.done():
             return
-        loop, done = asyncio.get_running_loop(), asyncio.Event()
-        future.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(done.set))
+        loop, thread, done = asyncio.get_running_loop(), threading.get_ident(), asyncio.Event()
+
+        def wake(_: Future[Any]) -> None:
+            if not loop.is_closed():  # Only another thread needs a system call to wake the loop.
+                is_own = threading.get_ident() == thread
+                (loop.call_soon if is_own else loop.call_soon_threadsafe)(done.set)
+
+        future.add_done_callback(wake)
         timer = None if seconds is None else loop.call_later(seconds, done.set)
         await done.wait()
         if timer:

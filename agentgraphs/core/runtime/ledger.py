@@ -44,7 +44,7 @@ _CONFLICT = (
 )
 # InMemorySaver does not lock, so callers in one process take turns to append to a thread.
 _append_locks: WeakValueDictionary[tuple[int, str], Slots] = WeakValueDictionary()
-# Each resume of a long turn would read all of its entries again. Pickling keeps these from changing.
+# Each resume of a long turn would read all its entries again. They are pickled, so none is shared.
 _ended: dict[Any, bytes] = {}
 _remembering = threading.Lock()
 

@@ -133,21 +133,22 @@ class Expressions:
     def _operation(self, node: ast.expr) -> ast.expr:
         """Evaluate every operand, so that all their reads start, then the operation if it can."""
         operands: list[ast.expr] = []
-
-        def hollow(inner: Any, is_outermost: bool = False) -> Any:
-            if isinstance(inner, list):
-                return [hollow(item) for item in inner]
-            if is_outermost or isinstance(inner, _SYNTAX):
-                return type(inner)(**{name: hollow(part) for name, part in ast.iter_fields(inner)})
-            if isinstance(inner, ast.expr) and not isinstance(inner, ast.Constant):
-                operands.append(self.value(inner))
-                return expression(f"_{len(operands)}_")
-            return inner
-
-        work = hollow(node, is_outermost=True)
+        work = self._hollow(node, operands, is_outermost=True)
         parameters = ", ".join(f"_{number + 1}_" for number in range(len(operands)))
         template = f"_compute_(lambda {parameters}: work, operands)"
         return expression(template, work=work, operands=operands)
+
+    def _hollow(self, part: Any, operands: list[ast.expr], *, is_outermost: bool = False) -> Any:
+        """A copy of an operation with `_1_`, `_2_` and so on for operands, which it collects."""
+        if isinstance(part, list):
+            return [self._hollow(item, operands) for item in part]
+        if is_outermost or isinstance(part, _SYNTAX):
+            fields = ast.iter_fields(part)
+            return type(part)(**{name: self._hollow(inner, operands) for name, inner in fields})
+        if isinstance(part, ast.expr) and not isinstance(part, ast.Constant):
+            operands.append(self.value(part))
+            return expression(f"_{len(operands)}_")
+        return part
 
     def _call(self, node: ast.Call) -> ast.expr:
         names: list[Any] = [option.arg and ast.Constant(option.arg) for option in node.keywords]

@@ -23,7 +23,7 @@ from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import World, prelude
 from agentgraphs.program.session import Session
 from agentgraphs.program.templates import parse
-from agentgraphs.program.trees import with_line_numbers
+from agentgraphs.program.trees import source_of
 
 MAX_SECONDS = 0.25
 """A look ends after this long with no call, or a chain of reads would run to its end every time."""
@@ -153,7 +153,7 @@ class _Rewritten(Programs):
         for tree in [helpers, *trees]:
             body = [*unset(assigned(tree) - defined), *rewriter.block(tree.body)]
             defined |= assigned(tree)
-            codes.append(ast.unparse(with_line_numbers(ast.Module(body, []))))
+            codes.append(source_of(body))
         return codes
 
 
