@@ -168,16 +168,20 @@ class Prefetcher:
         return self._unclaimed[key]
 
     async def _watch(self) -> None:
-        """Run the lookahead whenever a read ends, unless reads are already queued."""
-        driver, rested_at = self._run.driver, time.monotonic()
-        while not self._closed:
+        """Run the lookahead whenever there is a new result, unless reads are already queued."""
+        driver, rested_at, looked_at = self._run.driver, time.monotonic(), None
+        while True:
             changed = self._changed = Future()
-            is_useful = self._writes is not None and not (self._queued or self._has_found_all)
-            if is_useful and not await self._look():
+            if self._closed:
+                return
+            known = self._writes, len(self._lookahead.known)
+            if self._writes is None or self._has_found_all or self._queued or known == looked_at:
+                await driver.wait(changed)
+                continue
+            looked_at = known
+            if not await self._look():
                 rested_at += (time.monotonic() - self._lookahead.followed_at) / _FRUITLESS_SHARE
                 await driver.sleep(max(0.0, rested_at - time.monotonic()))
-            if not self._closed:
-                await driver.wait(changed)
 
     async def _look(self) -> bool:
         """Start reads as the lookahead finds them. Returns whether any was new."""
