@@ -1,19 +1,24 @@
-"""The CPU of many short runs at once, and what they leave behind, beside `create_agent`.
+"""What it costs to serve programs: a burst of short runs, many runs in turn, and many approvals.
 
-    python benchmarks/serving.py --runs 200
+    python benchmarks/serving.py
 
-Each run reads three orders and refunds one. The model is scripted, and `create_agent` makes its
+A short run reads three orders and refunds one. The model is scripted, and `create_agent` makes its
 three reads in one turn. The CPU of the sandbox's worker processes is counted.
 """
 
-import argparse
 import asyncio
+import gc
 import re
+import resource
 import time
+from statistics import mean
 
 import psutil
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from timing import bench, run_parts
+from workloads import table
 
 from agentgraphs import create_program
 from agentgraphs.testing import ScriptedModel, tool_calls
@@ -49,16 +54,14 @@ def act(call):
     return tool_calls(("refund", {"id": first + 2})) if results == 3 else "Refunded."
 
 
-def agents():
+def agents(saver=InMemorySaver):
     tools = [get_order, refund]
     # No two programs are the same, so that no cache of compiled code can serve them.
     planner = ScriptedModel(lambda call: PROGRAM.format(first=first_order(call)))
     actor = ScriptedModel(act, tool_calling=True)
     return {
-        "create_agent": create_agent(actor, tools, checkpointer=InMemorySaver()),
-        "program": create_program(
-            planner, tools, read_only=["get_order"], checkpointer=InMemorySaver()
-        ),
+        "create_agent": create_agent(actor, tools, checkpointer=saver()),
+        "program": create_program(planner, tools, read_only=["get_order"], checkpointer=saver()),
     }
 
 
@@ -79,25 +82,72 @@ async def burst(graph, numbers):
     return cpu_seconds() - cpu, time.monotonic() - started
 
 
-async def main(runs, rounds):
+async def compare(runs, repeats):
     graphs, least = agents(), {}
     for name, graph in graphs.items():
         await burst(graph, range(5))
         least[name] = float("inf"), 0
-    for start in range(runs, runs * (rounds + 1), runs):
+    for start in range(runs, runs * (repeats + 1), runs):
         for name, graph in graphs.items():
             least[name] = min(least[name], await burst(graph, range(start, start + runs)))
-    for name, (cpu, wall) in least.items():
-        ratio = cpu / least["create_agent"][0]
-        print(
-            f"{name:13} {cpu / runs * 1000:5.1f} ms of CPU a run, {ratio:.2f} times; {wall:.1f} s"
-        )
+    rows = [
+        [name, f"{cpu / runs * 1000:.1f}", f"{cpu / least['create_agent'][0]:.2f}", f"{wall:.1f}"]
+        for name, (cpu, wall) in least.items()
+    ]
+    table([f"{runs} runs at once", "CPU ms a run", "Ratio", "Seconds"], rows)
+
+
+def short_runs(repeats):
+    asyncio.run(compare(200, repeats))
     own = psutil.Process()
     print(f"Left: {len(own.children())} workers and {own.num_fds()} open files.")
 
 
+def few_files(_):
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
+    _, seconds = asyncio.run(burst(agents()["program"], range(1000)))
+    print(f"1,000 runs at once, with at most 1,024 open files, took {seconds:.0f} s.")
+
+
+def memory(_):
+    """With no checkpointer, since one in memory rightly keeps every thread."""
+    graph, own, sizes = agents(lambda: None)["program"], psutil.Process(), []
+    for start in range(0, 2000, 20):
+        asyncio.run(burst(graph, range(start, start + 20)))
+        graph.builder.setup.spec("planner").calls.clear()  # The scripted model logs its calls.
+        if (start + 20) % 500 == 0:
+            gc.collect()
+            sizes.append(sum(one.memory_info().rss for one in [own, *own.children()]) // 2**20)
+    table(["MB, with workers, after 500 runs", "1,000", "1,500", "2,000"], [[*map(str, sizes)]])
+
+
+def approvals(repeats):
+    """Each write needs the read before it, so each has a pause of its own."""
+    source = "for n in range(306):\n    refund(get_order(n)['id'])\nanswer('Refunded.')"
+    options = {"read_only": ["get_order"], "approve_tools": ["refund"]}
+    thread, rows = {"configurable": {"thread_id": "1"}}, []
+
+    async def costs(saver):
+        graph = create_program(None, [get_order, refund], checkpointer=saver, **options)
+        output, spent = await graph.ainvoke({"task": "Go.", "saved_plan": source}, thread), []
+        while pauses := output.get("__interrupt__"):
+            before = cpu_seconds()
+            resume = Command(resume={pause.id: {"type": "approve"} for pause in pauses})
+            output = await graph.ainvoke(resume, thread)
+            spent.append(cpu_seconds() - before)
+        return mean(spent[4:16]), mean(spent[294:306])
+
+    for name in ("In memory", "SQLite"):
+        trials = []
+        for _ in range(repeats):
+            with bench("ainvoke", sqlite=name == "SQLite") as way:
+                trials.append(way.run_coroutine(costs(way.checkpointer or InMemorySaver())).output)
+        early, late = map(min, zip(*trials, strict=True))
+        rows.append([name, f"{early * 1000:.0f}", f"{late * 1000:.0f}", f"{late / early:.2f}"])
+    table(["Checkpointer", "CPU ms of the 10th approval", "Of the 300th", "Ratio"], rows)
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--rounds", type=int, default=3)
-    asyncio.run(main(**vars(parser.parse_args())))
+    run_parts(__doc__, short_runs, few_files, memory, approvals)

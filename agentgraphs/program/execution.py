@@ -11,24 +11,19 @@ from functools import partial
 from typing import Any
 
 from langgraph.errors import GraphInterrupt
-from langgraph.runtime import get_runtime
 
-from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.drivers import Blocking
 from agentgraphs.core.runtime.place import Place
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.runtime.saving import save_now, wait_for_checkpoints
+from agentgraphs.core.runtime.saving import save_now
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
-from agentgraphs.core.state import Outcome, Result, Step
-from agentgraphs.core.text import as_text, shorten
-from agentgraphs.core.tool.adapters import TimedOut
-from agentgraphs.core.tool.approval import Approval
-from agentgraphs.core.tool.call import call_tool
+from agentgraphs.core.state import Result, Step
+from agentgraphs.core.text import shorten
 from agentgraphs.core.tool.failures import not_made
-from agentgraphs.core.tool.question import put_question
-from agentgraphs.core.tool.steps import ended, run_step, start_step
+from agentgraphs.core.tool.steps import ended
 from agentgraphs.program import stages
 from agentgraphs.program.approvals import Approvals
+from agentgraphs.program.calls import make_call, make_read
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.holds import Holds
 from agentgraphs.program.prefetch.lookahead import Lookahead
@@ -171,7 +166,13 @@ class _Execution:
         approval = await self._approvals.approval_for(request)
         if approval and "reply" in approval:
             step["replied"] = True
-        work = partial(self._call, request, step, approval)
+
+        async def work(run: Run) -> Record:
+            run = replace(run, place=self._holds.place_of(request))
+            return await make_call(
+                run, step, request, self._programs.functions, self._guard, approval
+            )
+
         done = await self._tasks().run(task_name(step["id"], request.tool, request.args), work)
         self._log.add(step, done)
         self._passed(step, done["result"])
@@ -234,8 +235,8 @@ class _Execution:
         deadline = time.monotonic() + _BATCH_SECONDS
 
         async def read(request: Request) -> None:
-            step = self._new_step(request)
-            self._log.add(step, done := await self._read(run, request, step))
+            step, key = self._new_step(request), self._running.counter.key(request)
+            self._log.add(step, done := await make_read(run, step, request, key, self._prefetcher))
             steps.append(step)
             batch["results"][step["id"]] = done["result"]
 
@@ -262,43 +263,6 @@ class _Execution:
         self._prefetcher.discard(run.meter)
         return batch
 
-    async def _read(self, run: Run, request: Request, step: Step) -> Record:
-        try:
-            start_step(run, step)
-        except BudgetExceeded as error:
-            return ended(step, not_made(str(error)))
-        try:
-            done = await self._prefetcher.wait_for(run, self._running.counter.key(request), request)
-        except Exception:
-            run.meter.release("steps")
-            raise
-        get_runtime().stream_writer({"type": "step_ended", "step": step, "result": done["result"]})
-        return done
-
-    async def _call(
-        self, request: Request, step: Step, approval: Approval | None, run: Run
-    ) -> Record:
-        async def work() -> Outcome:
-            if request.kind == "question":
-                reply = put_question(run, as_text(request.args["question"]))
-                return Outcome(status="ok", value=reply, error=None)
-            if request.kind == "sleep":
-                await _sleep(run, request.args["seconds"])
-                return Outcome(status="ok", value=None, error=None)
-            own, about = replace(run, place=self._holds.place_of(request)), None
-            if self._guard.is_on or run.turn["approve_tools"]:  # Middleware may ask again.
-                about = self._guard.approval_details(request)
-            # Untrusted arguments need approval even if the tool is not in approve_tools.
-            if not approval and self._guard.tainted_arguments(request):
-                own.turn = run.turn | {"approve_tools": [*run.turn["approve_tools"], request.tool]}
-            tools = self._programs.functions.toolbox
-            return await call_tool(
-                own, request.tool, request.exact_args, tools, approval=approval, about=about
-            )
-
-        await wait_for_checkpoints(run)
-        return await run_step(run, step, work)
-
     def _stage(self) -> Stage:
         steps = self._log.steps[len(self._run.state["steps"]) :]
         return Stage(steps, {step["id"]: self._log.results[step["id"]] for step in steps})
@@ -319,15 +283,3 @@ class _Execution:
         if session.was_held:
             one["held"] = True
         return one
-
-
-async def _sleep(run: Run, seconds: float) -> None:
-    """Sleep for the whole time or raise, since the program may rely on the wait."""
-    if seconds > run.meter.step_seconds:
-        raise TimedOut(f"A program may sleep for {run.meter.step_seconds:g} seconds at most.")
-    until = time.monotonic() + seconds
-    while (left := until - time.monotonic()) > 0:
-        await run.sleep(min(left, 0.25))
-        run.stop_if_drained()
-        if not run.meter.is_within_budget:
-            raise BudgetExceeded("The budget's limit on seconds was reached.")

@@ -58,7 +58,7 @@ class Rewriter(Transformer):
         written = super().visit(node)
         if written is not node and hasattr(node, "lineno"):
             for new in written if isinstance(written, list) else [written]:
-                vars(new).setdefault("lineno", node.lineno)
+                new.lineno = getattr(new, "lineno", node.lineno)
         return written
 
 

@@ -5,7 +5,6 @@ fields that hold no code: names, operators, and the `Load` or `Store` of every v
 """
 
 import ast
-from functools import cache
 from typing import Any, TypeVar
 
 Node = TypeVar("Node", bound=ast.AST)
@@ -13,15 +12,21 @@ Node = TypeVar("Node", bound=ast.AST)
 _NOT_CODE = {"ctx", "op", "ops", "id", "attr", "arg", "conversion", "type_comment", "type_ignores"}
 
 
-@cache
-def _code_fields(kind: type[ast.AST]) -> list[str]:
-    return [] if kind is ast.Constant else [name for name in kind._fields if name not in _NOT_CODE]
+class _CodeFields(dict[type, list[str]]):
+    """For each class of node, the fields that may hold other nodes."""
+
+    def __missing__(self, kind: Any) -> list[str]:
+        names = () if kind is ast.Constant else kind._fields
+        return self.setdefault(kind, [name for name in names if name not in _NOT_CODE])
+
+
+_code_fields = _CodeFields()
 
 
 def children(node: ast.AST) -> list[ast.AST]:
     """The nodes directly inside this one."""
     found: list[ast.AST] = []
-    for name in _code_fields(type(node)):
+    for name in _code_fields[type(node)]:
         value = getattr(node, name, None)
         if type(value) is list:
             found += [item for item in value if isinstance(item, ast.AST)]
@@ -34,7 +39,7 @@ def walk(node: ast.AST) -> list[ast.AST]:
     """The node and all the nodes inside it, outermost first."""
     found = [node]
     for inner in found:
-        if _code_fields(type(inner)):
+        if _code_fields[type(inner)]:
             found += children(inner)
     return found
 
@@ -73,7 +78,7 @@ class Transformer:
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         """Replace the node's children in place, and return it."""
-        for name in _code_fields(type(node)):
+        for name in _code_fields[type(node)]:
             value = getattr(node, name, None)
             if isinstance(value, ast.AST):
                 setattr(node, name, self.visit(value))

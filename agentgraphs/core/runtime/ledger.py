@@ -104,6 +104,7 @@ class Ledger:
 
     @property
     def is_stored(self) -> bool:
+        """Whether there is a checkpointer, so that the log outlasts this call of `invoke`."""
         return self._saver is not None
 
     def open(self, turn: str, found: list[Entry]) -> None:

@@ -48,6 +48,7 @@ def is_recorded(tool: Tool) -> bool:
 
 
 def call_digest(tool: Tool, args: dict[str, Any]) -> str:
+    """A hash that is equal for calls which give a tool the same arguments."""
     return digest(call_identity({tool.name: tool}, tool.name, args))
 
 
