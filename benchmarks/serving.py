@@ -125,14 +125,15 @@ def memory(_):
 
 def approvals(repeats):
     """Each write needs the read before it, so each has a pause of its own."""
-    source = "for n in range(306):\n    refund(get_order(n)['id'])\nanswer('Refunded.')"
+    source = "for n in range(400):\n    refund(get_order(n)['id'])\nanswer('Refunded.')"
     options = {"read_only": ["get_order"], "approve_tools": ["refund"]}
     thread, rows = {"configurable": {"thread_id": "1"}}, []
 
     async def costs(saver):
         graph = create_program(None, [get_order, refund], checkpointer=saver, **options)
         output, spent = await graph.ainvoke({"task": "Go.", "saved_plan": source}, thread), []
-        while pauses := output.get("__interrupt__"):
+        for _ in range(306):
+            pauses = output["__interrupt__"]
             before = cpu_seconds()
             resume = Command(resume={pause.id: {"type": "approve"} for pause in pauses})
             output = await graph.ainvoke(resume, thread)

@@ -28,6 +28,7 @@ from agentgraphs.program.trees import source_of
 MAX_SECONDS = 0.25
 """A look ends after this long with no call, or a chain of reads would run to its end every time."""
 _GATE_SECONDS = 2.0  # How long an approval may be delayed to find more calls to ask about.
+_GATE_CALLS = 20  # The search for those ends after this many calls in a row that are not one.
 
 CallKey = tuple[int, str, int]
 """The number of writes before a call, its identity, and its count since the last write."""
@@ -79,7 +80,7 @@ class Lookahead:
             if not is_waiting:
                 return
             session, counter = self._session.copy(MAX_SECONDS), self._counter.copy()
-        deadline, missed_a_read = time.monotonic() + MAX_SECONDS, False
+        deadline, missed_a_read, fruitless = time.monotonic() + MAX_SECONDS, False, 0
         with session:
             while (request := session.waiting) and time.monotonic() < deadline:
                 key = counter.key(request)
@@ -87,7 +88,10 @@ class Lookahead:
                 if not (result or is_read or (past_writes and request.kind == "write")):
                     break
                 if request.is_known and not result and past_writes != is_read:
+                    fruitless = 0
                     yield key, request
+                elif past_writes and (fruitless := fruitless + 1) > _GATE_CALLS:
+                    break
                 missed_a_read |= not request.is_known
                 deadline = time.monotonic() + MAX_SECONDS if request.is_known else deadline
                 counter.advance(request)
