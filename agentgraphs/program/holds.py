@@ -85,9 +85,10 @@ def _changes_by_line(run: Run, rounds: Sequence[Round], source: str) -> dict[tup
 
 def _require_same_parameters(run: Run) -> None:
     """Raise if a tool that this turn wrote with has changed, since replay would then go astray."""
-    for entry in run.ledger.entries:
+    scope = scope_of_turn(run.turn)
+    for entry in {(e["plan"], e["tool"], *e["args"]): e for e in run.ledger.entries}.values():
         tool = run.tools.get(entry["tool"])
-        is_own = entry["plan"].rpartition("/")[0] == scope_of_turn(run.turn)
+        is_own = entry["plan"].rpartition("/")[0] == scope
         takes_any = tool and tool.schema.get("additionalProperties")
         if is_own and not (takes_any or (tool and entry["args"].keys() <= tool.parameters.keys())):
             raise PlanError(
