@@ -4,7 +4,8 @@ import pytest
 
 from agentgraphs import create_program
 from agentgraphs.errors import PlanError
-from agentgraphs.program.check import check_program, find_program
+from agentgraphs.program.check import check_program
+from agentgraphs.program.reply import find_program
 from agentgraphs.testing import ScriptedModel
 from tests.program.lookahead import programs_of
 from tests.program.sequential import Shop, in_pattern

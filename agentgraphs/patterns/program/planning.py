@@ -14,8 +14,9 @@ from agentgraphs.patterns.program.prompts import untrusted_rules
 from agentgraphs.patterns.program.screen import is_hidden, planners_run, screened_record
 from agentgraphs.patterns.program.state import ProgramState, functions_of, inputs_of
 from agentgraphs.program import shapes
-from agentgraphs.program.check import check_program, find_program
+from agentgraphs.program.check import check_program
 from agentgraphs.program.execution import programs_after
+from agentgraphs.program.reply import find_program
 
 
 async def write_program(
