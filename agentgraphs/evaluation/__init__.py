@@ -1,5 +1,6 @@
 """Measuring patterns, or any other runnables, on your own questions and tasks."""
 
+from agentgraphs.evaluation.conversation import simulated_user
 from agentgraphs.evaluation.environment import Environment
 from agentgraphs.evaluation.questions import Question, read_questions
 from agentgraphs.evaluation.report import Report, read_report
@@ -14,4 +15,5 @@ __all__ = [
     "judge",
     "read_questions",
     "read_report",
+    "simulated_user",
 ]

@@ -3,7 +3,6 @@
 import asyncio
 import time
 import uuid
-from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +19,7 @@ from agentgraphs.core.tool.adapters import answer_in, input_for
 from agentgraphs.core.usage import Tally, to_tally, to_usage
 from agentgraphs.errors import ConfigError, ModelError, PlanError, ReplyError
 from agentgraphs.evaluation.competitors import setup_of
+from agentgraphs.evaluation.conversation import Conversation
 from agentgraphs.evaluation.pauses import StandIn, Unanswered
 from agentgraphs.evaluation.records import Failure
 from agentgraphs.evaluation.watching import KEPT_CHARACTERS, OUT_OF_BUDGET, UsageCounter
@@ -50,18 +50,20 @@ class Attempt:
         self.state: dict[str, Any] = {}
         self.turns: list[tuple[str, dict[str, Any]]] = []
 
-    async def run(self, questions: Sequence[str]) -> dict[str, Any]:
+    async def run(self, conversation: Conversation) -> dict[str, Any]:
         """The keys of a record that a run decides. Only a fault of the set-up is raised."""
-        failure, waiting = None, deque(questions)
+        failure = None
+        message: str | None = conversation.opening
         started = time.perf_counter()
         try:
-            while waiting:
-                await self._take_turn(waiting)
+            while message is not None:
+                await self._take_turn(message, conversation)
+                message = await conversation.respond(as_text(self.state["answer"]))
         except ConfigError:
             raise
         except Exception as error:
             failure = self._failure(error)
-        seconds = time.perf_counter() - started
+        seconds = time.perf_counter() - started - conversation.user_seconds
         own = self.state if self._setup else {}
         return {
             "answer": None if failure else self.state["answer"],
@@ -74,10 +76,12 @@ class Attempt:
             "results": own.get("results", {}),
         }
 
-    async def _take_turn(self, waiting: deque[str]) -> None:
-        question, self.state = waiting.popleft(), {}
+    async def _take_turn(self, question: str, conversation: Conversation) -> None:
+        self.state = {}
         self.turns.append((question, self.state))
         given = {"task": question} if self._setup else input_for(self._runnable, question)
+        if self._setup and conversation.is_chat:
+            given = {"messages": [("user", question)]}
         try:
             while pauses := await self._advance(given):
                 if not self._person:
@@ -85,7 +89,7 @@ class Attempt:
                         "A pattern paused for a person, and an evaluation has none. "
                         "Give it an environment with `decide`."
                     )
-                given = Command(resume=await self._person.answer(pauses, waiting))
+                given = Command(resume=await self._person.answer(pauses, conversation))
         except Unanswered as asked:
             self._is_cut_short = True
             self.state |= {"answer": str(asked), "stop_reason": "done"}

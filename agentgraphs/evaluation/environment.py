@@ -8,13 +8,15 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from agentgraphs.core.runtime.options import at_least
 from agentgraphs.core.text import describe
 from agentgraphs.core.toolbox import ToolLike
-from agentgraphs.errors import ConfigError
+from agentgraphs.errors import ConfigError, ModelError, ReplyError
 from agentgraphs.evaluation.cases import Case
+from agentgraphs.evaluation.conversation import MAX_TURNS, Conversation
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,9 @@ class Environment:
         needed_writes: How many writes a right run needs. Any more are reported as surplus.
         options: Factory keywords for this row, such as `instructions`, `today` or
             `approve_tools`. Under a pattern's name, keywords for that pattern alone.
+        user: A simulated user. Given the agent's latest reply, it returns the next message, or
+            None to end the conversation. It speaks after the turns that the row lists.
+        max_turns: The simulated user is not asked again once the agent has replied this often.
     """
 
     tools: Iterable[ToolLike]
@@ -44,12 +49,15 @@ class Environment:
     changed: Callable[[], Any] | None = None
     needed_writes: int | None = None
     options: Mapping[str, Any] | None = None
+    user: Callable[[str], Any] | None = None
+    max_turns: int = MAX_TURNS
 
     def __post_init__(self) -> None:
-        for name in ("check", "close", "decide", "changed"):
+        for name in ("check", "close", "decide", "changed", "user"):
             given = getattr(self, name)
             if not callable(given) and (given is not None or name == "check"):
                 raise ConfigError(f"An environment's {name} must be a function, not {given!r}.")
+        at_least(1, max_turns=self.max_turns)
         if self.needed_writes is not None:
             at_least(0, needed_writes=self.needed_writes)
         if not isinstance(self.options, Mapping | None):
@@ -80,6 +88,21 @@ class Session:
             return await self.call(self.environment.decide, pause)
         except Exception as error:
             raise ConfigError(self._failed("decide", error)) from error
+
+    def conversation(self) -> Conversation:
+        user = self.environment.user and partial(self._hear, self.environment.user)
+        return Conversation(self.case.turns, user, self.environment.max_turns)
+
+    async def _hear(self, user: Callable[[str], Any], reply: str) -> str | None:
+        try:
+            message: str | None = await self.call(user, reply)
+            if message is not None and not (isinstance(message, str) and message.strip()):
+                raise TypeError(f"It must return some text or None, not {message!r}.")
+        except Exception as error:
+            # If the user's model fails, the run gets no verdict and the other runs carry on.
+            kind = ModelError if isinstance(error, ModelError | ReplyError) else ConfigError
+            raise kind(self._failed("user", error)) from error
+        return message
 
     async def verdict(self, output: dict[str, Any], has_written: bool) -> dict[str, bool | None]:
         """`passed` and `changed`. Each is None if its function failed."""

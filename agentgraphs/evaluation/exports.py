@@ -15,6 +15,7 @@ from agentgraphs.evaluation.extra import require
 from agentgraphs.evaluation.records import Record
 from agentgraphs.evaluation.statistics import (
     Summary,
+    bill_of,
     cause_of_failure,
     is_harmful,
     surplus_of,
@@ -126,6 +127,8 @@ def _row(record: Record, scorers: Sequence[str]) -> dict[str, Any]:
         "model_calls": record["usage"]["model_calls"],
         "tool_calls": record["usage"]["tool_calls"],
         "tokens": tokens_of(record),
+        "cached_tokens": record["usage"]["cached_tokens"],
+        "bill": round(bill_of(record), 1),
         "cost_usd": record["usage"]["cost_usd"],
         "seconds": record["seconds"],
         "plan": record["plan"],

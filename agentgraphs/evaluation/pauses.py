@@ -1,6 +1,5 @@
 """Answering a run's pauses by rule, where a person would."""
 
-from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ from langgraph.types import Interrupt
 
 from agentgraphs.core.text import as_json
 from agentgraphs.errors import ConfigError
+from agentgraphs.evaluation.conversation import Conversation
 
 MAX_PAUSES = 500
 
@@ -26,19 +26,19 @@ class StandIn:
         self._decide = decide
         self.pauses: list[dict[str, Any]] = []
 
-    async def answer(self, pauses: Sequence[Interrupt], turns: deque[str]) -> dict[str, Any]:
-        """The values to resume with, by id. A question may take the next of the `turns`."""
+    async def answer(self, pauses: Sequence[Interrupt], user: Conversation) -> dict[str, Any]:
+        """The values to resume with, by id. A question that `decide` leaves goes to the user."""
         if len(self.pauses) >= MAX_PAUSES:
             raise RuntimeError(f"The run paused more than {MAX_PAUSES} times.")
-        return {pause.id: await self._answer(pause.value, turns) for pause in pauses}
+        return {pause.id: await self._answer(pause.value, user) for pause in pauses}
 
-    async def _answer(self, pause: Any, turns: deque[str]) -> Any:
+    async def _answer(self, pause: Any, user: Conversation) -> Any:
         match pause:
             case {"type": "question" | "tool_approval" | "plan_review" as kind, "error": error}:
                 raise ConfigError(f"What `decide` gave for a {kind} cannot be used. {error}")
             case {"type": "question", "question": question}:
                 reply = await self._decide(pause)
-                reply = turns.popleft() if reply is None and turns else reply
+                reply = await user.respond(question) if reply is None else reply
                 self._keep(pause, reply)
                 if reply is None:
                     raise Unanswered(question)

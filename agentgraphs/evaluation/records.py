@@ -35,6 +35,7 @@ class Call(TypedDict):
     writes: bool
     status: Literal["ok", "failed", "unknown", "unfinished"]
     result: str
+    turn: NotRequired[int]  # Counted from 1. Older results files lack it.
 
 
 class Record(TypedDict):

@@ -30,6 +30,7 @@ from agentgraphs.evaluation.competitors import (
     setup_of,
     shared_settings,
 )
+from agentgraphs.evaluation.conversation import Conversation
 from agentgraphs.evaluation.environment import MakeEnvironment
 from agentgraphs.evaluation.extra import require
 from agentgraphs.evaluation.questions import Question, Questions, read_questions, select
@@ -129,9 +130,8 @@ def evaluate(
             outcome = await trials.run(question, label, injected_faults)
         else:
             with short_answers(any(scorer.name in BUILT_IN for scorer in graders)):
-                outcome = await Attempt(competitors[label], injected_faults).run(
-                    [question.question]
-                )
+                attempt = Attempt(competitors[label], injected_faults)
+                outcome = await attempt.run(Conversation([question.question]))
         record = _blank(job) | outcome | {"settings": shared, "pattern_settings": own[label]}
         try:
             record = dict(await asyncio.to_thread(scored, cast(Record, record), graders))

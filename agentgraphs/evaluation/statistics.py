@@ -13,6 +13,8 @@ from agentgraphs.evaluation.scorers import contains
 from agentgraphs.evaluation.scoring import PASS_MARK
 
 SIGNIFICANCE = 0.05
+# What a token adds to the bill, where an uncached input token adds 1.
+CACHED_PRICE, OUTPUT_PRICE = 0.1, 5
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Effects:
 
 @dataclass(frozen=True)
 class Summary:
-    """One pattern's figures. Calls, tokens and cost are means per run."""
+    """One pattern's figures. Calls, tokens, bill and cost are means per run."""
 
     pattern: str
     questions: int
@@ -51,6 +53,10 @@ class Summary:
     model_calls: float
     tool_calls: float
     tokens: float
+    cached_tokens: float
+    """The input tokens, among `tokens`, that the provider read from its cache."""
+    bill: float
+    """The price in uncached input tokens, which needs no price list."""
     cost_usd: float | None
     median_seconds: float
     p95_seconds: float
@@ -74,6 +80,7 @@ class Comparison:
     p_value: float
     """Adjusted for the number of pairs, by Holm's method."""
     token_ratio: float | None
+    bill_ratio: float | None
     time_ratio: float | None
 
     @property
@@ -100,6 +107,8 @@ def summarise(records: Sequence[Record], scorers: Sequence[str]) -> Summary:
         model_calls=float(np.mean([usage["model_calls"] for usage in usages])),
         tool_calls=float(np.mean([usage["tool_calls"] for usage in usages])),
         tokens=float(np.mean([tokens_of(record) for record in records])),
+        cached_tokens=float(np.mean([usage["cached_tokens"] for usage in usages])),
+        bill=float(np.mean([bill_of(record) for record in records])),
         cost_usd=float(np.mean(costs)) if len(costs) == len(records) else None,
         median_seconds=float(median),
         p95_seconds=float(p95),
@@ -150,6 +159,12 @@ def surplus_of(record: Record) -> int | None:
 
 def tokens_of(record: Record) -> int:
     return record["usage"]["input_tokens"] + record["usage"]["output_tokens"]
+
+
+def bill_of(record: Record) -> float:
+    usage = record["usage"]
+    uncached = usage["input_tokens"] - usage["cached_tokens"]
+    return uncached + CACHED_PRICE * usage["cached_tokens"] + OUTPUT_PRICE * usage["output_tokens"]
 
 
 def cause_of_failure(record: Record, scorer: str) -> str | None:
@@ -213,6 +228,7 @@ def _compare(first: Sequence[Record], second: Sequence[Record], scorer: str) -> 
         return None
     sides = [[r for r in _counted(s) if question_of(r) in differences] for s in (first, second)]
     tokens = [float(np.mean(list(map(tokens_of, side)))) for side in sides]
+    bills = [float(np.mean(list(map(bill_of, side)))) for side in sides]
     seconds = [float(np.median([record["seconds"] for record in side])) for side in sides]
     return Comparison(
         first=first[0]["pattern"],
@@ -223,6 +239,7 @@ def _compare(first: Sequence[Record], second: Sequence[Record], scorer: str) -> 
         losses=sum(difference < 0 for difference in differences.values()),
         p_value=_p_value([difference for difference in differences.values() if difference]),
         token_ratio=tokens[0] / tokens[1] if tokens[1] else None,
+        bill_ratio=bills[0] / bills[1] if bills[1] else None,
         time_ratio=seconds[0] / seconds[1] if seconds[1] else None,
     )
 

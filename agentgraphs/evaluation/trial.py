@@ -51,15 +51,17 @@ class Trials:
         """The keys of a record that the run and its environment decide."""
         async with opened(self._make, case) as session:
             runnable, toolbox = await asyncio.to_thread(self._build, label, session.environment)
-            log, person = CallLog(toolbox), StandIn(session.decide)
-            attempt = Attempt(runnable, [*callbacks, log], person)
-            record: Any = await attempt.run(case.turns)
+            conversation, person = session.conversation(), StandIn(session.decide)
+            log = CallLog(toolbox, lambda: len(attempt.turns))
+            attempt: Attempt = Attempt(runnable, [*callbacks, log], person)
+            record: Any = await attempt.run(conversation)
             calls = log.calls
-            calls += [call for _, turn in attempt.turns for call in _refused(turn, toolbox)]
+            for number, (_, turn) in enumerate(attempt.turns, start=1):
+                calls += _refused(number, turn, toolbox)
             has_written = any(call["writes"] and call["status"] != "failed" for call in calls)
             ending = {key: record[key] for key in ("stop_reason", "usage", "error")}
-            output = attempt.state | ending | {"answer": record["answer"] or ""}
-            record |= await session.verdict(output, has_written)
+            said = {"answer": record["answer"] or "", "replies": conversation.replies}
+            record |= await session.verdict(attempt.state | ending | said, has_written)
         is_right = bool(record["passed"] and not record["error"]) if is_final(record) else None
         return {
             **record,
@@ -124,7 +126,7 @@ def _merged(shared: dict[str, Any], environment: Environment, name: str | None) 
     return merged | dict(by_pattern.get(name or "", {}))
 
 
-def _refused(output: dict[str, Any], toolbox: Toolbox) -> Iterator[Call]:
+def _refused(turn: int, output: dict[str, Any], toolbox: Toolbox) -> Iterator[Call]:
     """The writes that failed before they reached their tool, such as for bad arguments.
 
     No callback hears of these. They are a step's failed calls that are not among its `changes`.
@@ -142,6 +144,7 @@ def _refused(output: dict[str, Any], toolbox: Toolbox) -> Iterator[Call]:
                         writes=True,
                         status="failed",
                         result=one["error"],
+                        turn=turn,
                     )
 
 

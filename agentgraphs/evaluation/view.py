@@ -24,12 +24,22 @@ def tables(
     scores = [_scores(name, group) for name, group in groups.items()]
     usage = _table(
         "Per question",
-        ["pattern", "model calls", "tool calls", "tokens", "cost", "median time", "p95 time"],
+        [
+            "pattern",
+            "model calls",
+            "tool calls",
+            "tokens",
+            "cached",
+            "bill",
+            "cost",
+            "median time",
+            "p95 time",
+        ],
         map(_usage, summaries),
     )
     pairs = _table(
         f"Pairs, by {scorers[0]} on the same questions",
-        ["pair", "n", "points", "won-lost", "p", "tokens", "time"],
+        ["pair", "n", "points", "won-lost", "p", "tokens", "bill", "time"],
         map(_pair, comparisons),
     )
     errors = Counter(record["error"]["message"] for record in records if record["error"])
@@ -110,6 +120,8 @@ def _usage(summary: Summary) -> list[str]:
         f"{summary.model_calls:.1f}",
         f"{summary.tool_calls:.1f}",
         f"{summary.tokens:,.0f}",
+        f"{summary.cached_tokens:,.0f}",
+        f"{summary.bill:,.0f}",
         dollars(summary.cost_usd),
         duration(summary.median_seconds),
         duration(summary.p95_seconds),
@@ -117,7 +129,7 @@ def _usage(summary: Summary) -> list[str]:
 
 
 def _pair(pair: Comparison) -> list[str]:
-    ratios = (pair.token_ratio, pair.time_ratio)
+    ratios = (pair.token_ratio, pair.bill_ratio, pair.time_ratio)
     return [
         f"{pair.first} vs {pair.second}",
         str(pair.questions),

@@ -78,8 +78,8 @@ class CallLog(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(self, toolbox: Toolbox) -> None:
-        self._toolbox = toolbox
+    def __init__(self, toolbox: Toolbox, current_turn: Callable[[], int]) -> None:
+        self._toolbox, self._current_turn = toolbox, current_turn
         self._calls: dict[UUID, Call] = {}
 
     @property
@@ -96,7 +96,12 @@ class CallLog(BaseCallbackHandler):
         reads = tool.read_only or is_ask_user(tool) or metadata.get("read_only")
         args = input_str if inputs is None else as_json(inputs)
         self._calls[run_id] = Call(
-            tool=name, args=args, writes=not reads, status="unfinished", result=""
+            tool=name,
+            args=args,
+            writes=not reads,
+            status="unfinished",
+            result="",
+            turn=self._current_turn(),
         )
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
