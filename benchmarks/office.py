@@ -1,18 +1,22 @@
 """Office tasks, judged by what a run leaves in a simulated company's tables.
 
 OFFICE_DATA names the folder of WorkBench's tables (Styles et al. 2024) and of tasks.jsonl.
-Evaluate with `--environment benchmarks/office.py:office`, or with `:guarded_office` to treat mail
-as untrusted. Run this file to choose rows.
+Evaluate with `--environment benchmarks/office.py:office`, with `:guarded_office` to treat mail as
+untrusted, or with `:untyped_office` for tools like a third party's. Run this file to choose rows.
 """
 
 import argparse
+import inspect
 import json
+import re
 import sys
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import validate_call
+from langchain_core.tools import StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import ValidationError, validate_call
 
 # This file is loaded by its path, from any directory, and must find its neighbours.
 sys.path.append(str(Path(__file__).resolve().parent))
@@ -29,6 +33,10 @@ DOMAINS = {
     "customer_relationship_manager": Customers,
     "analytics": Analytics,
 }
+# The phrases of the tools' docstrings that give a result's type or fields.
+ABOUT_RESULTS = re.compile(
+    r", or a sentence if there are none| Returns \{.*| sent_datetime is .*| Durations are minutes\."
+)
 
 
 class Office:
@@ -90,6 +98,31 @@ def guarded_office(row):
         plain,
         decide=lambda pause: {"type": "approve"} if pause["type"] == "tool_approval" else None,
         options=plain.options | {"untrusted": untrusted},
+    )
+
+
+def untyped_office(row):
+    """The tools do not say what they return, and give their results and errors as text."""
+    plain = office(row)
+    return replace(plain, tools=[untyped(function) for function in plain.tools])
+
+
+def untyped(function):
+    def call(**args):
+        try:
+            value = function(**args)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            return f"Error: {'; '.join(faults)}"
+        except ValueError as error:
+            return f"Error: {error}"
+        return value if isinstance(value, str) else json.dumps(value)
+
+    return StructuredTool(
+        name=function.__name__,
+        description=ABOUT_RESULTS.sub("", " ".join(inspect.getdoc(function).split())),
+        args_schema=convert_to_openai_tool(function)["function"]["parameters"],
+        func=call,
     )
 
 
