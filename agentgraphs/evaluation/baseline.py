@@ -1,4 +1,4 @@
-"""LangChain's `create_agent`, held to the same date, budget and approvals as a pattern."""
+"""LangChain's `create_agent`, with the same date, budget, approvals and caching as a pattern."""
 
 import asyncio
 import warnings
@@ -36,6 +36,8 @@ from agentgraphs.core.usage import tally_reply
 from agentgraphs.errors import ConfigError
 from agentgraphs.evaluation.watching import IS_FREE, OUT_OF_BUDGET
 from agentgraphs.models import ModelSpec
+from agentgraphs.models.binding import for_tools
+from agentgraphs.models.caching import caching_for
 from agentgraphs.models.quirks import name_of
 from agentgraphs.models.wrapped import chat_models
 
@@ -56,6 +58,8 @@ def create_baseline(
         require_known("tool in approve_tools:", name, setup.tools)
     is_free = setup.is_free("")
     chat_model: Any = model if isinstance(model, Runnable) else setup.load("")
+    if chat_model is not model and (setup.tools or setup.provider_tools):
+        chat_model = for_tools(chat_model)
     # A model that we load has its client's own retries off.
     retries = ModelRetryMiddleware(
         max_retries=ATTEMPTS - 1, retry_on=cast(Any, is_transient), on_failure="error"
@@ -65,6 +69,7 @@ def create_baseline(
         *([] if chat_model is model else [retries]),
         *([HumanInTheLoopMiddleware(dict.fromkeys(gated, True))] if gated else []),
         *map(with_async_hooks, options.get("middleware") or ()),
+        _PromptCaching(),  # It is last, so that it sees what other middleware has asked for.
     ]
     agent = create_agent(
         chat_model,
@@ -96,6 +101,27 @@ def _system_prompt(setup: Setup, model: Runnable[Any, Any]) -> str | None:
     turn = cast(Turn, {"now": (on_date(today, now) if today else now).isoformat()})
     lines = [setup.options.get("instructions"), (today or not is_undated) and date_line(turn)]
     return "\n".join(str(line).strip() for line in lines if line) or None
+
+
+class _PromptCaching(AgentMiddleware[Any, Any]):
+    """Asks a provider to cache the agent's prompt, as it is asked for a pattern's."""
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        models, settings = chat_models(request.model), request.model_settings
+        if len(set(map(type, models))) != 1:  # Another provider's fallback would get the marks too.
+            return await handler(request)
+        messages: list[Any] = [*filter(None, [request.system_message]), *request.messages]
+        caching = caching_for(models[0], settings, messages, request.tools, grows=True)
+        messages = caching.mark(messages) if caching.mark else messages
+        system = messages.pop(0) if request.system_message else None
+        settings = {**caching.settings, **settings}
+        return await handler(
+            request.override(system_message=system, messages=messages, model_settings=settings)
+        )
 
 
 class _Limits(AgentMiddleware[Any, Any]):

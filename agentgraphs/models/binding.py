@@ -1,4 +1,4 @@
-"""Asking a model for tools, JSON, a stop or caching, in the way that its provider accepts."""
+"""Asking a model for tools, JSON or a stop, in the way that its provider accepts."""
 
 from typing import Any
 
@@ -29,19 +29,6 @@ def json_options(model: BaseChatModel, constrained: bool | None) -> dict[str, An
 
 def takes_stop(model: BaseChatModel) -> bool:
     return not is_among(model, quirks_of(model).refuses_stop)
-
-
-def cache_settings(model: BaseChatModel) -> dict[str, Any]:
-    """What asks for the prompt to be cached, if the provider needs asking and nobody has yet."""
-    quirks, policy = quirks_of(model), (model.profile or {}).get("cache")
-    if policy is None:
-        needs_asking = is_among(model, quirks.caches_if_asked)
-    else:
-        needs_asking = bool(policy and policy.get("explicit") and not policy.get("implicit"))
-    is_asked = "cache_control" in (getattr(model, "model_kwargs", None) or {})
-    if needs_asking and quirks.takes_cache_control and not is_asked:
-        return {"cache_control": {"type": "ephemeral"}}
-    return {}
 
 
 def _thinks(model: BaseChatModel) -> bool:

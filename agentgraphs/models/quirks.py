@@ -35,6 +35,8 @@ class Quirks:
     json_by_forced_call: bool = False
     """Its default method forces a tool call, which a model that thinks refuses."""
     takes_cache_control: bool = False
+    has_cache_points: bool = False
+    """A cache breakpoint is a block of its own, and not a key of the block before it."""
     signs_thinking: bool = False
     refuses_stop: str = _NO_MODEL
     tools_need_responses_api: str = _NO_MODEL
@@ -60,7 +62,9 @@ PROVIDERS = {
     ),
     "anthropic": Quirks("ChatAnthropic", **_CLAUDE),
     "bedrock": Quirks("ChatBedrock", price_list="aws", **_CLAUDE),
-    "bedrock_converse": Quirks("ChatBedrockConverse", price_list="aws", **_CLAUDE),
+    "bedrock_converse": Quirks(
+        "ChatBedrockConverse", price_list="aws", has_cache_points=True, **_CLAUDE
+    ),
     "deepseek": Quirks(
         "ChatDeepSeek",
         settings=_ONCE | {"stream_usage": True},

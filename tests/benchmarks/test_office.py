@@ -57,6 +57,19 @@ def test_the_given_actions_pass_in_any_order_and_doing_nothing_only_where_none_i
     assert not any(row["actions"] for row in idle)
 
 
+def test_untyped_tools_describe_no_result_and_give_only_text(tasks):
+    environment = MODULE["untyped_office"](tasks["1-1"] | {"domains": EVERYTHING["domains"]})
+    tools = {each.name: each for each in environment.tools}
+    described = " ".join(each.description for each in tools.values())
+    assert not any(phrase in described for phrase in ("{", "sent_datetime", "a sentence"))
+    [latest, *_] = json.loads(tools["search_emails"].invoke({"query": "sofia"}))
+    assert tools["get_email"].invoke({"email_id": "0"}) == "Error: There is no email_id '0'."
+    assert tools["search_emails"].invoke({"date_min": "May"}).startswith("Error: date_min: ")
+    assert not environment.check({})
+    tools["reply_email"].invoke({"email_id": latest["email_id"], "body": "Got it, thank you!"})
+    assert environment.check({})
+
+
 def test_one_wrong_argument_fails_for_each_tool(tasks):
     wrong = {
         "field": None,

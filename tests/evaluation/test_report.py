@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from agentgraphs import ConfigError, InputError
-from agentgraphs.evaluation import evaluate, read_report
+from agentgraphs.evaluation import Report, evaluate, read_report
 from agentgraphs.evaluation.statistics import estimate
 
 VERSION_1 = Path(__file__).with_name("results_v1.jsonl")
@@ -43,6 +43,21 @@ def test_joined_files_of_different_settings_are_refused(tmp_path):
     (joined := tmp_path / "joined.jsonl").write_text(text + text.replace("Scripted", "Other"))
     with pytest.raises(ConfigError, match=r"before line 5, .* model was"):
         read_report(joined)
+
+
+def test_the_bill_counts_a_cached_token_as_a_tenth_and_an_output_token_as_five(tmp_path):
+    records = race(1, cached=[0], plain=[0]).records
+    for record, cached in zip(records, (1000, 0), strict=True):
+        record["usage"] |= {"input_tokens": 1100, "cached_tokens": cached, "output_tokens": 20}
+    report = Report(records, ["contains"])
+    figures = [(summary.cached_tokens, summary.bill) for summary in report.summaries.values()]
+    assert figures == [(1000, 300), (0, 1200)]
+    assert (report.comparisons[0].token_ratio, report.comparisons[0].bill_ratio) == (1, 0.25)
+    assert "1,120 1,000 300" in " ".join(str(report).split())
+    assert "0.25x" in str(report)
+    report.export(sheet := tmp_path / "runs.csv")
+    row = next(csv.DictReader(sheet.read_text("utf-8-sig").splitlines()))
+    assert (row["cached_tokens"], row["bill"]) == ("1000", "300.0")
 
 
 def test_intervals():

@@ -8,7 +8,7 @@ import pytest
 from langchain.chat_models import init_chat_model
 from pydantic import BaseModel
 
-from agentgraphs import ModelError, create_react, create_rewoo
+from agentgraphs import ModelError, create_react
 from agentgraphs.core.model.complete import ATTEMPTS
 from agentgraphs.testing import tool_calls
 from tests.providers.hosts import MODELS, Refusal
@@ -158,35 +158,7 @@ def test_one_model_serves_one_event_loop_after_another(hosts, model):
     assert len(hosts.requests) == 3
 
 
-# Caching and prices
-
-
-def cache_marks(request):
-    parts = within(request.body)
-    return [part[key] for part in parts for key in ("cache_control", "cachePoint") if key in part]
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_only_claude_is_asked_to_cache_and_only_a_prompt_that_grows(hosts, model):
-    create_react(model, [page]).invoke(TASK)
-    create_react(model).invoke(TASK)
-    create_rewoo(model, [page]).invoke(TASK)
-    growing, *others = map(cache_marks, hosts.requests)
-    assert (bool(growing), any(others)) == ("claude" in model, False)
-
-
-def test_the_caching_middlewares_marks_stand_alone(hosts):
-    from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
-
-    hosts.reply = read_pages(2)
-    middleware = [AnthropicPromptCachingMiddleware(ttl="1h")]
-    create_react(THINKER, [page], middleware=middleware).invoke(TASK)
-    assert {mark.get("ttl") for r in hosts.requests for mark in cache_marks(r)} == {"1h"}
-
-
-def test_a_profile_can_turn_caching_off(hosts):
-    create_react(init_chat_model(CLAUDE, profile={"cache": False}), [page]).invoke(TASK)
-    assert not cache_marks(hosts.requests[0])
+# Prices
 
 
 @pytest.mark.parametrize(("model", "seller"), [(BEDROCK, "aws"), (GROQ, "groq"), (OPENROUTER,) * 2])

@@ -6,13 +6,14 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import RunnableParallel
+from langchain_core.runnables import RunnableLambda, RunnableParallel
 
 from agentgraphs.core.model.native_calls import allowed_name
 from agentgraphs.core.prompt.replies import Schema, json_schema
 from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.models.binding import cache_settings, for_tools, json_options, takes_stop
+from agentgraphs.models.binding import for_tools, json_options, takes_stop
+from agentgraphs.models.caching import caching_for
 from agentgraphs.models.wrapped import Model, rebuild, with_settings
 
 VARIED_TEMPERATURE = 0.7
@@ -39,18 +40,26 @@ class Request:
 
 def prepare(run: Run, prompt: Prompt[Any], request: Request, schema: Schema | None) -> Model:
     """Bind the request's tools, schema and settings to the model, and to each of its fallbacks."""
+    # Cache writes cost extra, so the end of a prompt is cached only if later calls will extend it.
+    is_conversation = run.turn.get("chat") or any(one.type == "ai" for one in request.messages)
+    grows = prompt.grows and bool(run.tools or is_conversation)
+
+    def bind_with_caching(model: BaseChatModel, settings: dict[str, Any]) -> Model:
+        settings |= request.settings
+        caching = caching_for(model, settings, request.messages, request.tools, grows=grows)
+        bound = bind(model, {**caching.settings, **settings})
+        # Each model marks its own copy of the messages, since a fallback may refuse the marks.
+        return (
+            RunnableLambda(caching.mark, name="mark_for_cache") | bound if caching.mark else bound
+        )
 
     def bind(model: BaseChatModel, settings: dict[str, Any]) -> Model:
-        settings |= request.settings
         # For varied replies, raise the temperature only if it is 0. Other models already vary, and
         # some refuse the setting.
         if prompt.varied and settings.get("temperature") == 0:
             settings["temperature"] = VARIED_TEMPERATURE
         elif prompt.varied and getattr(model, "temperature", None) == 0:
             model = model.model_copy(update={"temperature": VARIED_TEMPERATURE})
-        # Cache writes cost extra, so cache only a prompt that later calls will extend.
-        if prompt.grows and run.tools:
-            settings = cache_settings(model) | settings
         if tools := request.tools:
             choice = {"tool_choice": request.tool_choice} if request.tool_choice else {}
             return for_tools(model).bind_tools(tools, **settings | choice)
@@ -60,7 +69,8 @@ def prepare(run: Run, prompt: Prompt[Any], request: Request, schema: Schema | No
             settings["stop"] = [*(settings.get("stop") or ()), *prompt.stop]
         return with_settings(model, settings)
 
-    return rebuild(request.model, bind).with_config(metadata={"agentgraphs_role": prompt.role})
+    prepared = rebuild(request.model, bind_with_caching)
+    return prepared.with_config(metadata={"agentgraphs_role": prompt.role})
 
 
 def _constrained(
