@@ -4,6 +4,7 @@ import json
 
 import pytest
 from langchain.chat_models import init_chat_model
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -114,3 +115,17 @@ def test_another_providers_fallback_gets_no_marks(hosts):
 def test_a_profile_can_turn_caching_off(hosts):
     create_react(init_chat_model(CLAUDE, profile={"cache": False}), [page]).invoke(TASK)
     assert not cache_marks(hosts.requests[0])
+
+
+def test_a_marked_prompt_still_streams_its_answer():
+    class ChatAnthropic(GenericFakeChatModel):
+        """It streams word by word, where the stand-in sends a reply in one piece."""
+
+        def _stream(self, messages, *args, **kwargs):
+            assert "cache_control" in messages[0].content[-1]
+            return super()._stream(messages, *args, **kwargs)
+
+    replies = iter(["Answer: " + "Forty-two it is. " * 10])
+    model = ChatAnthropic(messages=replies, profile={"cache": {"explicit": True}})
+    parts = create_react(model).stream({"messages": "Which?"}, stream_mode="messages")
+    assert sum(bool(message.text) for message, _ in parts) > 10
