@@ -1,9 +1,10 @@
 """Static analysis of what code may call, read or change. When unsure, it assumes that code does."""
 
 import ast
+import builtins
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 from agentgraphs.program.trees import children, walk
@@ -19,13 +20,14 @@ MUTATING_METHODS = {
 }
 _MUTATING_FUNCTIONS = {"next", "setattr", "shuffle", "insort"}
 _NAMING = {"namedtuple", "setattr", "hasattr", "getattr"}
+_DATA = Comprehension | ast.Constant | ast.JoinedStr | ast.List | ast.Tuple | ast.Dict | ast.BinOp
 
 
 class Facts:
     """Facts about all of a turn's programs at once, since a later one can use earlier names."""
 
-    def __init__(self, trees: Iterable[ast.Module], tools: Collection[str]) -> None:
-        self.tools = set(tools)
+    def __init__(self, trees: Sequence[ast.Module], tools: Collection[str]) -> None:
+        self.tools, self._earlier = set(tools), trees[:-1]
         self._nodes = [node for tree in trees for node in walk(tree)]
         self.variables = {name for node in self._nodes for name in bound_by(node)}
         self.functions: dict[str, list[Definition]] = defaultdict(list)
@@ -71,6 +73,63 @@ class Facts:
                 module = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
                 names |= {a.asname or a.name.partition(".")[0]: module + a.name for a in node.names}
         return names
+
+    @cached_property
+    def modules(self) -> set[str]:
+        """The top-level modules that are imported."""
+        return {name.partition(".")[0] for name in self.imports.values()}
+
+    def full_name(self, node: ast.expr) -> str:
+        """A name with its module, such as `enum.Enum`, however it was imported."""
+        match node:
+            case ast.Name(name):
+                return self.imports.get(name, name)
+            case ast.Attribute(holder, name):
+                return f"{self.full_name(holder)}.{name}"
+        return ""
+
+    @cached_property
+    def exceptions(self) -> set[str]:
+        """The names of the program's own exception classes."""
+        return self._subclasses(is_builtin_exception)
+
+    @cached_property
+    def enums(self) -> set[str]:
+        """The names of the program's enum classes."""
+        return self._subclasses(lambda base: base.startswith("enum."))
+
+    def _subclasses(self, is_root: Callable[[str], bool]) -> set[str]:
+        classes = [node for node in self._nodes if isinstance(node, ast.ClassDef)]
+        pairs = [(one.name, self.full_name(base)) for one in classes for base in one.bases]
+        found = [name for name, base in pairs if is_root(base)]
+        for known in found:
+            found += [name for name, base in pairs if base == known and name not in found]
+        return set(found)
+
+    @cached_property
+    def earlier_variables(self) -> set[str]:
+        """The variables of all the programs but the last."""
+        return {name for tree in self._earlier for node in walk(tree) for name in bound_by(node)}
+
+    @cached_property
+    def shadowed_callees(self) -> set[ast.Name]:
+        """The places where a name that is both a tool's and a variable's is called."""
+        shadowed = self.tools & self.variables
+        calls = (node for node in self._nodes if shadowed and isinstance(node, ast.Call))
+        return {name for call in calls for name in called_names(call) if name.id in shadowed}
+
+    def surely_calls_tool(self, name: str) -> bool:
+        """Whether this name is a tool's, and any variable that shadows it holds only plain data."""
+        if name not in self.tools or name not in self.variables:
+            return name in self.tools
+        bindings = {node for node in self._nodes if name in bound_by(node)}
+        for node in self._nodes:
+            match node:
+                case ast.Assign(targets, ast.Call(ast.Name(called))) if called in self.tools:
+                    bindings -= set(targets)
+                case ast.Assign(targets, value) if isinstance(value, _DATA):
+                    bindings -= set(targets)
+        return not bindings
 
     @cached_property
     def has_named_tuples(self) -> bool:
@@ -180,6 +239,27 @@ def root_of(node: ast.expr) -> list[str]:
         case ast.Attribute(inner) | ast.Subscript(inner) | ast.Call(ast.Attribute(inner)):
             return root_of(inner)
     return []
+
+
+def name_of(function: ast.expr) -> str:
+    """The last name in a callee such as `sorted` or `rows.sort`, or "" if it has none."""
+    return str(getattr(function, "id", None) or getattr(function, "attr", ""))
+
+
+def called_names(call: ast.Call) -> list[ast.Name]:
+    """The names that a call uses as functions: its callee, and one that it maps or sorts by."""
+    functions, name = [call.func], name_of(call.func)
+    if name in ("map", "filter", "partial"):
+        functions += call.args[:1]
+    elif name in ("sorted", "sort", "min", "max"):
+        functions += [option.value for option in call.keywords if option.arg == "key"]
+    return [function for function in functions if isinstance(function, ast.Name)]
+
+
+def is_builtin_exception(name: str) -> bool:
+    """Whether this is the name of one of Python's own exception classes."""
+    kind = vars(builtins).get(name)
+    return isinstance(kind, type) and issubclass(kind, BaseException)
 
 
 def _raises(code: ast.AST) -> bool:

@@ -12,6 +12,7 @@ from agentgraphs.program.trees import walk
 _MODULES = {
     *("re", "json", "datetime", "collections", "decimal", "statistics", "math", "itertools"),
     *("csv", "io", "time", "typing", "operator", "heapq", "calendar", "string", "textwrap", "copy"),
+    *("sys", "dataclasses", "__future__"),
 }
 _TYPES = {"dict", "str", "int", "float", "bytes"}
 _SAMPLES = """
@@ -29,6 +30,13 @@ samples = [
     isocalendar(d.date.today()),
 ]
 """
+# These samples count only where their module is imported, or `order.name` would always pass.
+_OWN_SAMPLES = {
+    "enum": "from shims.enum import StrEnum\nsamples.append(StrEnum('', ''))\n",
+    "fractions": "from fractions import Fraction\nsamples.append(Fraction())\n",
+    "urllib": "from urllib.parse import urlparse\nsamples.append(urlparse(''))\n",
+    "uuid": "from uuid import uuid4\nsamples.append(uuid4())\n",
+}
 # Monty finds a method only when it is called, so each attribute is also tried as a call.
 _LOOK_UP = """
 def has(use, sample):
@@ -41,7 +49,7 @@ assert any([has(use, x) for x in samples for use in (lambda x: x.{0}, lambda x: 
 """
 # These make objects of types that have no sample, so their attributes are unknown.
 _OTHER_KINDS = re.compile(
-    r"\w*[cC]ontext|NormalDist|\w+_regression|Sniffer|(gm|local)time|JSON\w+coder"
+    r"\w*[cC]ontext|NormalDist|\w+_regression|Sniffer|(gm|local)time|JSON\w+coder|\bfields\("
     r"|_strptime_\(time|time import .*strptime"
 )
 
@@ -60,8 +68,9 @@ def missing_attributes(
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
     }
-    modules = {name.partition(".")[0] for name in facts.imports.values()}
-    has_samples = modules <= _MODULES | {"sys", "dataclasses", "__future__"} and not (
+    modules = facts.modules
+    samples = _SAMPLES + "".join(_OWN_SAMPLES.get(module, "") for module in sorted(modules))
+    has_samples = modules <= {*_MODULES, *_OWN_SAMPLES} and not (
         modules and any(_OTHER_KINDS.search(ast.unparse(tree)) for tree in trees)
     )
     for node in walk(trees[-1]):
@@ -75,5 +84,5 @@ def missing_attributes(
             first = ast.unparse(imports[root]) if is_imported else ""
             if error_of(f"{first}\nsamples = [{holder}]{look_up}"):
                 yield node.lineno, f"There is no {holder}.{name} here. Do without it."
-        elif has_samples and name not in facts.attributes and error_of(_SAMPLES + look_up):
+        elif has_samples and name not in facts.attributes and error_of(samples + look_up):
             yield node.lineno, f"Nothing has .{name} here. A tool gives plain dicts and lists."

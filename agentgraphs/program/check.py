@@ -22,7 +22,8 @@ from agentgraphs.program.type_check import type_errors
 
 MAX_CHARACTERS = 200_000
 MODULES = (
-    "re, json, datetime, collections, decimal, statistics, math, itertools, functools, csv, io"
+    "re, json, datetime, collections, decimal, statistics, math, itertools, functools, csv, io, "
+    "dataclasses, enum, fractions, random, uuid, urllib.parse"
 )
 
 _RESERVED = re.compile(r"_[^\W_]\w*_")
@@ -55,6 +56,7 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
         # `_STOP` suspends the code at its first line, so Monty compiles it and runs none of it.
         if not problems and isinstance(end := sandbox.start(_STOP + code), End):
             problems.append((lines.get(end.line - 1, 1), str(end.error)))
+    types = types and not facts.enums  # The type checker takes an enum's member for its value.
     if types and not problems and facts.tools_in(tree) & programs.functions.of_kind("write"):
         defined = {name for old in trees[:-1] for name in assigned(old)} | facts.shared
         problems += type_errors(source, assigned(tree) - defined - {"inputs", *programs.functions})
@@ -75,8 +77,9 @@ def _problems(
     trees: list[ast.Module], lowered: ast.Module, facts: Facts, functions: Functions
 ) -> Iterator[tuple[int, str]]:
     known = {"inputs", *functions, *facts.variables, *facts.functions, *facts.imports}
-    bases = {*facts.functions, "object", "TypedDict"}
-    unknown = loaded(_without_annotations(trees[-1])) - known - {"quit"}
+    bases, own = {*facts.functions, "object", "TypedDict"}, facts.exceptions | facts.enums
+    lowered_away = {"quit"} | {"super"} - loaded(lowered)
+    unknown = loaded(_without_annotations(trees[-1])) - known - lowered_away
     yield from differences(trees[-1], facts)
     for node in walk(lowered):
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -89,13 +92,15 @@ def _problems(
                 yield node.lineno, f"There is no {name} here.{_hint(name, known)}"
             case ast.AsyncFunctionDef() | ast.Await():
                 yield node.lineno, "Write plain calls with no async. Reads overlap by themselves."
-            case ast.ClassDef(bases=[ast.Name(base), *_]) if base not in bases:
-                yield node.lineno, f"A class cannot inherit from {base} here.{_hint(base, ())}"
+            case ast.ClassDef(name, [ast.Name(base), *_]) if name not in own and base not in bases:
+                yield node.lineno, f"A class cannot inherit from {base} here."
+            case ast.ClassDef(_, [ast.Attribute(attr=base), *_]) if base.endswith("Error"):
+                yield node.lineno, f"A class cannot inherit from {base} here. Use Exception."
             case ast.Try() if _answer_skips_a_write(node, facts, functions):
                 yield node.lineno, "answer ends the run at once. Call it after the finally block."
             case ast.Call(ast.Name("print"), _, options) if any(map(_is_own_file, options)):
                 yield node.lineno, "print has no file here. Use the file's write method."
-            case ast.Call(ast.Name(name)) if name in functions and name not in facts.variables:
+            case ast.Call(ast.Name(name)) if facts.surely_calls_tool(name):
                 yield from ((node.lineno, bad) for bad in _bad_arguments(functions[name], node))
         if isinstance(node, Definition) and node.name in functions.keys() - facts.methods:
             yield node.lineno, f"{node.name} exists already. Call it, and do not define it."
@@ -123,7 +128,11 @@ def _import_errors(node: ast.Import | ast.ImportFrom, functions: Functions) -> I
     elif tools := [a.name for a in node.names if (a.asname or a.name) in functions]:
         yield f"{tools[0]} exists already. Do not import it."
     elif error := _error_of(ast.unparse(node)):
-        yield f"{error.replace(SHIMS, '')}. You can import: {MODULES}."
+        error = re.sub(r" \(.*\)$", "", error.replace(SHIMS, ""))  # Drop the module's path.
+        if error.startswith("ImportError"):
+            yield f"{error}. The module has only its commonest names here. Do without this one."
+        else:
+            yield f"{error}. You can import: {MODULES}. Only the tools reach the outside world."
 
 
 def _bad_arguments(function: Function, call: ast.Call) -> Iterator[str]:

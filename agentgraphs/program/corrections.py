@@ -4,14 +4,13 @@ The name `_datetime_now_` stands for the function `now` of the shim module `date
 """
 
 import ast
-import builtins
 import re
 from collections import Counter, deque
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from agentgraphs.program.analysis import Facts, has_starred, loaded
+from agentgraphs.program.analysis import Facts, has_starred, is_builtin_exception, loaded
 from agentgraphs.program.templates import Rewriter, expression, statements
 from agentgraphs.program.trees import walk, with_line_numbers
 
@@ -24,9 +23,12 @@ BUILTIN_METHODS = {
 } | {"__call__", "__next__", "__dict__", "_asdict", "group"}
 """Methods that Monty can call, but that its `hasattr` and `getattr` do not find."""
 
-_WHOLE_MODULES = {"re", "time", "statistics"}
-_SHIM_NAME = re.compile(r"_(builtins|datetime|generators)_(\w+)_")
-_DATE_METHODS = {"now", "today", "strptime", "fromisoformat", "isocalendar"}
+_WHOLE_MODULES = {"re", "time", "statistics", "enum", "dataclasses"}
+_SHIM_NAME = re.compile(r"_(builtins|datetime|enum|exceptions|generators|objects|shadowing)_(\w+)_")
+_DATE_METHODS = {
+    *("now", "today", "utcnow", "utcfromtimestamp"),
+    *("strptime", "fromisoformat", "isocalendar"),
+}
 _SET_METHODS = {"union", "intersection", "difference"}
 _OPERATORS = {ast.Mult: "_datetime_multiply_", ast.Div: "_datetime_divide_"}
 _NUMBERS = {"int": "_builtins_to_int_", "float": "_builtins_to_float_"}
@@ -35,7 +37,7 @@ _TRUTHS = {"bool": "truth", "len": "length", "any": "any_true", "all": "all_true
 
 def corrected(tree: ast.Module, facts: Facts) -> ast.Module:
     """Rewrite `tree` in place to call the shims, and add imports for those that it uses."""
-    if facts.members & {"__bool__", "__len__"}:
+    if facts.members & {"__bool__", "__len__"} or facts.modules & {"enum", "fractions"}:
         _Truth(facts).visit(tree)
     corrections = _Corrections(facts)
     corrections.visit(tree)
@@ -50,7 +52,7 @@ def corrected(tree: ast.Module, facts: Facts) -> ast.Module:
 class _Corrections(Rewriter):
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self._has_dates = any(name.startswith("datetime") for name in facts.imports.values())
+        self._has_dates = "datetime" in facts.modules
         self._errors: set[str | None] = set()
         """The names that `except` clauses have bound so far."""
         self._shown: set[ast.AST] = set()
@@ -174,8 +176,7 @@ def _replace_functions(call: ast.Call, shims: dict[str, str], facts: Facts) -> N
 
 def _makes_exception_of_values(call: ast.Call, facts: Facts) -> bool:
     """Whether this call builds a built-in exception from anything other than one string."""
-    kind = vars(builtins).get(getattr(call.func, "id", ""))
-    if not (isinstance(kind, type) and issubclass(kind, Exception) and facts.is_builtin(call.func)):
+    if not (is_builtin_exception(getattr(call.func, "id", "")) and facts.is_builtin(call.func)):
         return False
     match call.args:
         case [] | [ast.JoinedStr() | ast.Constant(str())]:

@@ -24,8 +24,7 @@ _SUPPORTED = {
 
 def differences(tree: ast.Module, facts: Facts) -> Iterator[tuple[int, str]]:
     """The line of each such piece of code, and an error that says what to write instead."""
-    has_ordered = any(name.startswith("collections") for name in facts.imports.values())
-    ordered = _ordered_dicts(tree) if has_ordered else set()
+    ordered = _ordered_dicts(tree) if "collections" in facts.modules else set()
     for node in walk(tree):
         match node:
             case ast.ClassDef():

@@ -9,7 +9,15 @@ import ast
 from collections.abc import Collection
 from typing import Any
 
-from agentgraphs.program.analysis import Facts, assigned, changed, loaded, local_variables, root_of
+from agentgraphs.program.analysis import (
+    Facts,
+    assigned,
+    changed,
+    loaded,
+    local_variables,
+    name_of,
+    root_of,
+)
 from agentgraphs.program.templates import Rewriter, expression, refusal, statements
 from agentgraphs.program.trees import Transformer, children, walk, with_line_numbers
 
@@ -137,7 +145,7 @@ class Generators(Rewriter):
             node.func = expression("_by_key_")
         elif name in ("groupby", "nlargest", "nsmallest") and self._has_tool_key(node.keywords):
             raise refusal(node, f"{name} cannot call a tool here. Work out the keys first.")
-        if _name_of(node.func) in self._functions:
+        if name_of(node.func) in self._functions:
             self._require_eager_is_safe(node)
         return self.generic_visit(node)
 
@@ -169,7 +177,7 @@ class Generators(Rewriter):
 
     def _builtin_name(self, node: ast.expr) -> str:
         if isinstance(node, ast.Call) and self._facts.is_builtin(node.func):
-            return _name_of(node.func)
+            return name_of(node.func)
         return ""
 
     def _may_call_tool(self, function: ast.expr) -> bool:
@@ -272,7 +280,3 @@ def _leaks(assignment: ast.NamedExpr, generator: ast.GeneratorExp, tree: ast.Mod
 
 def _uses(code: ast.AST, name: str) -> int:
     return sum(isinstance(node, ast.Name) and node.id == name for node in walk(code))
-
-
-def _name_of(function: ast.expr) -> str:
-    return str(getattr(function, "id", None) or getattr(function, "attr", ""))

@@ -6,7 +6,10 @@ from typing import Any
 
 from agentgraphs.program.analysis import Facts
 from agentgraphs.program.corrections import corrected
+from agentgraphs.program.exceptions import Exceptions
 from agentgraphs.program.generators import Generators
+from agentgraphs.program.objects import MODULES_WITH_OBJECTS, Objects, PlainArguments
+from agentgraphs.program.shadowing import Shadowing
 from agentgraphs.program.templates import Rewriter, expression, parse, refusal, statements
 from agentgraphs.program.trees import Transformer, statements_in, with_line_numbers
 
@@ -22,7 +25,16 @@ _STAND_INS: dict[tuple[str | None, str], str] = {
 
 def lower(tree: ast.Module, facts: Facts, writers: Collection[str]) -> ast.Module:
     """Lower `tree` in place. `facts` describe the program as the model wrote it."""
-    for rewriter in (_Missing(facts), Generators(facts, tree, writers)):
+    has_objects = bool(facts.exceptions or facts.modules & MODULES_WITH_OBJECTS)
+    rewriters = [
+        *([Exceptions(facts)] if facts.exceptions else []),
+        _Missing(facts),
+        *([Objects(facts)] if has_objects else []),
+        Generators(facts, tree, writers),  # It turns a tool that is mapped into a plain call.
+        *([PlainArguments(facts)] if has_objects else []),
+        Shadowing(facts),
+    ]
+    for rewriter in rewriters:
         with_line_numbers(rewriter.visit(tree))
     return corrected(tree, facts)
 

@@ -22,7 +22,7 @@ from tests.program.sequential import Shop, in_pattern
         ("put(rows(1)[0].id)", "plain dicts"),
         ("import math; math.flor(1)", "math.flor"),
         ("import zoneinfo", "You can import"),
-        ("class Late(Exception): pass", "Raise ValueError"),
+        ("class Row(dict): pass", "cannot inherit from dict"),
         ("hasattr(total, 'items')", "Use isinstance"),
         ("later = (put(x) for x in [1])", "Make it a list"),
         ("try: answer(1)\nfinally: put(0)", "after the finally"),

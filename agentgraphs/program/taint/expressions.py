@@ -5,16 +5,26 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
-from agentgraphs.program.analysis import Comprehension, has_starred
+from agentgraphs.program.analysis import Comprehension, called_names, has_starred
 from agentgraphs.program.taint.calls import Arguments, Library, Site
 from agentgraphs.program.taint.heap import KEYS, REST, Box
 from agentgraphs.program.taint.library import CONSUMERS, MUTATORS, LibraryCalls, library
-from agentgraphs.program.taint.scopes import FunctionNode
+from agentgraphs.program.taint.scopes import FunctionNode, Scope
 from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, together, union
 
 
 class Expressions(LibraryCalls):
     """Works out the abstract value of each kind of expression."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._first_values: dict[str, Value] = {}
+        self._callees: set[ast.Name] = set()
+
+    def bind(self, name: str, value: Value, scope: Scope | None = None) -> None:
+        """Assign a variable. Its first value is kept, in case that is a tool or `inputs`."""
+        self._first_values.setdefault(name, value)
+        super().bind(name, value, scope)
 
     @abstractmethod
     def define(self, node: FunctionNode) -> Value:
@@ -26,8 +36,8 @@ class Expressions(LibraryCalls):
         match node:
             case None | ast.Constant():
                 return NOTHING
-            case ast.Name(name):
-                return self._named(name, node.lineno)
+            case ast.Name():
+                return self._named(node)
             case ast.Attribute(holder, name):
                 if name in MUTATORS:  # A method that is passed on could mutate its object unseen.
                     raise CannotFollow
@@ -118,8 +128,12 @@ class Expressions(LibraryCalls):
             return both.plain | self.new(node, "list", self.items(both))
         return self.text(operands).computed(node) | self.new(node, "opaque", both)
 
-    def _named(self, name: str, line: int) -> Value:
-        found = self.load(name)
+    def _named(self, node: ast.Name) -> Value:
+        name, line = node.id, node.lineno
+        found, first = self.load(name), self._first_values.get(name, NOTHING)
+        # See `shadowing.py`: a call may reach a shadowed tool, and a later program the real inputs.
+        if name == "inputs" or (node in self._callees and Site(name) in first.refs):
+            found |= self.touch(first)
         if Library(f"builtins.{name}") in found.refs:
             library(f"builtins.{name}")  # This raises for a builtin that cannot be followed.
         unplaced = [site for site in found.each(Site) if not site.line]
@@ -157,6 +171,7 @@ class Expressions(LibraryCalls):
         return ref(box)
 
     def _call(self, node: ast.Call) -> Value:
+        self._callees.update(called_names(node))
         if not isinstance(node.func, ast.Attribute):
             function = self.value(node.func)
             consumes = function.refs <= {Library(f"builtins.{name}") for name in CONSUMERS}

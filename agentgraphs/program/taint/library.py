@@ -25,12 +25,14 @@ _MODULES = {
     *("re", "json", "datetime", "collections", "decimal", "statistics", "math", "itertools"),
     *("functools", "csv", "io", "operator", "heapq", "calendar", "string", "textwrap", "copy"),
     *("time", "typing", "dataclasses", "random", "sys", "pprint", "__future__", "builtins"),
+    *("enum", "fractions", "urllib", "uuid"),
 }
 # These change an argument or a hidden state, or reach variables and methods by a computed name.
 _UNFOLLOWED = {
     *("getattr", "setattr", "delattr", "vars", "globals", "locals", "eval", "exec", "super"),
     *("dump", "seed", "shuffle", "setstate", "Random", "exc_info", "exception", "modules"),
     *("getcontext", "setcontext", "localcontext", "register_dialect", "__import__"),
+    *("with_members", "_chance"),
 }
 # `_FRESH` functions return a new collection, and `_PLAIN` ones text, a number or a date.
 _FRESH = {"split", "rsplit", "splitlines", "findall", "loads"}

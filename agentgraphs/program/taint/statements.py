@@ -135,10 +135,12 @@ class Statements(Expressions):
                 self.leave(self._function().region, node)
                 self._jump(self._function().ended)
             case ast.Raise(first, second) | ast.Assert(first, second):
-                self.value(first)
+                error = self.value(first)
                 with self.maybe():
                     self.value(second)
                 if isinstance(node, ast.Raise):
+                    for attempt in self._attempts:  # A handler may change the object it catches.
+                        attempt.error |= ref(*error.each(Box))
                     self._jump({})
             case ast.FunctionDef(name):
                 found = self.define(node)

@@ -85,6 +85,8 @@ def test_generated_rows_expose_an_unsound_shortcut(monkeypatch, holder, name, sh
     assert any(missed_flows(rows.program(seed)) for seed in range(80))
 
 
+TEAM = "from enum import Enum\nclass Team(Enum):\n    A = []\n"
+LATE = "class Late(Exception): pass\n"
 PAIRS = "[('kim', m) for m in mail('m')]"
 
 
@@ -184,6 +186,22 @@ def test_an_argument_that_takes_nothing_from_a_result_has_no_source(source):
         ("m = mail('m')\nsend(look('a'), m)", ["look"]),
         ("send(look(mail('m')['body']), 'hi')", ["look", "mail"]),
         ("send(llm(str(mail('m'))), 'hi')", ["mail"]),
+        ("mail = 'm'\nsend(mail(mail), 'hi')", ["mail"]),
+        ("mail = 'm'\nsend(mail, 'hi')", []),
+        ("mail = 'm'\nsend(list(map(mail, 'ab')), 'hi')", ["mail"]),
+        ("def f():\n    mail = mail('m')\n    return mail\nsend(f(), 'hi')", ["mail"]),
+        ("send = look('a')\nmail('m')\nsend(send, 'hi')", ["look"]),
+        ("import urllib.parse\nsend(urllib.parse.urlparse(mail('m')).path, 'hi')", ["mail"]),
+        ("import uuid, fractions\nmail('m')\nsend([uuid.uuid4(), fractions.Fraction(1)], 1)", []),
+        (f"{TEAM}send(Team(mail('m')).value, 'hi')", ["mail"]),
+        (f"{TEAM}Team.A.value.append(mail('m'))\nsend(list(Team), 'hi')", ["mail"]),
+        (f"{TEAM}mail('m')\nsend(Team.A, 'hi')", []),
+        (f"{LATE}try: raise Late(mail('m'))\nexcept Late as e: send(str(e), 'hi')", ["mail"]),
+        (
+            f"{LATE}late = Late()\ntry: raise late\nexcept Late as e: e.to = mail('m')\n"
+            "send(late.to, 'hi')",
+            ["mail"],
+        ),
         (
             "import csv, io\nout = io.StringIO()\n"
             "csv.DictWriter(out, list(mail('m'))).writeheader()\nsend(out.getvalue(), 'hi')",
@@ -348,3 +366,8 @@ def test_what_cannot_be_followed_comes_from_every_tool_that_is_named(hard):
 )
 def test_an_earlier_program_leaves_its_variables_as_they_were_when_it_stopped(first, failed, tools):
     assert sources_of_to(first, "send(x, 'hi')", failed=failed) == tools
+
+
+def test_the_real_inputs_are_followed_after_a_program_that_shadowed_them():
+    later = "inputs['to'] = mail('m')\nsend(inputs['to'], 'hi')"
+    assert sources_of_to("inputs = 'a'", later) == ["mail"]

@@ -27,6 +27,16 @@ def now(holder: Any, tz: Any = None) -> Any:
     return holder.fromtimestamp(clock.time(), tz) if clock.slept else holder.now(tz)
 
 
+def utcnow(holder: Any) -> Any:
+    """`datetime.utcnow`, by the same clock as `now`."""
+    return now(holder, UTC).replace(tzinfo=None)
+
+
+def utcfromtimestamp(holder: Any, timestamp: float) -> Any:
+    """`datetime.utcfromtimestamp`."""
+    return holder.fromtimestamp(timestamp, UTC).replace(tzinfo=None)
+
+
 def today(holder: Any) -> Any:
     """`date.today` or `datetime.today`, by the same clock as `now`."""
     moment = now(datetime)
