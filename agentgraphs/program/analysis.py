@@ -263,7 +263,7 @@ def is_builtin_exception(name: str) -> bool:
 
 
 def _raises(code: ast.AST) -> bool:
-    return any(isinstance(node, ast.Raise | ast.Assert) for node in walk(code))
+    return any(isinstance(node, ast.Raise) for node in walk(code))
 
 
 def _changes_others(function: ast.AST) -> bool:

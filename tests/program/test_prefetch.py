@@ -77,6 +77,13 @@ for i in ids():
         continue
     found[i] = one["cents"]
 put(found)""",
+    "assert": """
+total = 0
+for i in ids():
+    one = order(i)
+    assert one["cents"] > 0, one
+    total += one["cents"]
+put(total)""",
     "continue": """
 kept = []
 for n, i in enumerate(ids(), 1):
@@ -322,6 +329,9 @@ MAY += "    except PermissionError:\n        return []\n"
         "def check():\n    require('a')\n    return 'b'\nanswer(read(check()))",
         "assert require('a')\nanswer(read('b'))",
         "allowed = require('a')\nassert allowed\nanswer(read('b'))",
+        "def check(ok):\n    assert ok\ncheck(require('a'))\nanswer(read('b'))",
+        "if require('a'):\n    assert inputs\nanswer(read('b'))",
+        "assert require('a')\nfor key in 'bc':\n    assert read(key)",
         "if not require('a'):\n    exit()\nanswer(read('b'))",
         "if require('a'):\n    require('root')\nanswer(read('b'))",
         "try:\n    print(require('a'), read('b'))\nexcept PermissionError:\n    pass",
@@ -348,6 +358,30 @@ def test_no_read_starts_ahead_of_a_call_that_is_there_for_its_error(source, monk
         (
             "for key in 'ab':\n    print(read(key))\n    require(key)",
             ["read a", "require a", "require b"],
+        ),
+        ("a = read('a')\nb = read('b')\nassert a and b\nprint(read('c'))", ["read a", "read b"]),
+        (
+            "for key in 'ab':\n    found = require(key)\n    ok = found['ok']\n    assert ok\n"
+            "    print(read(key))\nprint(read('c'))",
+            ["require a", "require b"],
+        ),
+        (
+            "for key in 'ab':\n    print(read(key))\n    assert require(key)",
+            ["read a", "require a", "require b"],
+        ),
+        (
+            "def checked(key):\n    found = require(key)\n    assert found\n    return key\n"
+            "print([read(checked(key)) for key in 'ab'])",
+            ["require a", "require b"],
+        ),
+        (
+            "def check(found):\n    assert found\nfor key in 'ab':\n    check(require(key))",
+            ["require a", "require b"],
+        ),
+        (
+            "for key in 'ab':\n    try:\n        assert require(key)\n"
+            "    except AssertionError:\n        continue\n    print(read(key))",
+            ["require a", "require b"],
         ),
         (f"{MAY}print([read(k) for k in 'ab' if may(k)], read('c'))", ["require a", "require b"]),
         (

@@ -29,13 +29,15 @@ class Expressions:
     facts: Facts
     reads: Collection[str]
     checks: Checks
+    asserted: Collection[ast.AST]
+    """The nodes that name a read whose result an `assert` tests."""
     holders: dict[str, set[str]] = field(default_factory=dict)
     """For each enclosing loop's variable, the variables whose items it goes through."""
 
     def skipping(self, node: ast.AST) -> ast.expr:
         """Code that stands in for skipped code: it marks what that may mutate as unknown.
 
-        If the skipped code may raise or write, it stops the lookahead instead.
+        If the skipped code may write or reach a `raise`, it stops the lookahead instead.
         """
         reached, tools = self.facts.reached(node), self.facts.tools_in(node)
         if any(map(self.facts.raises, reached)) or not tools <= set(self.reads):
@@ -78,8 +80,9 @@ class Expressions:
         match node:
             case ast.Name(name) if name in self.facts.shared:
                 return expression(f"_shared_({name})")
-            case ast.Name(name) if node in self.checks:
-                return expression(f"_check_at_({node.lineno}, {name}, {self.checks[node]})")
+            case ast.Name(name) if node in self.checks or node in self.asserted:
+                kind = node in self.checks, self.checks.get(node) or node in self.asserted
+                return expression(f"_check_at_({node.lineno}, {name}, *{kind})")
             case ast.Name(name) if name in self.facts.tools:
                 return expression(f"_at_({node.lineno}, {name})")
             case ast.Constant() | ast.Name():

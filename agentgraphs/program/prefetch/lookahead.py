@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from agentgraphs.core.state import Result
 from agentgraphs.program.analysis import Facts, assigned, loaded
 from agentgraphs.program.functions import Request
-from agentgraphs.program.prefetch.preconditions import checks_in
+from agentgraphs.program.prefetch.preconditions import asserted_reads, checks_in
 from agentgraphs.program.prefetch.statements import Statements, unset
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import World, prelude
@@ -152,7 +152,8 @@ class _Rewritten(Programs):
         used = {name for tree in trees for name in loaded(tree)}
         helpers = parse("\n".join(source for name, source in _helpers().items() if name in used))
         facts = Facts([helpers, *trees], functions)
-        rewriter = Statements(facts, functions.of_kind("read"), checks_in(trees, facts, functions))
+        reads, checks = functions.of_kind("read"), checks_in(trees, facts, functions)
+        rewriter = Statements(facts, reads, checks, asserted_reads(trees, facts, reads))
         codes, defined = [], {"inputs", *functions, *vars(builtins), *facts.functions}
         for tree in [helpers, *trees]:
             body = [*unset(assigned(tree) - defined), *rewriter.block(tree.body)]

@@ -1,23 +1,24 @@
 """Finding precondition checks: reads that are made for their errors, such as a permission check.
 
 No later read takes an argument from such a check, so only its place in the source shows that the
-later read must wait for it.
+later read must wait for it. An `assert` is such a check too.
 """
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from agentgraphs.program.analysis import Facts, loaded
+from agentgraphs.program.analysis import Facts, assigned, loaded
 from agentgraphs.program.functions import Functions
 from agentgraphs.program.shapes import declared_result
 from agentgraphs.program.trees import walk
 
 Checks = dict[ast.AST, bool]
-"""The nodes that name a check's tool, each with whether the program discards the result."""
+"""Each `assert` and each node that names a check's tool, with whether its result is discarded."""
 
 
 def checks_in(trees: Sequence[ast.Module], facts: Facts, functions: Functions) -> Checks:
-    """The reads whose errors the program catches, and those whose results it does not use."""
+    """The asserts, the reads whose errors are caught, and those whose results are not used."""
     used = {name for tree in trees for name in loaded(tree)}
     reads = functions.of_kind("read") & used
     resultless = {name for name in reads if declared_result(functions[name].tool) == "None"}
@@ -34,8 +35,38 @@ def checks_in(trees: Sequence[ast.Module], facts: Facts, functions: Functions) -
                 discarded += _producers(value, facts)
             case ast.Name(name) if name in resultless:
                 discarded.append(node)
+            case ast.Assert():
+                discarded.append(node)
     found = dict.fromkeys(caught, False) | dict.fromkeys(discarded, True)
-    return {n: found[n] for n in found if isinstance(n, ast.Name) and n.id in reads}
+    return {n: found[n] for n in found if type(n) is ast.Assert or getattr(n, "id", "") in reads}
+
+
+def asserted_reads(trees: Sequence[ast.Module], facts: Facts, reads: set[str]) -> set[ast.AST]:
+    """The nodes that name a read whose result an `assert` may test.
+
+    These reads start for all of a loop's items together, as its other checks do.
+    """
+    nodes = [node for tree in trees for node in walk(tree)]
+    tested: list[ast.AST] = [node.test for node in nodes if isinstance(node, ast.Assert)]
+    values: dict[str, list[ast.AST]] = defaultdict(list)
+    for node in nodes if tested else ():
+        match node:
+            case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
+                for name in assigned(node):
+                    values[name].append(value)
+            case ast.For(target, value) | ast.NamedExpr(target, value):
+                for name in assigned(target):
+                    values[name].append(value)
+            case ast.Call(ast.Name(name), arguments):
+                for function in facts.functions.get(name, ()):
+                    parameters = function.args.args if isinstance(function, ast.FunctionDef) else []
+                    for parameter, argument in zip(parameters, arguments, strict=False):
+                        values[parameter.arg].append(argument)
+            case ast.FunctionDef(name):
+                values[name] += [n for n in walk(node) if isinstance(n, ast.Return)]
+    for code in tested:
+        tested += [source for name in loaded(code) for source in values.pop(name, ())]
+    return {n for code in tested for n in walk(code) if getattr(n, "id", "") in reads}
 
 
 def _producers(value: ast.AST | None, facts: Facts) -> Iterator[ast.AST]:
@@ -46,7 +77,7 @@ def _producers(value: ast.AST | None, facts: Facts) -> Iterator[ast.AST]:
         match node:
             case ast.Call(ast.Name("list" | "map"), [first, *_]):
                 parts = [first]
-            case ast.Call(ast.Name() | ast.Attribute() as function):
+            case ast.Call(function):
                 parts = [function]
             case ast.Name(name) | ast.Attribute(attr=name):
                 yield node

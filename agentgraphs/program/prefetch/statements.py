@@ -2,8 +2,9 @@
 
 The lookahead computes all that it can, so it reaches each read whose arguments and conditions are
 known. Code under an unknown condition is skipped, and the variables that it may change become
-unknown. If that code may write or raise, the lookahead stops. A pending precondition check holds
-back the reads after it. The rewritten code calls the helpers in `preludes/lookahead.py`.
+unknown. If that code may write or raise, the lookahead stops. A pending precondition check, or an
+`assert` on an unknown value, holds back the reads after it. The rewritten code calls the helpers in
+`preludes/lookahead.py`.
 """
 
 import ast
@@ -43,7 +44,11 @@ class Statements(Expressions):
             case ast.AugAssign(target, operator, value):
                 return self._update(target, operator, value)
             case ast.Assert(test):
-                return self.block(statements("if not test: raise AssertionError", test=test))
+                template = (
+                    "if not _usable_(_head_ := test):\n _await_check_(True, _skip_())\n"
+                    "elif not _head_:\n raise AssertionError"
+                )
+                return statements(template, test=self.value(test))
             case ast.FunctionDef():
                 inner = replace(self, function=node, loop=None, holders={})
                 own = local_variables(node, parameters=False)

@@ -63,9 +63,10 @@ def _tool_(name: str, line: int = 0, is_check: bool = False, is_discarded: bool 
     return call
 
 
-def _check_at_(line: int, value: Any, is_discarded: bool) -> Any:
-    """Like `_at_`, for a tool that is called as a precondition check."""
-    return _tool_(_tools_[id(value)], line, True, is_discarded) if id(value) in _tools_ else value
+def _check_at_(line: int, value: Any, is_check: bool, is_discarded: bool) -> Any:
+    """Like `_at_`, for a precondition check, or for a read whose result an `assert` checks."""
+    name = _tools_.get(id(value))
+    return _tool_(name, line, is_check, is_discarded) if name else value
 
 
 def _await_check_(is_discarded: bool, skipped: Any) -> Any:
