@@ -250,6 +250,8 @@ class State(Output):
     _turn: Turn
     _retrieved: Annotated[list[Passage], APPENDED]
     """With `cite=True`, the passages that nested graphs retrieved."""
+    _thread_passages: dict[str, list[Passage]]
+    """With `cite=True`, the latest passages that the thread's turns `cited` and `retrieved`."""
     _seconds: float
     _clocks: list[float]
     """Seconds used so far of each time limit, outer graphs' included. See `Meter.clocks`."""

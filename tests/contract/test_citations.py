@@ -5,7 +5,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import create_plan_execute, create_program, create_react, create_rewoo
+from agentgraphs import create_plan_execute, create_program, create_react, create_rewoo, declare
 from agentgraphs.core.model.citations import CITE_NOTICE
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import COMMON, task_for
@@ -22,12 +22,12 @@ def search(query: str):
     return [FOUND]
 
 
-def citing(reply):
+def citing(reply, shown="codes.txt"):
     """It cites only if it is asked to, and is shown the source."""
 
     def answer(call):
         text = reply(call) if callable(reply) else reply
-        can_cite = CITE_NOTICE in call.text and "codes.txt" in call.text and isinstance(text, str)
+        can_cite = CITE_NOTICE in call.text and shown in call.text and isinstance(text, str)
         return text.replace("CODE-ALPHA", CITING) if can_cite else text
 
     return answer
@@ -42,6 +42,35 @@ def test_the_answer_cites_only_what_was_retrieved(searching):
     assert CHECKED in output["answer"]
     assert "invented" not in output["answer"] + output["messages"][-1].text
     assert output["citations"] == [FOUND]
+
+
+@pytest.mark.parametrize("is_chat", [False, True])
+def test_a_follow_up_cites_what_an_earlier_turn_of_its_thread_retrieved(searching, is_chat):
+    if searching.name == "storm":
+        pytest.skip("Each article has its own research and references.")
+    saver = InMemorySaver()
+    thread, other = ({"configurable": {"thread_id": name}} for name in "12")
+    searching.build(cite=True, chat=is_chat, checkpointer=saver).invoke(TASK, thread)
+
+    @tool("search")
+    def no_passages(query: str):
+        """Find a code."""
+        return "It is CODE-ALPHA."
+
+    script = {name: citing(r, shown="") for name, r in (COMMON | searching.case.script).items()}
+    if searching.name == "program":
+        script["planner"] = lambda _: CITING
+    if searching.name == "reflexion":  # Its judge would pass a guess, on seeing the earlier answer.
+        script["text_agent"] = lambda _: f"Answer: {CITING}"
+    searching.model = replace(searching.case, script=script).model()
+    searching.search = declare(no_passages, read_only=True)
+    graph = searching.build(cite=True, chat=is_chat, checkpointer=saver)
+    for _ in range(2):
+        output = graph.invoke(TASK, thread)
+        assert CHECKED in output["answer"] and "invented" not in output["answer"]
+        assert output["citations"] == [FOUND]
+    output = graph.invoke(TASK, other)
+    assert "[source:" not in output["answer"] and output["citations"] == []
 
 
 def test_nothing_changes_unless_asked(pattern):
@@ -63,7 +92,7 @@ def test_a_program_cites_what_no_model_saw():
     assert (output["answer"], output["citations"]) == ("A [source: codes.txt]", [FOUND])
 
 
-def test_a_search_two_graphs_down_is_cited_after_a_pause_and_not_next_turn():
+def test_a_search_two_graphs_down_is_cited_after_a_pause_and_next_turn():
     sent = []
 
     def send(text: str):
@@ -91,7 +120,7 @@ def test_a_search_two_graphs_down_is_cited_after_a_pause_and_not_next_turn():
     output = graph.invoke(Command(resume={"type": "approve"}), config)
     assert (output["answer"], output["citations"], sent) == (CHECKED, [FOUND], ["CODE-ALPHA"])
     output = graph.invoke(TASK, config)
-    assert (output["answer"], output["citations"]) == ("CODE-ALPHA", [])
+    assert (output["answer"], output["citations"]) == (CHECKED, [FOUND])
 
 
 @pytest.mark.parametrize("pattern", ["plan_execute"], indirect=True)

@@ -157,7 +157,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
     async def _start(self, driver: Driver, state: Any) -> Update:
         """The hidden first node: reset the state, start the turn and run its opening hooks."""
         given = self._input_hints.keys() - Input.__annotations__.keys()
-        blank = {key: _blank(hint) for key, hint in self._hints.items()}
+        blank = {k: _blank(hint) for k, hint in self._hints.items() if not k.startswith("_thread_")}
         setup = await self._setup_now(driver, {})
         setup = self._for_turn(setup, is_chat(state, setup))
         # This may block, since the name of the time zone is read from a file.

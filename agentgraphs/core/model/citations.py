@@ -1,5 +1,6 @@
 """With `cite=True`, checking that each source an answer cites was really retrieved."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -9,12 +10,16 @@ from agentgraphs.core.nested import map_text
 from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.prompt.fences import CLOSED_BLOCK
 from agentgraphs.core.state import Passage, Update
-from agentgraphs.core.text import as_text, is_passage
+from agentgraphs.core.text import as_text, is_passage, shorten
 
 CITE_NOTICE = (
     "In the final answer, follow each claim that rests on a search result with that result's "
     "source, copied exactly, as in [source: SOURCE]. Cite nothing else."
 )
+
+KEPT_CHARACTERS = 60_000
+"""How much a thread keeps of the passages that it cited, and again of those that it retrieved."""
+_PASSAGE_CHARACTERS = 4_000
 
 _LABEL = r"(?:sources?|citations?)[*_]*:[*_]* ?"
 _CITATION = re.compile(
@@ -54,24 +59,53 @@ def as_evidence(passages: Iterable[Passage]) -> Evidence:
 
 
 def with_citations(update: Update, state: Mapping[str, Any]) -> Update:
-    """Remove the answer's citations of sources never retrieved, and list the passages cited."""
-    found = [state["results"], update.get("results"), state.get("_retrieved")]
-    checker = _Checker(distinct(passages_in(found)))
+    """Remove the answer's citations of sources never retrieved, and list the passages cited.
+
+    A follow-up may cite what an earlier turn found, so the thread keeps its latest passages. Those
+    that were cited have room of their own, since a large search would otherwise push them out.
+    """
+    found = distinct(
+        passages_in([state["results"], update.get("results"), state.get("_retrieved")])
+    )
+    kept = state.get("_thread_passages") or {"cited": [], "retrieved": []}
+    checker = _Checker(found, earlier=distinct(kept["cited"] + kept["retrieved"]))
     checked = {"answer": checker.check(update["answer"])}
     if "output" in update:
         checked["output"] = checker.check(update["output"])
         if update["answer"] == as_text(update["output"]):
             checked["answer"] = as_text(checked["output"])
-    return update | checked | {"citations": distinct(checker.cited)}
+    cited = distinct(checker.cited)
+    kept = {
+        "cited": _to_keep(cited + kept["cited"]),
+        "retrieved": _to_keep(found[::-1] + kept["retrieved"]),
+    }
+    return update | checked | {"citations": cited, "_thread_passages": kept}
+
+
+def _to_keep(newest_first: list[Passage]) -> list[Passage]:
+    """As many passages as fit in `KEPT_CHARACTERS`, so that a long thread costs no more."""
+    kept: dict[str, Passage] = {}
+    room = KEPT_CHARACTERS
+    for passage in newest_first:
+        if len(as_text(passage["text"])) > _PASSAGE_CHARACTERS:
+            # Half the limit leaves room for the notice of the cut, so it is never cut again.
+            passage = passage | {
+                "text": shorten(as_text(passage["text"]), _PASSAGE_CHARACTERS // 2)
+            }
+        if (key := json.dumps(passage, ensure_ascii=False)) not in kept and len(key) <= room:
+            kept[key], room = passage, room - len(key)
+    return list(kept.values())
 
 
 class _Checker:
     """Rewrites citations as `[source: ...]`, drops false ones, and collects the `cited`."""
 
-    def __init__(self, retrieved: list[Passage]) -> None:
+    def __init__(self, retrieved: list[Passage], earlier: list[Passage]) -> None:
         self.cited: list[Passage] = []
+        self._fresh = {passage["source"] for passage in retrieved}
         self._by_source: dict[str, list[Passage]] = {}
-        for passage in retrieved:
+        # A source that this turn retrieved again may have changed, so its old text is not listed.
+        for passage in retrieved + [p for p in earlier if p["source"] not in self._fresh]:
             self._by_source.setdefault(passage["source"], []).append(passage)
 
     def check(self, value: Any) -> Any:
@@ -107,6 +141,7 @@ class _Checker:
             for form in {_plain(source), _PLACE.sub("", _plain(source))}
             if f"/{form}".endswith(f"/{wanted}")
         ]
+        matches = [source for source in matches if source in self._fresh] or matches
         return matches[0] if wanted and len(matches) == 1 else None
 
 
