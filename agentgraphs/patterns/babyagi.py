@@ -25,11 +25,11 @@ from agentgraphs.core.state import Input, Output, Step, Update, pending
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import ConfigError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
-from agentgraphs.patterns.plan_execute import create_executor
+from agentgraphs.patterns.plan_execute import default_executor
+from agentgraphs.patterns.shared.agenda.brief import EXECUTOR
 from agentgraphs.patterns.shared.agenda.executors import Agent, Team
 from agentgraphs.patterns.shared.agenda.memory import Memory
 from agentgraphs.patterns.shared.agenda.steps import (
-    EXECUTOR,
     Agenda,
     AgendaState,
     all_outcomes,
@@ -43,9 +43,10 @@ from agentgraphs.patterns.small.agendas import SMALL_BABYAGI
 
 PLANNER = Prompt(
     "planner",
-    system="List the first few tasks that the objective needs. Reply with numbered lines alone, "
-    "one a task. Plan no change that the objective does not ask for, and no task for the final "
-    "reply.\n"
+    system="List the first tasks that the objective needs, as few as you can. Whoever does a task "
+    "sees the objective, and can look things up, decide and make many changes in that one task. "
+    "Reply with short numbered lines alone, one a task. Plan no change that the objective does "
+    "not ask for, and no task for the final reply.\n"
     "{executors}",
     user="Objective: {task}",
 )
@@ -136,13 +137,13 @@ def create_babyagi(
     at_least(1, max_rounds=max_rounds)
     if first_task is not None and not (isinstance(first_task, str) and first_task.strip()):
         raise ConfigError(f"first_task must be some text, not {first_task!r}.")
-    agenda = Agenda(Team(executor, create_executor), Memory(recall, vector_store))
+    agenda = Agenda(Team(executor, default_executor), Memory(recall, vector_store))
 
     async def planner(state: AgendaState, run: Run) -> Update:
         read = partial(agenda.read, state, run)
         if first_task:
             return _enqueue(state, read(f"1. {' '.join(first_task.split())}"))
-        tasks = await ask(run, PLANNER.giving(read), executors=agenda.team.introduce(run))
+        tasks = await ask(run, PLANNER.giving(read), executors=await agenda.team.introduce(run))
         return _enqueue(state, tasks)
 
     async def create_tasks(state: AgendaState, run: Run) -> Update:
@@ -154,7 +155,7 @@ def create_babyagi(
             tasks = await ask(
                 run,
                 CREATOR.giving(partial(agenda.read, state, run)),
-                executors=agenda.team.introduce(run),
+                executors=await agenda.team.introduce(run),
                 results=results,
                 queue=write_steps(pending(state)) or "(none)",
             )

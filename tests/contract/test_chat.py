@@ -159,7 +159,7 @@ def test_a_pattern_that_is_a_node_over_messages_is_a_chat(hear):
 
 @pytest.mark.parametrize("is_chat", [False, True])
 def test_the_conversation_is_shown_once_to_a_planner_and_to_its_executor(is_chat):
-    script = {"planner": ["1. Do it."], "text_agent": ["Answer: Ok."], "replan": ["Answer: Ok."]}
+    script = {"planner": ["1. Do it."], "text_agent": ["Answer: FAILED"], "replan": ["Answer: No"]}
     model = ScriptedModel(script)
     talk = [("user", "I am Ann."), ("ai", "Hello."), ("user", "Where is my order?")]
     create_plan_execute(model, [track], chat=is_chat).invoke({"messages": talk})

@@ -6,7 +6,7 @@ from typing import Any
 from agentgraphs.core.prompt.evidence import DATA_NOTICE, Evidence
 from agentgraphs.core.prompt.template import Example, Small, fill
 from agentgraphs.core.toolbox import Toolbox, find_calculator, find_search
-from agentgraphs.patterns.shared.agenda.steps import EXECUTOR
+from agentgraphs.patterns.shared.agenda.brief import EXECUTOR
 from agentgraphs.patterns.small import Wording
 from agentgraphs.patterns.small.episodes import Episode, as_turns
 from agentgraphs.patterns.small.worked_plans import other_tools, sample_call

@@ -1,12 +1,13 @@
 """Agents that carry out steps written in prose, and how we tell that one could not."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import Runnable
 
+from agentgraphs.core.model.profiles import is_small
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.run import Run
@@ -20,8 +21,9 @@ from agentgraphs.core.tool.agents import (
     outcome_of_agent,
 )
 from agentgraphs.core.tool.approval import Rejected
-from agentgraphs.core.toolbox import LLM, Toolbox, make_toolbox
+from agentgraphs.core.toolbox import LLM, Tool, Toolbox, make_toolbox
 from agentgraphs.errors import ConfigError, ToolError
+from agentgraphs.patterns.shared.agenda.brief import GAVE_UP
 
 Agent = Runnable[Any, Any]
 Executors = Agent | Mapping[str, Agent | tuple[Agent, str]]
@@ -29,35 +31,42 @@ Executors = Agent | Mapping[str, Agent | tuple[Agent, str]]
 
 DEFAULT_NAME = "executor"
 
-_GAVE_UP = re.compile(r"\W*failed\b(?:\W*?:[\s*]*|\W*$)", re.IGNORECASE)
+_END_OF_SUMMARY = re.compile(r"\n\s*\n|\n(?=\s*\w+:)|(?<=\w\w[.!?])\s+(?=[A-Z])|(?<=。)")
+_SUMMARY_CHARACTERS = 160
 
 
 class Team:
-    """The executors of a graph: the caller's, or else `default` with the graph's tools."""
+    """The executors of a graph: the caller's, or else the one that `default` gives for a run."""
 
-    def __init__(self, executors: Executors | None, default: Callable[..., Agent]) -> None:
+    def __init__(
+        self, executors: Executors | None, default: Callable[[Run], Awaitable[Agent]]
+    ) -> None:
         self._default = default
         self._given = {} if executors is None else _as_tools(executors)
         self.agents = [tool.runnable for tool in self._given.values() if tool.runnable]
+        self.names = list(self._given) or [DEFAULT_NAME]
 
-    def members(self, run: Run) -> Toolbox:
-        """Each executor as a tool that takes a `task`."""
-        if self._given:
-            return self._given
-        return _as_tools(run.setup.agent(self._default, DEFAULT_NAME))
+    async def is_large_react(self, run: Run) -> bool:
+        """Whether the steps go to the default executor, and its model is a large one."""
+        return not self._given and not await is_small(run, DEFAULT_NAME)
 
-    def introduce(self, run: Run) -> str:
+    async def introduce(self, run: Run) -> str:
         """What a planner must know of those who will carry out its steps."""
         if len(self._given) > 1:
             lines = [f"[{tool.name}] {tool.description}" for tool in self._given.values()]
             return "\n".join(["Start each step with its executor's name in brackets:", *lines])
         tools = self._given or run.tools
-        lines = [f"{tool.name}: {' '.join(tool.description.split())}" for tool in tools.values()]
+        # The executor reads the whole descriptions. A large planner needs only what each is for.
+        is_whole = self._given or await is_small(run, "planner")
+        lines = [
+            f"{tool.name}: {' '.join(tool.description.split()) if is_whole else _summary(tool)}"
+            for tool in tools.values()
+        ]
         return "\n".join(["An assistant will do each step, using:", *lines]) if lines else ""
 
     async def carry_out(self, run: Run, name: str, step: str, brief: str) -> Outcome:
         """The executor's result. If it could not do the step, the error has what it said."""
-        executor = self.members(run)[name]
+        executor = (self._given or _as_tools(await self._default(run)))[name]
         assert executor.runnable
         if is_pattern(executor.runnable):
             return self._judged(await delegate(run, executor.runnable, brief), run)
@@ -80,6 +89,12 @@ class Team:
         return outcome
 
 
+def _summary(tool: Tool) -> str:
+    """The first sentence of a tool's description, on one line."""
+    sentence = _END_OF_SUMMARY.split(tool.description.strip(), maxsplit=1)[0]
+    return " ".join(sentence.split())[:_SUMMARY_CHARACTERS]
+
+
 def _failure(output: dict[str, Any], run: Run) -> tuple[type[Exception], str] | None:
     said = as_text(output["answer"])
     if output["stop_reason"] == "rejected":
@@ -88,7 +103,7 @@ def _failure(output: dict[str, Any], run: Run) -> tuple[type[Exception], str] | 
         return BudgetExceeded, f"The budget ran out during this step. {said}"
     if output["stop_reason"] in ("budget", "failed"):
         return ToolError, f"The executor did not finish. It said: {said}"
-    if gave_up := _GAVE_UP.match(said):
+    if gave_up := GAVE_UP.match(said):
         said = said[gave_up.end() :]
     # Models seldom own up to a failure, so one that stops on a failed call is not believed.
     last = output["steps"] and output["results"].get(output["steps"][-1]["id"])

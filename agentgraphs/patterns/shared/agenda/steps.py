@@ -5,6 +5,7 @@ The agenda is the steps that have no result yet, in the order of `steps`.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,13 +15,13 @@ from langgraph.types import Overwrite
 from agentgraphs.core.model.answer import SOLVER, answer
 from agentgraphs.core.model.messages import write_brief
 from agentgraphs.core.prompt.evidence import Evidence, observation
-from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Outcome, State, Step, Update, next_number, pending
 from agentgraphs.core.text import as_text
 from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.steps import ended
+from agentgraphs.patterns.shared.agenda.brief import EXECUTOR, TO_LATER_STEPS, TO_USER, UNFINISHED
 from agentgraphs.patterns.shared.agenda.executors import DEFAULT_NAME, Team
 from agentgraphs.patterns.shared.agenda.lists import read_items, split_executor
 from agentgraphs.patterns.shared.agenda.memory import Entry, Memory
@@ -29,14 +30,6 @@ from agentgraphs.plan.planning import review_plan, scope_of
 from agentgraphs.plan.scheduler import run_plan
 from agentgraphs.plan.scope import Scope
 from agentgraphs.plan.validate import check_plan
-
-EXECUTOR = Prompt(
-    "executor",
-    system="Do one step of a larger job, and no other. Later steps see only your reply, so "
-    "report what you did and found, with every id, figure and text that they may need. If you "
-    "cannot do the step, start your reply with 'FAILED:' and say why.",
-    user="The job: {task}\nDone so far:\n{results}\nDo only this step: {step}",
-)
 
 _TAKES_A_TASK = {"properties": {"task": {"type": "string"}}, "required": ["task"]}
 
@@ -54,7 +47,7 @@ class Agenda:
     memory: Memory
 
     def scope(self, state: State, run: Run) -> Scope:
-        executors = dict.fromkeys(self.team.members(run), _TAKES_A_TASK)
+        executors = dict.fromkeys(self.team.names, _TAKES_A_TASK)
         return replace(scope_of(state, run), tools=executors)
 
     def read(self, state: State, run: Run, reply: str) -> list[Step]:
@@ -74,16 +67,20 @@ class Agenda:
         recalled = await self.memory.recall(run, entries, query)
         return Evidence(recalled, [ids[entry] for entry in recalled])
 
-    async def do_next(self, state: State, run: Run) -> Update:
-        """The `tool` node: carry out the first step that waits for no other."""
+    async def do_next(self, state: State, run: Run, *, answers: bool = False) -> Update:
+        """The `tool` node: carry out the first step that waits for no other.
+
+        With `answers`, the executor replies to the user, and if all goes well that is the answer.
+        """
         ready = (s for s in pending(state) if state["results"].keys() >= set(dependencies(s)))
         if not (step := next(ready, None)):
             return {}
         earlier = await self.recall(state, run, text_of(step))
+        values = {"results": earlier, "report": TO_USER if answers else TO_LATER_STEPS}
 
         async def call(run: Run, step: Step, args: dict[str, Any]) -> Outcome:
-            values = {"results": earlier, "step": args["task"]}
-            brief = await write_brief(run, EXECUTOR, values)
+            briefing = _without_instructions(run) if await self.team.is_large_react(run) else run
+            brief = await write_brief(briefing, EXECUTOR, values | {"step": args["task"]})
             return await self.team.carry_out(run, step["tool"], as_text(args["task"]), brief)
 
         update = await run_plan({**state, "steps": [step]}, run, call)
@@ -92,6 +89,8 @@ class Agenda:
             # The other steps were planned on the assumption that this change would go through.
             reason = "Not done, because an earlier change did not go as planned."
             update["results"] |= _skipped([s for s in pending(state) if s is not step], reason)
+        elif answers and result["status"] == "ok" and not UNFINISHED.match(result["value"]):
+            update["answer"] = result["value"]
         return update
 
     async def review(self, state: AgendaState, run: Run) -> Update:
@@ -112,6 +111,13 @@ class Agenda:
         with suppress(BudgetExceeded):  # The core then says what was found.
             update |= await answer(run, SOLVER, results=all_outcomes(state), plan=state["plan"])
         return update
+
+
+def _without_instructions(run: Run) -> Run:
+    """A run for writing the brief of an executor that has the instructions in its own prompt."""
+    setup = copy(run.setup)
+    setup.options = setup.options | {"instructions": None}
+    return replace(run, setup=setup)
 
 
 def _skipped(steps: Sequence[Step], reason: str) -> dict[str, Any]:

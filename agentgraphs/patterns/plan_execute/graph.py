@@ -5,6 +5,7 @@
 
 The planner lists steps in prose. An executor, itself an agent, carries out the first. The
 replanner sees every result so far, and answers, keeps the remaining steps or replaces them.
+A plan of one step that goes well needs no replanner: its executor answers the user.
 """
 
 import re
@@ -28,11 +29,11 @@ from agentgraphs.core.state import Output, PlanInput, Step, Update, pending
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.errors import PlanError, ReplyError
 from agentgraphs.models import ModelSpec
-from agentgraphs.patterns.react import create_react
+from agentgraphs.patterns.plan_execute.executor import default_executor, heard_in_chat, may_answer
+from agentgraphs.patterns.shared.agenda.brief import EXECUTOR
 from agentgraphs.patterns.shared.agenda.executors import Executors, Team
 from agentgraphs.patterns.shared.agenda.memory import Memory
 from agentgraphs.patterns.shared.agenda.steps import (
-    EXECUTOR,
     Agenda,
     AgendaState,
     all_outcomes,
@@ -41,14 +42,16 @@ from agentgraphs.patterns.shared.agenda.steps import (
     with_agenda,
     write_steps,
 )
-from agentgraphs.patterns.small.agendas import SINGLE_STEPS, SMALL_PLAN_EXECUTE
+from agentgraphs.patterns.small.agendas import SMALL_PLAN_EXECUTE
 from agentgraphs.plan.planning import planner_values, saved_steps
 
 PLANNER = Prompt(
     "planner",
-    system="Split the task into as few steps as it needs. Reply with numbered lines alone, one "
-    "a step, each clear enough to be done by itself. Plan no change that the task does not ask "
-    "for, and no step for the final reply.\n"
+    system="Plan the whole task in as few steps as it needs. Whoever does a step sees the task, "
+    "and can look things up, decide and make many changes in that one step. So write a single "
+    "step, unless the task has long separate parts or needs several executors. Reply with short "
+    "numbered lines alone, one a step. Plan no change that the task does not ask for, and no "
+    "step for the final reply.\n"
     "{executors}",
     user="Task: {task}\n{inputs}",
 )
@@ -57,7 +60,7 @@ REPLANNER = Prompt(
     role="planner",
     system="Check a plan's progress, and reply in one of three ways.\n"
     "- If the steps left will do: 'Continue'.\n"
-    "- If other steps are needed: all that are still to do, as numbered lines alone.\n"
+    "- If other steps are needed: all that are still to do, as a few numbered lines alone.\n"
     "- If the task is done, or nothing more can be: 'Answer:' and your answer to the user. "
     f"{FULL_ANSWER}\n"
     "{executors}",
@@ -150,23 +153,25 @@ def create_plan_execute(
     """
     require_known("value of replan", replan, ("always", "on_failure", "never"))
     at_least(1, max_steps=max_steps, max_replans=max_replans)
-    agenda = Agenda(Team(executors, create_executor), Memory(recall, vector_store))
+    agenda = Agenda(Team(executors, default_executor), Memory(recall, vector_store))
 
-    def briefing(run: Run) -> dict[str, Any]:
+    async def briefing(run: Run) -> dict[str, Any]:
         inputs = planner_values(run, "rewoo")["inputs"]
-        return {"executors": agenda.team.introduce(run), "inputs": inputs and f"{inputs}\n"}
+        return {"executors": await agenda.team.introduce(run), "inputs": inputs and f"{inputs}\n"}
 
     async def planner(state: PlanExecuteState, run: Run) -> Update:
         steps = saved_steps(run, agenda.scope(state, run))
         if steps is None:
             reading = PLANNER.giving(partial(agenda.read, state, run))
-            steps = await ask(run, reading, **briefing(run))
+            steps = await ask(run, reading, **await briefing(run))
         return with_agenda(state, steps)
 
     async def tool(state: PlanExecuteState, run: Run) -> Update:
         if steps_taken(state) >= max_steps:
             return {"stop_reason": "budget"}
-        return await agenda.do_next(state, run)
+        answers = len(state["steps"]) == 1 and await may_answer(agenda.team, run)
+        with heard_in_chat(run, answers):
+            return await agenda.do_next(state, run, answers=answers)
 
     async def replanner(state: PlanExecuteState, run: Run) -> Update:
         def read(reply: str) -> Update:
@@ -178,7 +183,7 @@ def create_plan_execute(
         results = all_outcomes(state)
         with suppress(PlanError, ReplyError):  # With no usable reply, keep the current plan.
             return await ask(
-                run, REPLANNER.giving(read), results=results, plan=left, **briefing(run)
+                run, REPLANNER.giving(read), results=results, plan=left, **await briefing(run)
             )
         return {}
 
@@ -195,7 +200,7 @@ def create_plan_execute(
         return "tool" if pending(state) else "solver"
 
     def after_step(state: PlanExecuteState) -> Literal["replan", "tool", "solver"]:
-        may_replan = state["replans"] < max_replans
+        may_replan = state["replans"] < max_replans and not state["answer"]
         return "replan" if may_replan and wants_replan(state) else to_next_step(state)
 
     *prompts, executor = SMALL_PLAN_EXECUTE.apply(PLANNER, REPLANNER, EXECUTOR)
@@ -216,11 +221,6 @@ def create_plan_execute(
         graph.add("replan", replanner, then=to_next_step)
     graph.add("solver", solver)
     return graph.compile(model, tools, options)
-
-
-def create_executor(model: ModelSpec, tools: list[ToolLike], **options: Any) -> Graph:
-    """ReAct. A small model is shown how to do a single step."""
-    return create_react(model, tools, examples=SINGLE_STEPS, **options)
 
 
 def _revise(state: PlanExecuteState, reply: str, listed: list[Step]) -> Update:
