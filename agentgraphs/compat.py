@@ -84,6 +84,7 @@ class REWOOAgent:
         self.graph = create_rewoo(
             self._model("thinking"),
             tools,
+            max_replans=0,  # The class that this one replaces plans once.
             fallback_to_worker=LLM.name not in self.tools,
             instructions=self.custom_instructions,
             prompts=prompts,

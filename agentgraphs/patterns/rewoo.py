@@ -1,9 +1,11 @@
 """ReWOO: reasoning without observation (Xu et al., 2023).
 
     planner -> tool -> solver
+                ^ `-> replan
 
-The planner writes every step before any has run, and never sees a result. So a plan costs two
-model calls however long it is, and its independent steps can run together.
+The planner writes every step before any has run. So a plan that works costs two model calls
+however long it is, and its independent steps can run together. Unlike the paper's, the planner
+is shown the results if a step fails, and plans the rest once more.
 """
 
 from collections.abc import Iterable
@@ -12,16 +14,18 @@ from typing import Literal, Unpack
 from agentgraphs.core.graph.blueprint import Blueprint, Graph
 from agentgraphs.core.model.answer import answer_from_results
 from agentgraphs.core.prompt.template import Prompt
-from agentgraphs.core.runtime.options import Options
+from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import Output, PlanInput, State, Update
+from agentgraphs.core.state import Output, PlanInput, Update, pending
 from agentgraphs.core.tool.call import WORKER
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.small.plans import SMALL_REWOO
 from agentgraphs.plan.language import STEPS
 from agentgraphs.plan.planning import make_plan, review_plan, scope_of
+from agentgraphs.plan.replanning import ReplanningState, may_replan, plan_the_rest
 from agentgraphs.plan.scheduler import run_plan
+from agentgraphs.plan.superseded import mark_superseded
 
 PLANNER = Prompt(
     "planner",
@@ -32,19 +36,30 @@ PLANNER = Prompt(
     "{tools}",
     user="Task: {task}\n{inputs}",
 )
+REPLANNER = Prompt(
+    "replan",
+    role="planner",
+    system=PLANNER.system,  # The provider has this in its cache.
+    user="Task: {task}\n{inputs}\nYour plan did not all work:\n{results}\n"
+    "Plan what is left, from #E{number}. Failed and skipped steps will not run again, so write "
+    "anew those that are still needed, to fit what the results really hold. Repeat no call that "
+    "worked: refer to its result. Do not work round a refusal. If no call can help, write "
+    "no steps.",
+)
 
 
 def create_rewoo(
     model: ModelSpec = None,
     tools: Iterable[ToolLike] = (),
     *,
+    max_replans: int = 1,
     fallback_to_worker: bool = False,
     **options: Unpack[Options],
 ) -> Graph[PlanInput, Output]:
     """Build a ReWOO agent, which plans every tool call first, runs them, and then answers.
 
     Choose it when the steps can be foreseen. Planning and answering take two model calls however
-    long the plan is, and independent steps run together. It does not plan again if a step fails.
+    long the plan is, and independent steps run together. If a step fails, it plans the rest again.
 
     Example:
         ```python
@@ -59,6 +74,7 @@ def create_rewoo(
     Args:
         model: A chat model, or its name: "provider:model", or "local" for the embedded one.
         tools: Functions, LangChain or MCP tools, or other graphs.
+        max_replans: How often the rest may be planned again after a failed step. The paper has 0.
         fallback_to_worker: Give a step whose tool does not exist to the `worker` model, instead of
             asking the planner to correct it.
         models: Other models by role: `planner`, `worker`, `solver`.
@@ -69,7 +85,7 @@ def create_rewoo(
         evidence_chars: The room for results in a prompt. By default it follows the model's context.
         instructions: Text to add to every prompt.
         system_prompt: `create_agent`'s name for `instructions`.
-        prompts: Your own prompts by name: `planner`, `worker`, `solver`, `formatter`.
+        prompts: Your own prompts by name: `planner`, `replan`, `worker`, `solver`, `formatter`.
         examples: Your own worked examples: a list for `planner`, or lists by prompt name.
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review the plan. Needs a checkpointer.
@@ -93,17 +109,30 @@ def create_rewoo(
         `output`, `plan`, `steps`, `results`, `changes` (the writes), `usage`, `stop_reason` and
         `messages`.
     """
+    at_least(0, max_replans=max_replans)
 
-    async def planner(state: State, run: Run) -> Update:
-        return await make_plan(
-            state, run, PLANNER, scope_of(state, run, fallback=fallback_to_worker)
-        )
+    async def planner(state: ReplanningState, run: Run) -> Update:
+        scope = scope_of(state, run, fallback=fallback_to_worker)
+        return await make_plan(state, run, PLANNER, scope)
 
-    def after_planning(state: State) -> Literal["tool", "solver"]:
-        return "tool" if state["steps"] else "solver"
+    async def tool(state: ReplanningState, run: Run) -> Update:
+        return mark_superseded(state, run, await run_plan(state, run))
 
-    graph = Blueprint("rewoo", SMALL_REWOO.apply(PLANNER, WORKER), input=PlanInput)
+    async def replan(state: ReplanningState, run: Run) -> Update:
+        scope = scope_of(state, run, fallback=fallback_to_worker)
+        return await plan_the_rest(state, run, REPLANNER, scope)
+
+    def after_planning(state: ReplanningState) -> Literal["tool", "solver"]:
+        return "tool" if pending(state) else "solver"
+
+    def after_tools(state: ReplanningState) -> Literal["replan", "solver"]:
+        return "replan" if may_replan(state, max_replans) else "solver"
+
+    prompts = SMALL_REWOO.apply(PLANNER, REPLANNER, WORKER)
+    graph = Blueprint("rewoo", prompts, state=ReplanningState, input=PlanInput)
     graph.add("planner", planner, then=after_planning)
-    graph.add("tool", run_plan, then="solver", review=review_plan)
+    graph.add("tool", tool, then=after_tools if max_replans else "solver", review=review_plan)
+    if max_replans:
+        graph.add("replan", replan, then=after_planning)
     graph.add("solver", answer_from_results)
     return graph.compile(model, tools, options)

@@ -117,6 +117,8 @@ class PlanBuilder:
     def _with_ids(self, written: Step, name: str) -> Step:
         def meant_by(label: str) -> str:
             if not self.defines(label):
+                if label in self.scope.failed:
+                    raise PlanError(f"#{label} did not work, so no step can use it or wait for it.")
                 if label in self._earlier:
                     return label
                 self._awaited.setdefault(label, name)

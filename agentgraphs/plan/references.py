@@ -195,7 +195,9 @@ def _describe(holder: Any) -> str:
     if isinstance(holder, Mapping):
         return f"the fields present are {listed(holder)}."
     if isinstance(holder, list | tuple):
-        return f"the value is a list of length {len(holder)}, counted from [0]."
+        fields = dict.fromkeys(key for item in holder if isinstance(item, Mapping) for key in item)
+        of_items = f" Its items have the fields {listed(fields)}." if fields else ""
+        return f"the value is a list of length {len(holder)}, counted from [0].{of_items}"
     return f"the value has no fields or items. It is: {brief(as_text(holder))}"
 
 

@@ -30,6 +30,8 @@ class Scope:
     """The tool that declares itself a calculator, which gets a step of bare arithmetic."""
     read_only: Collection[str] = ()
     """The tools that only read. Any other is taken to write."""
+    failed: Collection[str] = ()
+    """Those of the `earlier` steps that did not work, and that a plan may not depend on."""
 
     def writes(self, written: str) -> bool:
         """Whether the tool that a name means may change something."""

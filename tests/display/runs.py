@@ -34,7 +34,7 @@ def search(query: str) -> list[dict]:
 
 def planned(plan=THREE_STEPS, tools=(size, calculator), answer="80,000", **options):
     script = {"planner": lambda _: plan, "solver": lambda _: f"Thought: So.\nAnswer: {answer}"}
-    return create_rewoo(ScriptedModel(script), tools, **options)
+    return create_rewoo(ScriptedModel(script), tools, max_replans=0, **options)
 
 
 def hostile_run():

@@ -134,7 +134,7 @@ def build(create, world, steps, limit, declared, as_node):
     def helper(task: str):
         return nested.invoke({"task": task})["answer"]
 
-    model = ScriptedModel({"planner": plan, "solver": lambda _: "done"})
+    model = ScriptedModel({"planner": plan, "replan": lambda _: "", "solver": lambda _: "done"})
     options = {"read_only": ["look"]} if declared else {}
     nested = create_rewoo(model, [look, pay], name="nested", **options)
     options |= {"approve_tools": ["pay"], "budget": Budget(tool_calls=limit)}

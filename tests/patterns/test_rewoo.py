@@ -1,8 +1,9 @@
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
-from agentgraphs import PlanError, create_rewoo, parse_plan
+from agentgraphs import Budget, ConfigError, PlanError, create_rewoo, parse_plan, save_plan
 from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator
 
@@ -147,3 +148,150 @@ def test_worked_examples_use_only_the_users_tools():
     assert [step["tool"] for text in examples for step in parse_plan(text, [weather])] == [
         "weather"
     ]
+
+
+class Office:
+    """Tools that declare no result types. `find` says that it gives text, and gives a list."""
+
+    def __init__(self, trouble=None):
+        self.made, self.trouble = [], trouble
+        self.tools = [self.find, self.book, self.mail]
+
+    def find(self, name: str):
+        """The person's address, as text."""
+        return [{"address": f"{name}@a.test", "team": "sales"}]
+
+    def book(self, room: str):
+        """Book a room."""
+        self.made.append(room)
+        if self.trouble:
+            raise self.trouble
+        return "Booked."
+
+    def mail(self, to: str):
+        """Send a mail."""
+        self.made.append(to)
+        return "Sent."
+
+    def agent(self, *replies, **options):
+        return rewoo(*replies, tools=self.tools, read_only=["find"], **options)
+
+
+GUESS = "#E1 = find[kim]\n#E2 = book[Oak]\n#E3 = mail[#E1.email]"
+MENDED = "#E4 = mail[#E1[0].address]"
+
+
+def prompts(model):
+    return [call.prompt for call in model.calls]
+
+
+@pytest.mark.parametrize("profile", ["large", "small"])
+def test_after_a_failed_step_the_rest_is_planned_from_the_real_results(invoke, profile):
+    office = Office()
+    graph, model = office.agent(GUESS, MENDED, "Answer: Done.", profile=profile)
+    output = invoke(graph, {"task": "Book Oak and tell Kim."})
+    assert (office.made, prompts(model)) == (["Oak", "kim@a.test"], ["planner", "replan", "solver"])
+    assert "kim@a.test" in model.calls[1].question
+    assert "the fields address, team" in output["results"]["E3"]["error"]
+    assert "#E1 = find" in output["plan"] and "#E4 = mail" in output["plan"]
+
+
+def test_the_replanners_prompt_starts_as_the_planners_did():
+    graph, model = Office().agent(GUESS, MENDED, "Done.")
+    graph.invoke({"task": "?"})
+    assert model.calls[1].text.startswith(model.calls[0].messages[0].text)
+
+
+@pytest.mark.parametrize("limit", [0, 1, 3])
+def test_replans_are_limited(limit):
+    graph, model = Office().agent(GUESS, *["#E9 = mail[#E1.e]"] * limit, "No.", max_replans=limit)
+    assert graph.invoke({"task": "?"})["stop_reason"] == "done"
+    assert prompts(model) == ["planner", *["replan"] * limit, "solver"]
+
+
+def test_a_failure_that_was_made_good_needs_no_further_plan():
+    graph, model = Office().agent(GUESS, MENDED, "Done.", max_replans=3)
+    graph.invoke({"task": "?"})
+    assert prompts(model) == ["planner", "replan", "solver"]
+
+
+def test_max_replans_is_checked():
+    with pytest.raises(ConfigError, match="max_replans"):
+        rewoo(max_replans=-1)
+
+
+@pytest.mark.parametrize("replies", [["Nothing can help."], ["#E4 = teleport[x]"] * 3])
+def test_with_no_new_plan_the_results_so_far_give_the_answer(replies):
+    graph, model = Office().agent(GUESS, *replies, "Not sent.")
+    with model:
+        assert graph.invoke({"task": "?"})["answer"] == "Not sent."
+
+
+def test_a_budget_of_two_calls_still_ends_as_done():
+    graph, _ = Office().agent(GUESS, "Not sent.", budget=Budget(model_calls=2))
+    assert graph.invoke({"task": "?"})["stop_reason"] == "done"
+
+
+def test_a_new_step_that_needs_a_failed_one_is_sent_back():
+    office = Office()
+    graph, model = office.agent(GUESS, f"{MENDED} after #E3", MENDED, "Done.")
+    graph.invoke({"task": "?"})
+    assert "#E3 did not work" in model.calls[2].question
+    assert office.made == ["Oak", "kim@a.test"]
+
+
+def test_a_new_plan_that_starts_from_the_top_repeats_no_write():
+    office = Office()
+    graph, _ = office.agent(GUESS, GUESS, "No.")
+    graph.invoke({"task": "?"})
+    assert office.made == ["Oak"]
+
+
+DOOMED = "#E1 = find[kim]\n#E2 = find[#E1.email]\n#E3 = book[Oak]"
+
+
+def test_nothing_is_planned_after_a_write_whose_outcome_is_unknown():
+    graph, model = Office(TimeoutError()).agent(DOOMED, "Unsure.")
+    assert graph.invoke({"task": "?"})["results"]["E3"]["status"] == "unknown"
+    assert prompts(model) == ["planner", "solver"]
+
+
+@pytest.mark.parametrize(
+    "decision",
+    [
+        {"type": "reject"},
+        {"type": "respond", "message": "Do not book."},
+        {"type": "edit", "edited_action": {"name": "book", "args": {"room": "Elm"}}},
+    ],
+)
+def test_nothing_is_planned_round_a_persons_decision(decision, thread):
+    graph, model = Office().agent(
+        DOOMED, "No.", approve_tools=["book"], checkpointer=InMemorySaver()
+    )
+    graph.invoke({"task": "?"}, thread)
+    assert graph.invoke(Command(resume=decision), thread)["results"]["E2"]["status"] == "failed"
+    assert prompts(model) == ["planner", "solver"]
+
+
+def test_a_person_reviews_the_new_plan_too(thread):
+    office = Office()
+    graph, _ = office.agent(GUESS, MENDED, "Done.", review_plan=True, checkpointer=InMemorySaver())
+    graph.invoke({"task": "?"}, thread)
+    [pause] = graph.invoke(Command(resume={"type": "approve"}), thread)["__interrupt__"]
+    assert ([step["id"] for step in pause.value["steps"]], office.made) == (["E4"], ["Oak"])
+
+
+def test_a_saved_plan_is_never_rewritten():
+    office = Office()
+    graph, model = office.agent("Not sent.")
+    graph.invoke({"task": "?", "saved_plan": parse_plan(GUESS, office.tools)})
+    assert prompts(model) == ["solver"]
+
+
+def test_a_failed_write_and_its_replacement_are_not_both_saved(tmp_path):
+    steps = Office().agent(GUESS, MENDED, "Done.")[0].invoke({"task": "?"})["steps"]
+    with pytest.raises(PlanError, match="later steps may do"):
+        save_plan("Book.", steps, tmp_path / "plan.json")
+    office, kept = Office(), [step for step in steps if "superseded" not in step]
+    office.agent("Done.")[0].invoke({"task": "?", "saved_plan": kept})
+    assert office.made == ["Oak", "kim@a.test"]

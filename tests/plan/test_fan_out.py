@@ -35,7 +35,7 @@ def tools(paid):
 
 def test_the_items_that_worked_are_kept_and_shown(tools):
     model = ScriptedModel([PAY_EACH, "Answer: Two are paid."])
-    result = create_rewoo(model, tools).invoke(TASK)["results"]["E1"]
+    result = create_rewoo(model, tools, max_replans=0).invoke(TASK)["results"]["E1"]
     assert result["status"] == "failed"
     assert result["value"] == ["receipt for ann", None, "receipt for bob"]
     assert [item["status"] for item in result["items"]] == ["ok", "failed", "ok"]
@@ -85,7 +85,7 @@ def test_react_is_handed_only_the_item_that_failed(tools, paid):
 
 def test_writes_are_asked_for_together_and_made_in_order(invoke, tools, paid, thread):
     gate = {"approve_tools": ["pay"], "checkpointer": InMemorySaver()}
-    graph = create_rewoo(ScriptedModel([PAY_EACH, "Answer: done"]), tools, **gate)
+    graph = create_rewoo(ScriptedModel([PAY_EACH, "Answer: done"]), tools, max_replans=0, **gate)
     pauses = invoke(graph, TASK, thread)["__interrupt__"]
     assert len(pauses) == 3
     invoke(graph, Command(resume={pause.id: {"type": "approve"} for pause in pauses}), thread)
@@ -116,7 +116,9 @@ def test_no_write_starts_from_a_streamed_plan_that_turns_out_invalid(create, too
 
 
 def pay_each(tools, people, **options):
-    graph = create_rewoo(ScriptedModel([PAY_EACH, "Answer: Done."]), tools, **options)
+    graph = create_rewoo(
+        ScriptedModel([PAY_EACH, "Answer: Done."]), tools, max_replans=0, **options
+    )
     return graph.invoke(TASK | {"inputs": {"people": people}})["results"]["E1"]
 
 

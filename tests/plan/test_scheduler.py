@@ -27,7 +27,7 @@ def echo(value: Any):
 def running(plan, *tools, **options):
     """Every tool only reads, unless a test says otherwise."""
     model = ScriptedModel({"planner": lambda _: plan, "solver": lambda call: call.question})
-    return create_rewoo(model, [echo, *tools], **{"read_only": True} | options)
+    return create_rewoo(model, [echo, *tools], **{"read_only": True, "max_replans": 0} | options)
 
 
 def field(output, name):

@@ -47,6 +47,13 @@ SMALL_REWOO = Wording(
         "If no tool is needed, write no steps. The tools:\n{tools}",
         examples=worked_plans,
     ),
+    replan=Small(
+        system="Add steps to a plan that has partly run. Repeat no call that worked. "
+        f"{_STEP}{_NO_CONDITIONS}If no call could help, write no steps. The tools:\n{{tools}}",
+        user="Task: {task}\n{inputs}\n{results}\nPlan another way to do what failed. "
+        "Start from #E{number}.",
+        examples=_patch_examples,
+    ),
 )
 SMALL_LLM_COMPILER = Wording(
     planner=Small(system=_CALLS_FORMAT, examples=partial(worked_plans, style="calls")),

@@ -62,7 +62,7 @@ def test_an_unfinished_llm_step_fails_and_is_not_passed_on(reply, cause):
 
     plan = "#E1 = llm[Write the letter]\n#E2 = mail[#E1]"
     model = ScriptedModel({"planner": plan, "worker": lambda _: reply, "solver": "No."})
-    results = create_rewoo(model, [mail]).invoke(TASK)["results"]
+    results = create_rewoo(model, [mail], max_replans=0).invoke(TASK)["results"]
     assert cause in results["E1"]["error"]
     assert results["E2"]["status"] == "skipped"
 

@@ -81,7 +81,7 @@ def test_langchains_middleware_does_not_pass_the_text_on(middleware, read_only):
 @pytest.mark.parametrize("reader", READERS)
 def test_no_stream_has_the_text_from_inside_another_librarys_agent(reader):
     clerk = create_agent(ScriptedModel([FIRST_REPLIES["react"]["agent"]]), [orders], name="clerk")
-    model = ScriptedModel(["#E1 = clerk[List.]", "Answer: No."])
+    model = ScriptedModel(["#E1 = clerk[List.]", "", "Answer: No."])
     heard = repr(READERS[reader](create_rewoo(model, [clerk], checkpointer=InMemorySaver())))
     assert "RuntimeError" in heard
     assert SECRET not in heard

@@ -166,8 +166,8 @@ def test_nor_after_one_that_a_person_changed(desk, invoke, thread, decision, mad
 def test_a_nested_patterns_failed_write_fails_the_step_that_called_it(amount, made):
     desk = Desk("rewoo")
     desk.on_refund = raising(ValueError("No such order."))
-    inner = ScriptedModel([f"#E1 = refund[{amount}]", "All done!"])
-    model = ScriptedModel(["#E1 = clerk[Refund her]\n#E2 = mail[Refunded]", "Sorry."])
+    inner = ScriptedModel([f"#E1 = refund[{amount}]", "", "All done!"])
+    model = ScriptedModel(["#E1 = clerk[Refund her]\n#E2 = mail[Refunded]", "", "Sorry."])
     clerk = create_rewoo(inner, [desk.refund], name="clerk")
     output = create_rewoo(model, [clerk, desk.mail]).invoke(TASK)
     assert (desk.made, len(output["changes"])) == (made, len(made))

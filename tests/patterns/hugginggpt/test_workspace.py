@@ -188,7 +188,7 @@ def test_a_path_in_an_edited_call_is_not_opened(build, private, thread):
 
 
 def test_another_pattern_cannot_hand_an_expert_a_path(private):
-    model = ScriptedModel([f"#E1 = read[{private}]", "Done."])
+    model = ScriptedModel([f"#E1 = read[{private}]", "", "Done."])
     output = create_rewoo(model, [Expert(read, kind="reading")]).invoke({"task": "Read it."})
     assert "only hugginggpt" in output["results"]["E1"]["error"]
 
