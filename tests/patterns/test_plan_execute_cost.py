@@ -1,6 +1,7 @@
 """What Plan-and-Execute and BabyAGI leave out to cost less, and when they must not."""
 
 import pytest
+from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
@@ -99,3 +100,11 @@ def test_a_large_model_is_sent_and_asked_for_no_more_than_it_needs(create, profi
     assert "receipt" in str(executor.tools) and "Be kind." in executor.messages[0].text
     extras = ["a minute" in planner.text, "Before you call" in executor.text]
     assert [*extras, "Be kind." in executor.question] == [profile == "small"] * 3
+
+
+def test_a_tool_with_a_json_schema_is_described_to_the_executor_once():
+    schema = {"type": "object", "properties": {"order": {"type": "string"}}}
+    tool = StructuredTool(name="track", description="Follows it.", args_schema=schema, func=track)
+    model = model_with(LONG)
+    create_plan_execute(model, [tool]).invoke(TASK)
+    assert f"{model.calls[1].tools}{model.calls[1].text}".count("Follows it.") == 1
