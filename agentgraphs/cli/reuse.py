@@ -29,6 +29,8 @@ def plan_to_reuse(pattern: str, output: dict[str, Any]) -> Plan:
                 raise PlanError(f"step {step['id']} did not work, and later steps may do its job")
         return steps_to_reuse(output)
     match output["rounds"]:
+        case [{"borrowed": dict(names)}]:
+            raise PlanError(f"the program uses variables of an earlier turn: {', '.join(names)}")
         case [{"answered": True, "source": str(source)} as only]:
             return marked_as_old(source) if had_old_values(only) else source
         case []:

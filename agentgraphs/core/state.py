@@ -1,7 +1,8 @@
 """The state that every pattern shares.
 
 All of it is plain JSON, apart from `messages`. A key that starts with an underscore is a
-graph's own working memory and is left out of its output.
+graph's own working memory and is left out of its output. Each turn starts with every key blank,
+except `messages` and those that start with `_thread_`.
 """
 
 from collections.abc import Mapping, Sequence

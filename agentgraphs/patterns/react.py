@@ -20,17 +20,16 @@ from agentgraphs.core.model.answer import answer_from_results
 from agentgraphs.core.model.ask import converse
 from agentgraphs.core.model.complete import has_tool_calls
 from agentgraphs.core.model.messages import write_messages
-from agentgraphs.core.model.native_calls import allowed_name, calls_in, declare
+from agentgraphs.core.model.native_calls import as_record, declare
 from agentgraphs.core.model.profiles import FULL_ANSWER, is_small
 from agentgraphs.core.model.reply import Reply
-from agentgraphs.core.model.signed_thinking import SIGNED_FOR
 from agentgraphs.core.prompt.evidence import DATA_NOTICE, observation, one_by_one
 from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.prompt.unfinished import MARK_ANSWER, unmarked
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import APPENDED, Input, Output, State, Step, Update, next_ids, pending
-from agentgraphs.core.text import as_json, as_text
+from agentgraphs.core.text import as_text
 from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.steps import call_all, ended
 from agentgraphs.core.toolbox import ToolLike
@@ -185,7 +184,7 @@ async def _act_natively(state: ReActState, run: Run, repeats: set[str], act_only
     if not reply.calls:
         return {"answer": unmarked(reply.text) if run.answer_stream else reply.text}
     ids = next_ids(state["steps"], len(reply.calls))
-    return _record_turn(state, _to_record(reply.message, ids), reply.text, reply.calls)
+    return _record_turn(state, as_record(reply.message, ids), reply.text, reply.calls)
 
 
 async def _act_in_text(state: ReActState, run: Run, repeats: set[str], act_only: bool) -> Update:
@@ -218,28 +217,6 @@ def _record_turn(
         if call.get("error")
     }
     return {"steps": steps, "results": failed, "_exchanges": [Exchange(reply=reply, step_ids=ids)]}
-
-
-def _to_record(reply: AIMessage, step_ids: list[str]) -> dict[str, Any]:
-    """The fields of the reply as plain JSON, with the reasoning that providers ask to have back."""
-    calls = calls_in(reply)
-    has_ids = len({call.get("id") for call in calls} - {None, ""}) == len(calls)
-    sendable = [
-        {
-            "id": call["id"] if has_ids else step_id,
-            "name": allowed_name(call["name"]),
-            "args": call["args"],
-        }
-        for call, step_id in zip(calls, step_ids, strict=True)
-    ]
-    provider = {
-        key: value
-        for key, value in reply.response_metadata.items()
-        if key in ("model_provider", "output_version", SIGNED_FOR)
-    }
-    extras = {key: value for key, value in reply.additional_kwargs.items() if key != "tool_calls"}
-    fields = {"content": reply.content, "additional_kwargs": extras, "response_metadata": provider}
-    return {**as_json(fields), "tool_calls": sendable}
 
 
 async def _messages(

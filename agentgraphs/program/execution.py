@@ -5,8 +5,8 @@ one task, and a stretch of reads is another. Each is stored before the next star
 """
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -18,28 +18,43 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import save_now
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
 from agentgraphs.core.state import Result, Step
-from agentgraphs.core.text import shorten
 from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.steps import ended
 from agentgraphs.program import stages
 from agentgraphs.program.approvals import Approvals
 from agentgraphs.program.calls import make_call, make_read
-from agentgraphs.program.functions import Functions, Request
+from agentgraphs.program.ending import round_of, variables_of
+from agentgraphs.program.functions import Request
 from agentgraphs.program.holds import Holds
 from agentgraphs.program.prefetch.lookahead import Lookahead
 from agentgraphs.program.prefetch.prefetcher import Prefetcher
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.replay import ReplayLog, Round, first_kept
-from agentgraphs.program.sandbox import End, World
+from agentgraphs.program.sandbox import World
 from agentgraphs.program.session import Session
 from agentgraphs.program.stages import PAUSES_PER_STAGE, Running
 from agentgraphs.program.stored import StoredReplayLog
+from agentgraphs.program.surprises import Missed, Surprises
 from agentgraphs.program.taint.guard import TaintGuard
+from agentgraphs.program.variables import Variables
 
 MAX_CALLS = 10_000
 """The cap on one turn's calls, unless the budget allows more. It ends a runaway loop."""
-_ERROR_CHARACTERS = 2_000  # An error may quote a whole result.
 _BATCH_SECONDS = 1.0  # Reads are saved this often, so a crash loses no more than this.
+
+
+@dataclass(frozen=True)
+class Job:
+    """A program to run: the last of the `programs`, after the turn's earlier `rounds`."""
+
+    rounds: Sequence[Round]
+    programs: Programs
+    world: World
+    place: Place
+    """The place of the program's writes in the ledger."""
+    told: Collection[str]
+    """The surprises that its author already knew of."""
+    keeps_variables: bool
 
 
 @dataclass(frozen=True)
@@ -53,23 +68,18 @@ class Stage:
     answer: Any = None
     """The value that the program passed to `answer`, if the round is `answered`."""
     out_of_budget: bool = False
+    variables: Variables = field(default_factory=dict)
 
 
-def programs_after(rounds: Sequence[Round], source: str, functions: Functions) -> Programs:
-    """The earlier programs whose variables still exist, followed by the new `source`."""
-    return Programs([*(one["source"] for one in rounds[first_kept(rounds) :]), source], functions)
-
-
-async def execute(
-    run: Run, rounds: Sequence[Round], programs: Programs, world: World, plan: Place
-) -> Stage:
-    """Run the last of the `programs`, or its next stage. `plan` is its place in the ledger."""
+async def execute(run: Run, job: Job) -> Stage:
+    """Run a program, or its next stage."""
+    programs, world = job.programs, job.world
     position = _position(run.state["steps"], run.state["results"], programs)
     restored = stages.restore(run.turn["id"], position)
     running = restored or Running(Session(programs, world), Lookahead(programs, world))
     prefetcher = Prefetcher(run, programs.functions.toolbox, running.lookahead)
     try:
-        return await _Execution(run, rounds, running, prefetcher, plan).run(bool(restored))
+        return await _Execution(run, job, running, prefetcher).run(bool(restored))
     finally:
         prefetcher.close()
         run.driver.detach(running.close, None)
@@ -91,23 +101,19 @@ def _position(steps: list[Step], results: dict[str, Result], programs: Programs)
 class _Execution:
     """Hosts a session in a graph: it makes each call that has no result in the replay log."""
 
-    def __init__(
-        self,
-        run: Run,
-        rounds: Sequence[Round],
-        running: Running,
-        prefetcher: Prefetcher,
-        plan: Place,
-    ) -> None:
-        self._run, self._rounds, self._running, self._prefetcher = run, rounds, running, prefetcher
+    def __init__(self, run: Run, job: Job, running: Running, prefetcher: Prefetcher) -> None:
+        self._run, self._job, self._running, self._prefetcher = run, job, running, prefetcher
+        self._rounds = rounds = job.rounds
         self._session, self._programs = running.session, running.session.programs
         log_type = StoredReplayLog if run.is_old_turn else ReplayLog
         self._log = log_type(run.state["steps"], run.state["results"], first_kept(rounds))
         self._tasks = partial(Tasks, run, save_now)
         self._guard = TaintGuard(rounds, self._programs)
-        self._holds = Holds(run, rounds, self._programs.sources[-1], plan)
+        self._holds = Holds(run, rounds, self._programs.sources[-1], job.place)
         self._approvals = Approvals(run, self._log, running.lookahead, self._guard, self._holds)
         self._questions, self._out_of_budget = 0, False
+        self._surprises = Surprises(self._programs.functions, self._programs.kept, job.told)
+        self._watched = 0
         for step in run.state["steps"]:
             if step["round"] > len(rounds):  # An earlier stage of this program made it.
                 self._passed(step, run.state["results"][step["id"]])
@@ -138,13 +144,7 @@ class _Execution:
         self._approvals.pause_if_any_waits()
         self._record_rejections()
         stages.forget(self._run.turn["id"])
-        one, end = self._round(), self._session.end
-        if self._guard.is_on and end and not end.fatal:
-            one["shown"] = await offload(
-                partial(self._guard.redacted_output, self._session.sandbox)
-            )
-        [answer] = self._session.answer.args.values() if self._session.answer else [None]
-        return replace(self._stage(), round=one, answer=answer, out_of_budget=self._out_of_budget)
+        return await offload(self._finish)
 
     def _is_stage_over(self) -> bool:
         run, pauses = self._run, self._approvals.times_asked + self._questions
@@ -160,7 +160,9 @@ class _Execution:
     async def _make_in_turn(self, request: Request) -> None:
         """Make a write, or any other call that may pause, as a task of its own."""
         step = self._new_step(request)
-        if held := self._holds.hold(request):
+        surprises = self._surprises_so_far(self._session.missed) if request.kind != "sleep" else []
+        stopped = not_made(" ".join(surprises)) | {"held": []} if surprises else None
+        if held := stopped or self._holds.hold(request):
             self._log.add(step, ended(step, held))
             return
         approval = await self._approvals.approval_for(request)
@@ -209,11 +211,11 @@ class _Execution:
 
     def _start(self) -> None:
         """Replay the earlier programs, and run this one up to its first new call."""
-        first = first_kept(self._rounds)
+        first = first_kept(self._rounds) - self._programs.first
         if self._guard.is_on:
             self._programs.functions.must_wait = self._guard.may_need_approval
         for index in range(len(self._programs.sources)):
-            self._log.begin_round(self._rounds[: first + index], self._programs.functions)
+            self._log.begin_round(self._rounds[: max(first + index, 0)], self._programs.functions)
             redacts = self._guard.is_on and index == len(self._programs.sources) - 1
             self._session.start(index, self._guard.redaction_code() if redacts else "")
             self._session.advance(self._saved_result)
@@ -241,7 +243,7 @@ class _Execution:
             batch["results"][step["id"]] = done["result"]
 
         def finished_result(request: Request) -> Result | None:
-            """Take prefetched results in the sandbox's thread, and spare a switch for each."""
+            """A saved or prefetched result. Taking it here spares a thread switch for each read."""
             key = self._running.counter.key(request)
             if self._log.is_replayed and self._next_call() and self._prefetcher.has_succeeded(key):
                 Blocking().adapt(read)(request)
@@ -267,19 +269,19 @@ class _Execution:
         steps = self._log.steps[len(self._run.state["steps"]) :]
         return Stage(steps, {step["id"]: self._log.results[step["id"]] for step in steps})
 
-    def _round(self) -> Round:
-        session = self._session
-        end = session.end or End()
-        one = Round(
-            source=self._programs.sources[-1],
-            printed=session.sandbox.take_printed(),
-            error=end.error and shorten(end.error, _ERROR_CHARACTERS),
-            line=end.line or None,
-        )
-        if session.answer:
-            one["answered"] = True
-        if end.fatal:
-            one["lost"] = True
-        if session.was_held:
-            one["held"] = True
-        return one
+    def _surprises_so_far(self, missed: Missed) -> list[str]:
+        for step in self._log.steps[self._watched :]:
+            is_new = step["round"] > len(self._rounds)
+            self._surprises.note(step["tool"], self._log.results[step["id"]], is_new=is_new)
+        self._watched = len(self._log.steps)
+        return self._surprises.found(missed)
+
+    def _finish(self) -> Stage:
+        """Gather what came of the program, which has ended or can go no further. This blocks."""
+        one, answer = round_of(self._session, self._guard, self._surprises_so_far)
+        variables: Variables = {}
+        if self._job.keeps_variables:
+            is_gated = bool(self._run.turn["approve_tools"])
+            variables = variables_of(self._session, self._guard, self._log.steps, is_gated)
+        ending: Any = {"round": one, "answer": answer, "variables": variables}
+        return replace(self._stage(), **ending, out_of_budget=self._out_of_budget)

@@ -2,7 +2,6 @@
 
 import builtins
 import json
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -32,7 +31,9 @@ def _own(name: str, first: str, kind: str | None, **optional: Any) -> Tool:
     return Tool(name, "", {"type": "object", "properties": properties, "required": [first]})
 
 
-LLM = _own("llm", "prompt", "string", schema={"type": "object"})
+LLM = _own("llm", "prompt", "string", schema={"type": "object"}, instructed={"type": "boolean"})
+_INSTRUCTED_LLM = _own("llm", "prompt", "string", schema={"type": "object"})
+"""The `llm` of programs that an earlier release stored, which always gets the instructions."""
 _OWN: dict[Kind, Tool] = {
     "read": LLM,
     "answer": _own("answer", "value", None),
@@ -90,6 +91,8 @@ class Function:
         if len(args) > len(names):
             raise TypeError(f"There are too many arguments. {takes}")
         bound = dict(zip(names.values(), args, strict=False))
+        if self.tool is _OWN["answer"]:  # The manual says `answer(value)`, and the prompt `text`.
+            names = names | {"text": "value"}
         for written, value in kwargs.items():
             name = names.get(written, written)
             if name not in self.tool.parameters and not schema.get("additionalProperties"):
@@ -102,12 +105,8 @@ class Function:
             raise TypeError(f"The argument {missing[0]!r} is missing. {takes}")
         return bound
 
-    def describe(self, seen: list[Any] | None) -> str:
-        """The function's signature and description, for the planner's prompt.
-
-        If the tool declares no result type, one is inferred from the results `seen` so far. With
-        None for `seen`, the result type is left out.
-        """
+    def describe(self) -> str:
+        """The function's signature and description, for the planner's prompt."""
         tool, parameters, notes = self.tool, [], []
         for name, real in self.parameters.items():
             schema = tool.parameters[real] if isinstance(tool.parameters[real], dict) else {}
@@ -116,23 +115,15 @@ class Function:
             optional = "" if real in tool.schema.get("required", ()) else default
             parameters.append(f"{name}: {shape}{optional}".replace(": Any", ""))
             notes += [f"{name}: {schema['description']}"] if schema.get("description") else []
-        result = None if seen is None else self._result_type(seen)
+        result = self._result_type()
         signature = f"{self.name}({', '.join(parameters)})" + (f" -> {result}" if result else "")
         return f"{signature}\n  {' '.join(' '.join([tool.description, *notes]).split())}"
 
-    def _result_type(self, seen: list[Any]) -> str | None:
+    def _result_type(self) -> str | None:
         declared = shapes.declared_result(self.tool, exact=not self.old_values)
-        if seen and (not declared or re.search(r"\b(Any|dict|list)\b(?!\[)", declared)):
-            return shapes.of_values(seen)
-        if self.old_values:
-            return declared
         # Say that JSON text arrives parsed, or the planner would call `json.loads` on a dict.
-        if not declared:
-            return "Any (parsed if JSON)" if "json" in self.tool.description.lower() else None
-        if "str" not in declared.split(" | "):
-            return declared
-        is_parsed = any(isinstance(value, list | dict) for value in seen)
-        return shapes.of_values(seen) if is_parsed else f"{declared} (parsed if JSON)"
+        may_be_parsed = declared and "str" in declared.split(" | ") and not self.old_values
+        return f"{declared} (parsed if JSON)" if may_be_parsed else declared
 
 
 class Functions(dict[str, Function]):
@@ -162,7 +153,12 @@ class Functions(dict[str, Function]):
         for kind, tool in _OWN.items():
             acts_as: Kind = kind if can_ask or kind != "question" else "answer"
             self.setdefault(tool.name, Function(tool.name, tool, acts_as))
-        self.toolbox = {LLM.name: LLM} | tools
+        self.toolbox = {LLM.name: _INSTRUCTED_LLM if old_values else LLM} | tools
+        self._names = {function.tool.name: name for name, function in self.items()}
+
+    def name_of(self, tool: str) -> str:
+        """The name by which programs call a tool."""
+        return self._names.get(tool, tool)
 
     def of_kind(self, *kinds: Kind) -> set[str]:
         """The names of the functions of these kinds."""

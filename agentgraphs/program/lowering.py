@@ -48,8 +48,18 @@ def with_lines(tree: ast.Module, tools: Collection[str]) -> tuple[str, dict[int,
 
 
 class _LineTags(Transformer):
+    """Tags each tool with its line, and has each `.get` of a fixed key report if it misses."""
+
     def __init__(self, tools: Collection[str]) -> None:
         self._tools = tools
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.Call(ast.Attribute(holder, "get") as method, [ast.Constant(str()) as key, *_]):
+                if getattr(holder, "id", "") != "inputs":
+                    method.value = expression("_watched_(holder, key)", holder=holder, key=key)
+        return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         is_tool = node.id in self._tools and isinstance(node.ctx, ast.Load)

@@ -4,13 +4,15 @@ import ast
 import functools
 import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
 
 from agentgraphs.program.analysis import Facts
 from agentgraphs.program.functions import Functions
 from agentgraphs.program.lowering import lower, with_lines
 from agentgraphs.program.sandbox import prelude
 from agentgraphs.program.templates import parse
+from agentgraphs.program.variables import Variables, as_program, used_by
 
 _Key = tuple[tuple[str, ...], frozenset[str], frozenset[str]]
 """All that lowering depends on: the sources, the functions' names, and those that write."""
@@ -22,6 +24,23 @@ class Programs:
 
     sources: Sequence[str]
     functions: Functions
+    kept: Variables = field(default_factory=dict)
+    """The earlier turns' variables that they use. If there are any, the first source is theirs."""
+
+    @classmethod
+    def after(cls, variables: Variables, sources: Sequence[str], functions: Functions) -> Self:
+        """A turn's programs, after one that defines those of the `variables` that they use."""
+        try:
+            kept = used_by(sources, variables)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):  # The check reports it.
+            kept = {}
+        kept = {name: one for name, one in kept.items() if name not in functions}
+        return cls([as_program(kept), *sources] if kept else sources, functions, kept)
+
+    @property
+    def first(self) -> int:
+        """The index of the turn's own first program."""
+        return int(bool(self.kept))
 
     def lowered(self, index: int) -> ast.Module:
         """A fresh lowered tree. Later programs do not affect it, so a replay runs the same code."""

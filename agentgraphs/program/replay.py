@@ -37,6 +37,14 @@ class Round(TypedDict):
     """Whether the program called `answer`."""
     held: NotRequired[bool]
     """Whether the program was stopped before a held write. `error` says why."""
+    surprises: NotRequired[list[str]]
+    """The results that the program was not written for. `error` is set if they stopped it."""
+    variables: NotRequired[dict[str, str]]
+    """The type of each variable that it stored for later turns."""
+    dropped: NotRequired[dict[str, str]]
+    """The variables that later turns will not have, each with the reason."""
+    borrowed: NotRequired[dict[str, list[str]]]
+    """The variables of earlier turns that it may use, each with the tools that it came from."""
     lost: NotRequired[bool]
     """Whether the program broke the sandbox's limits, which loses all variables."""
     shown: NotRequired[str]

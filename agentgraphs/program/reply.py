@@ -1,50 +1,138 @@
-"""Finding the program in a model's reply."""
+"""Finding the program in a model's reply.
+
+Code must not run if it is only being shown, and it must not reach the user if it was meant to run.
+Where a reply could be either, it is sent back.
+"""
 
 import ast
+import builtins
 import re
 from contextlib import suppress
+from typing import Any
 
+from agentgraphs.core.model import code_tool
+from agentgraphs.core.prompt.replies import has_leaked_call
+from agentgraphs.core.prompt.unfinished import UNSETTLED, unmarked
 from agentgraphs.errors import PlanError
+from agentgraphs.program.analysis import MUTATING_METHODS
 from agentgraphs.program.functions import Functions
 from agentgraphs.program.templates import parse
 from agentgraphs.program.trees import walk
 
-_FENCE = re.compile(r"^[ \t]*`{3,}[ \t]*(\w*)[^`\n]*$", re.MULTILINE)
+_FENCE = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[ \t]*(\w*)[^`\n]*$", re.MULTILINE)
+_PYTHON = ("py", "ipython", "repl", "tool_code")
+_SHOWN = re.compile(r"^```text\n.*?^```", re.MULTILINE | re.DOTALL)
+_START_OF_CODE = re.compile(
+    r"^\s*(?:import |from \S+ import|for .* in |(?:if|while|def) .*:"
+    r"|[\w, ]+=|[\w.]+\(|[{<])|```|~~~",
+    re.MULTILINE,
+)
+_REMARK_CHARACTERS = 30
 
 
-def find_program(reply: str, functions: Functions) -> str | None:
-    """The reply's one block of Python, or None if the reply is an answer in words."""
-    fences = list(_FENCE.finditer(reply))
+def find_program(
+    text: str, calls: list[dict[str, Any]], functions: Functions, *, is_native: bool
+) -> str | None:
+    """The program in a reply's text or native `calls`, or None if it is an answer in words.
+
+    `is_native` says whether the model was given `run_python`, so that its text need hold no code.
+    """
+    how = f"call {code_tool.NAME}" if is_native else "reply with one ```python block and no words"
+    unclear = PlanError(
+        f"Nothing has run. To run code, {how}. To only show it, use a ```text block."
+    )
+    if calls:
+        return _in_calls(calls, unclear)
+    source, has_words = _in_text(text, functions)
+    if source is None:
+        if _holds_a_call(_SHOWN.sub("", text), functions):
+            raise unclear
+        return None
+    called = _called_in(source)
+    if is_native and called.isdisjoint(functions):
+        return None  # The user may have asked for some Python.
+    writes = not called.isdisjoint(functions.of_kind("write"))
+    if (writes or has_words) if is_native else (writes and has_words):
+        raise unclear
+    return source
+
+
+def with_last_value_printed(source: str, functions: Functions) -> str:
+    """Print a program's last expression, as a notebook would, unless it reports in another way."""
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):  # The check reports it.
+        last, lines = parse(source).body[-1:], source.split("\n")
+        match last:
+            case [ast.Expr(value, col_offset=0)] if _is_only_a_value(value):
+                if _called_in(source).isdisjoint({"print", *functions.of_kind("answer")}):
+                    return "\n".join([*lines[: last[0].lineno - 1], f"print({ast.unparse(value)})"])
+    return source
+
+
+def words_so_far(text: str) -> str:
+    """The part of an unfinished reply that may be streamed to the user.
+
+    The first few words are held back, since they may be a remark that comes before a program.
+    """
+    words = unmarked(text)
+    if words is text and (len(text) < _REMARK_CHARACTERS or _START_OF_CODE.search(text)):
+        return ""
+    return words[:-UNSETTLED].rstrip()
+
+
+def _in_calls(calls: list[dict[str, Any]], unclear: PlanError) -> str:
+    """Several calls in one reply run as one program."""
+    for call in calls:
+        if call.get("error"):
+            raise PlanError(call["error"])
+        if call["name"] != code_tool.NAME:
+            raise PlanError(f"{call['name']} can be called only from Python. {unclear}")
+        if not isinstance(call["args"].get("code"), str):
+            raise PlanError("Give the program as the text of the argument code.")
+    sources = [_dedent(call["args"]["code"]) for call in calls]
+    if any("answer" in _called_in(source) for source in sources[:-1]):
+        raise PlanError("Write the whole program in one call.")
+    return "\n".join(sources)
+
+
+def _in_text(text: str, functions: Functions) -> tuple[str | None, bool]:
+    """The text's one block of Python, if it has any, and whether there are words around that."""
+    fences = list(_FENCE.finditer(text))
     if not fences:
-        return reply if _calls_any(reply, functions) else None
+        return text if _calls_any(text, functions) else None, False
     pairs = list(zip(fences[::2], fences[1::2], strict=False))
-    whole = reply[fences[0].end() : fences[-1].start()]
+    whole = text[fences[0].end() : fences[-1].start()]
     if len(fences) > 2 and _calls_any(whole, functions):  # The inner fences are in strings.
         pairs = [(fences[0], fences[-1])]
     elif len(fences) % 2:
         raise PlanError("A code block is not closed. End it with ``` on a line of its own.")
-    blocks = [(start[1].lower(), _dedent(reply[start.end() : end.start()])) for start, end in pairs]
+    blocks = [(start[1].lower(), _dedent(text[start.end() : end.start()])) for start, end in pairs]
     programs = [
         code
         for language, code in blocks
-        if language.startswith("py") or (not language and _calls_any(code, functions))
+        if language.startswith(_PYTHON) or (not language and _calls_any(code, functions))
     ]
-    if len(programs) > 1:
+    if len(programs) > 1 and any(not _called_in(code).isdisjoint(functions) for code in programs):
         raise PlanError("Write the whole program in one code block.")
-    has_prose = reply[: fences[0].start()].strip() or reply[fences[-1].end() :].strip()
-    if programs and has_prose and _only_writes(programs[0], functions):
-        raise PlanError(
-            "It is not clear whether this code is to run. If so, end it with answer or print. "
-            "If not, reply in words, with no code block."
-        )
-    return programs[0] if programs else None
+    has_words = text[: fences[0].start()].strip() or text[fences[-1].end() :].strip()
+    return programs[0] if len(programs) == 1 else None, bool(has_words or pairs[1:])
 
 
-def _only_writes(code: str, functions: Functions) -> bool:
-    """Whether code writes and reports nothing. It may be a quote: "I refunded it with: ..."."""
-    called = _called_in(code)
-    reports = {"print", *functions.of_kind("answer", "question")}
-    return called.isdisjoint(reports) and not called.isdisjoint(functions.of_kind("write"))
+def _holds_a_call(text: str, functions: Functions) -> bool:
+    """Whether a function is called where a statement may start, in a tag or a JSON string too."""
+    names = "|".join(map(re.escape, [*functions, code_tool.NAME]))
+    starts = r'(?:^|[=>"]|\\n|```\w*|print\()[ \t]*'
+    call = re.compile(rf'{starts}(?:{names})\((?!s\))|"name":\s*"(?:{names})"', re.MULTILINE)
+    return has_leaked_call(text) or bool(call.search(text))
+
+
+def _is_only_a_value(node: ast.expr) -> bool:
+    """False for a call that is made for its effect, or whose result is shown in any case."""
+    match node:
+        case ast.Call(ast.Name(name)):
+            return hasattr(builtins, name) and name not in ("exit", "quit")
+        case ast.Call(ast.Attribute(attr=name)):
+            return name not in {*MUTATING_METHODS, "sleep", "exit", "pprint"}
+    return not isinstance(node, ast.Constant)
 
 
 def _calls_any(code: str, functions: Functions) -> bool:
@@ -52,9 +140,11 @@ def _calls_any(code: str, functions: Functions) -> bool:
 
 
 def _called_in(code: str) -> set[str]:
+    """The names that code calls, or passes on to be called, as `map(refund, ids)` does."""
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        calls = (node for node in walk(parse(_dedent(code))) if isinstance(node, ast.Call))
-        return {getattr(call.func, "id", "") for call in calls}
+        nodes = walk(parse(_dedent(code)))
+        has_call = any(isinstance(node, ast.Call) for node in nodes)
+        return {n.id for n in nodes if has_call and isinstance(n, ast.Name)}
     return set()
 
 

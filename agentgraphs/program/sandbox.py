@@ -4,7 +4,7 @@ import functools
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -31,6 +31,8 @@ class PendingCall:
     name: str
     args: list[Any] | None
     kwargs: dict[str, Any]
+    missed: dict[str, Any] = field(default_factory=dict)
+    """The keys that the program's calls of `.get` have not found so far. See `surprises.py`."""
 
 
 @dataclass(frozen=True)
@@ -105,12 +107,20 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         """Release the worker process, and drop all variables."""
         self._interpreter.close()
 
-    def start(self, code: str) -> Event:
-        """Run code until it calls a tool or ends."""
-        inputs = None if self._feeds else {"inputs": self.world.inputs}
+    def start(self, code: str, **names: Any) -> Event:
+        """Run code, with values for any `names`, until it calls a tool or ends."""
+        inputs = names if self._feeds else names | {"inputs": self.world.inputs}
         self._feeds += 1
         access = self._interpreter.access
         return self._until_call(lambda session: session.feed_start(code, inputs=inputs, **access))
+
+    def evaluate(self, expression: str, set_up: str = "") -> Any:
+        """The value of our own expression, or None if the sandbox fails. No code may be waiting."""
+        call = self.start(f"{set_up}\n_call_(0, '', [{expression}], {{}})")
+        if not (isinstance(call, PendingCall) and call.args):
+            return None
+        self.resume()
+        return call.args[0]
 
     def resume(self, value: Any = None, error: Raised | None = None) -> Event:
         """Give the waiting call its value, or raise an exception there by type and message."""

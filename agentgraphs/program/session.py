@@ -8,12 +8,14 @@ import builtins
 import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import Any
 
 from agentgraphs.core.state import Outcome
 from agentgraphs.core.stored import stored_exception
 from agentgraphs.program.functions import Request
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import End, Event, PendingCall, Raised, Sandbox, World
+from agentgraphs.program.variables import loading_code, text_of
 
 Host = Callable[[Request], Outcome | None]
 """Gives the outcome of a call, or None to leave the program waiting at that call."""
@@ -41,6 +43,8 @@ class Session(AbstractContextManager["Session"]):
         """How the program ended, if not by `answer`. Its `line` is in the model's source, or 0."""
         self.was_held = False
         """Whether the program was stopped before a held write."""
+        self.missed: dict[str, Any] = {}
+        """The keys that the program's calls of `.get` had not found, as of its latest call."""
         self.programs, self._functions = programs, programs.functions
         self._lines: dict[int, int] = {}
 
@@ -60,12 +64,16 @@ class Session(AbstractContextManager["Session"]):
     def start(self, index: int = 0, set_up: str = "") -> None:
         """Run `set_up`, then this program up to its first call. Earlier ones must have run."""
         code, self._lines = self.programs.code(index)
+        self.stop()
         if index == 0:
             self.sandbox.start(self.programs.prelude())
-        if set_up:
-            self.sandbox.start(set_up)
+            if kept := self.programs.kept:
+                texts = {name: text_of(one) for name, one in kept.items()}
+                self.sandbox.start(loading_code(kept), _stored_=texts)
+        if set_up or index:
+            self.sandbox.start(f"_missed_.clear()\n{set_up}")
         self.sandbox.take_printed()
-        self.was_held = False
+        self.was_held, self.missed = False, {}
         self._come_to(self.sandbox.start(code))
 
     def advance(self, host: Host) -> None:
@@ -80,16 +88,29 @@ class Session(AbstractContextManager["Session"]):
         if outcome is None:
             self._come_to(self.sandbox.resume(...))
         elif "held" in outcome:
-            self._unwind(request, outcome)
+            self.stop(outcome["error"])
+            self.was_held = True
         else:
             # A program that was stored by release 0.2 looks for errors in a tool's result itself.
             is_data = functions.old_values and "returned" in outcome.get("raised", ())
             value = functions.value_of(request.tool, outcome)
             self._come_to(self.sandbox.resume(value, None if is_data else raised_by(outcome)))
 
+    def stop(self, reason: str | None = None) -> None:
+        """End the program at the call or the `answer` that it waits at, and keep its variables.
+
+        A bare `except` or a `finally` may go on to further calls. None of them is made.
+        """
+        if request := self.waiting or self.answer:
+            events = (self.sandbox.resume(None, _STOP) for _ in range(_MOST_CALLS_TO_UNWIND))
+            last = next((event for event in events if isinstance(event, End)), End(fatal=True))
+            self.waiting = self.answer = None
+            self.end = End(reason, request.line, last.fatal)
+
     def _come_to(self, event: Event) -> None:
         self.waiting = self.answer = self.end = None
         while isinstance(event, PendingCall):
+            self.missed = event.missed or self.missed
             try:
                 request = self._functions.request(event)
             except TypeError as error:  # The arguments do not fit, so the call is never made.
@@ -103,16 +124,6 @@ class Session(AbstractContextManager["Session"]):
         error_text = None if event.error == "SystemExit" else event.error
         line = self._lines.get(event.line, 0) if error_text else 0
         self.end = End(error_text, line, event.fatal)
-
-    def _unwind(self, request: Request, outcome: Outcome) -> None:
-        """End the program at this call, and keep its variables.
-
-        A bare `except` or a `finally` may go on to further calls. None of them is made.
-        """
-        events = (self.sandbox.resume(None, _STOP) for _ in range(_MOST_CALLS_TO_UNWIND))
-        last = next((event for event in events if isinstance(event, End)), End(fatal=True))
-        self.waiting, self.was_held = None, True
-        self.end = End(outcome["error"], request.line, last.fatal)
 
 
 def raised_by(outcome: Outcome) -> Raised | None:

@@ -6,6 +6,7 @@ import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from functools import partial
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints, is_typeddict
@@ -17,6 +18,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from agentgraphs.core.toolbox import Tool
 
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
+_KINDS = _TYPES | {"integer": "number", "number": "number", "array": "list", "object": "dict"}
 _LONG_RECORD = re.compile(r'\{"[^{}\n]{60,}\}')
 _MAX_DEPTH = 5
 _MAX_KEYS = 40
@@ -107,27 +109,62 @@ def declared_result(tool: Tool, *, exact: bool = True) -> str | None:
 
     Unless `exact` is set, the type is that of the result's JSON, in which a Decimal is text.
     """
+    schema, root = _result_schema(tool, exact)
+    return None if (shape := of_schema(schema, root)) == "Any" else shape
+
+
+def declared_kinds(tool: Tool) -> set[str] | None:
+    """The values of `kind_of` that a tool's result may have, or None if it may have any."""
+    schema, root = _result_schema(tool, True)
+    pending, kinds = [schema], set[str]()
+    for part in pending:
+        match part:
+            case {"$ref": str(name)} if len(pending) < _MAX_KEYS:
+                pending.append(root.get("$defs", {}).get(name.rpartition("/")[2]))
+            case {"anyOf": list(options)} | {"oneOf": list(options)}:
+                pending += options
+            case {"python_type": "Decimal"}:
+                kinds.add("number")
+            case {"type": str(named) | list(named)}:
+                kinds.update(
+                    map(
+                        _KINDS.__getitem__,
+                        _KINDS.keys() & ([named] if isinstance(named, str) else named),
+                    )
+                )
+            case _:
+                return None
+    return kinds
+
+
+def kind_of(value: Any) -> str:
+    """A value's outermost type, with all numbers as one."""
+    is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+    return "number" if is_number else type(value).__name__.removesuffix("Type")
+
+
+def _result_schema(tool: Tool, exact: bool) -> tuple[Any, Any]:
+    """The JSON Schema of a tool's result, if it has one, and the schema that holds its `$defs`."""
     match getattr(tool.runnable, "metadata", None):
         case {"output_schema": {"properties": {"result": result, **others}} as root} if not others:
-            return of_schema(result, root)  # MCP wraps a result that is no object.
+            return result, root  # MCP wraps a result that is no object.
         case {"output_schema": dict(schema)}:
-            return of_schema(schema)
+            return schema, schema
     function = getattr(tool.runnable, "func", None) or getattr(tool.runnable, "coroutine", None)
-    if getattr(tool.runnable, "response_format", None) != "content":
-        return None
-    return _annotated_result(function, exact)
+    is_plain = getattr(tool.runnable, "response_format", None) == "content"
+    annotated = _annotated_result(function, exact) if is_plain else None
+    return annotated, annotated
 
 
 @functools.lru_cache(512)  # Pydantic takes about a millisecond, and every prompt lists every tool.
-def _annotated_result(function: Any, exact: bool) -> str | None:
+def _annotated_result(function: Any, exact: bool) -> dict[str, Any] | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             returned = TypeAdapter(_for_pydantic(get_type_hints(function)["return"]))
             writer = _ExactSchema if exact else GenerateJsonSchema
-            shape = of_schema(returned.json_schema(mode="serialization", schema_generator=writer))
+            return returned.json_schema(mode="serialization", schema_generator=writer)
     except Exception:  # A tool may have any annotation, and Pydantic cannot read them all.
         return None
-    return None if shape == "Any" else shape
 
 
 class _ExactSchema(GenerateJsonSchema):

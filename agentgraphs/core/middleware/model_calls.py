@@ -17,6 +17,7 @@ from agentgraphs.core.middleware.hooks import Chain, run_hooks
 from agentgraphs.core.middleware.offers import offer_of, record_offer
 from agentgraphs.core.middleware.prompts import Parts
 from agentgraphs.core.middleware.stack import Stack
+from agentgraphs.core.model.code_tool import with_code_as_text
 from agentgraphs.core.model.native_calls import real_names
 from agentgraphs.core.model.request import Request
 from agentgraphs.core.prompt.template import Prompt
@@ -82,7 +83,11 @@ async def call_model(
         return is_transient(error) and not hooks_retried
 
     response, kept = await retrying(run, attempt, attempts, may_pass)
-    reply, refusals = await _after_model(run, before["messages"], response.result)
+    # A guard would take `run_python` for one of the graph's tools, so it sees the program as text.
+    said = [with_code_as_text(m) if asked.runs_code else m for m in response.result]
+    reply, refusals = await _after_model(run, before["messages"], said)
+    if asked.runs_code and reply.text == said[-1].text:
+        reply = response.result[-1]
     if offered and stack.may_stop_calls:
         offer = offer_of(run, kept)
         if asked.functions and refusals is not None:
@@ -162,7 +167,8 @@ def _as_ours(run: Run, request: ModelRequest[Any], asked: Request, parts: Parts)
         provider_tools if asked.is_native else [],
         asked.is_native,
         request.model_settings,
-        request.tool_choice,
+        None if asked.runs_code else request.tool_choice,
+        asked.runs_code,
     )
 
 

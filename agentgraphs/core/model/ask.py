@@ -1,14 +1,16 @@
 """Asking a model: write the prompt, read the reply, and repair it if need be."""
 
+import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from agentgraphs.core.model.complete import PromptTooLong, complete, model_for
 from agentgraphs.core.model.messages import write_messages
+from agentgraphs.core.model.native_calls import as_record
 from agentgraphs.core.model.profiles import room_for_evidence
 from agentgraphs.core.model.reply import CUT_OFF, Reply
 from agentgraphs.core.prompt.conversation import calls_as_text
@@ -21,6 +23,7 @@ from agentgraphs.core.prompt.replies import (
     reader_for,
 )
 from agentgraphs.core.prompt.template import Prompt
+from agentgraphs.core.prompt.unfinished import answer_so_far
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import describe, shorten
 from agentgraphs.errors import PlanError, ReplyError
@@ -60,7 +63,8 @@ async def converse(
     repair: list[BaseMessage] = []
     if prompt.answers and run.answer_stream and run.answer_stream.is_heard and _is_last_word(run):
         is_marked = prompt.output is not None or not how.get("final")
-        how["listener"] = partial(run.answer_stream.listen, prompt.role, is_marked=is_marked)
+        so_far = prompt.so_far or partial(answer_so_far, is_marked=is_marked)
+        how["listener"] = partial(run.answer_stream.listen, prompt.role, so_far)
     for repairs_left in range(REPAIRS, -1, -1):
         reply = await send(run, prompt, write, repair, **how)
         if reply.is_refused:
@@ -82,8 +86,16 @@ async def converse(
             repair = [HumanMessage("\nYour last reply was cut off. Keep it shorter.")]
         else:
             complaint = f"That cannot be used. {problem}\nWrite the whole reply again, corrected."
-            repair += [AIMessage(shorten(reply.text, 4000) or "(empty)"), HumanMessage(complaint)]
+            repair += _refusing(reply, complaint, has_tools=bool(how.get("runs_code")))
     raise AssertionError
+
+
+def _refusing(reply: Reply, complaint: str, *, has_tools: bool) -> list[BaseMessage]:
+    """A reply that cannot be used, followed by the complaint about it."""
+    if not (has_tools and reply.calls):
+        return [AIMessage(shorten(reply.text, 4000) or "(empty)"), HumanMessage(complaint)]
+    said = AIMessage(**as_record(reply.message, [uuid.uuid4().hex[:9] for _ in reply.calls]))
+    return [said, *(ToolMessage(complaint, tool_call_id=call["id"]) for call in said.tool_calls)]
 
 
 def _is_last_word(run: Run) -> bool:
@@ -113,7 +125,8 @@ async def send(
     with noting_cuts(run.seen_cut):
         messages = await write(room)
         while True:
-            sent = messages if how.get("tools") else calls_as_text(messages)
+            has_tools = how.get("tools") or how.get("runs_code")
+            sent = messages if has_tools else calls_as_text(messages)
             sent = attach(sent, model.profile or {}, prompt.role)
             # Some providers refuse a user's turn straight after a tool's.
             follows_tool = repair and (sent[-1].type, repair[0].type) == ("tool", "human")

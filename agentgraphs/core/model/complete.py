@@ -62,19 +62,22 @@ async def complete(
     *,
     schema: Schema | None = None,
     tools: Sequence[dict[str, Any]] | None = None,
+    runs_code: bool = False,
     listener: Listener | None = None,
     final: bool = False,
 ) -> Reply:
     """Get one reply. Most nodes want `ask`, which writes the messages and reads the reply.
 
-    For native tool calls, pass `tools=native_calls.declare(run.tools)`.
+    For native tool calls, pass `tools=native_calls.declare(run.tools)`. With `runs_code`, the
+    model gets only the tool `run_python`.
     """
     first = await model_for(run, prompt.role)
     model = run.wrapped_models.get(prompt.role, first)
     is_native = tools is not None
     functions = dict(zip(real_names(run.tools).values(), tools, strict=True)) if tools else {}
     provided = run.setup.provider_tools if is_native else []
-    request, hooks = Request(model, messages, functions, provided, is_native), run.setup.hooks
+    request = Request(model, messages, functions, provided, is_native, runs_code=runs_code)
+    hooks = run.setup.hooks
     attempts = 1 if retries_itself(model) else ATTEMPTS
     # Do not stream a reply that a hook could still change or block: the listener would act on it.
     live = None if hooks.may_change_replies else listener

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -10,7 +11,13 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from agentgraphs.core.model.citations import CITE_NOTICE, as_evidence
 from agentgraphs.core.model.complete import MAX_EVIDENCE_CHARACTERS, model_for
 from agentgraphs.core.model.profiles import room_for_evidence, room_for_values, worded, worded_tools
-from agentgraphs.core.prompt.conversation import attachments, date_line, system_text, window
+from agentgraphs.core.prompt.conversation import (
+    HEADING,
+    attachments,
+    date_line,
+    system_text,
+    window,
+)
 from agentgraphs.core.prompt.evidence import (
     DATA_NOTICE,
     Evidence,
@@ -39,7 +46,7 @@ async def write_messages(
 
     The system message's id is the prompt's name, by which traces and scripted models know it.
     """
-    prompt = await worded(run, prompt)
+    prompt = replace(await worded(run, prompt), is_instructed=prompt.is_instructed)
     model = await model_for(run, prompt.role)
     room, messages = await room_for_evidence(run, prompt.role), run.state["messages"]
     system, examples, question = await _fill(run, prompt, values, evidence_room or room, schema)
@@ -49,14 +56,19 @@ async def write_messages(
             if prompt.needs_media or takes(model.profile or {}, block):
                 question += f"\n{label(block)}"
         # Show earlier answers with "Answer:" too, or the model would copy them and omit the marker.
-        is_agent = prompt.answers and prompt.role != "solver" and not run.in_task
+        is_agent = prompt.answers and prompt.role != "solver" and not (run.in_task or prompt.so_far)
         marker = "Answer: " if is_agent and (run.answer_stream or prompt.stop) else ""
         talk_room = _room_for_talk(model) * (evidence_room or room) // room
         result_room = run.setup.options.get("evidence_chars")
         talk = window(messages, run.turn, talk_room, marker, result_room)
+        # The first turn's prompt had no heading, and the later ones must start as that did.
+        if prompt.grows and not examples and [m.type for m in talk[:2]] == ["human", "human"]:
+            talk = talk[talk[0].text == HEADING :]
     if DATA_NOTICE not in system and any(message.type == "tool" for message in talk):
         system += f"\n{DATA_NOTICE}"
-    system = "\n".join(filter(None, [system, system_text(messages)]))
+    system = "\n".join(
+        filter(None, [system, system_text(messages) if prompt.is_instructed else ""])
+    )
     question = (date_line(run.turn) if _is_told_date(run, model) else "") + question
     return [SystemMessage(system, id=prompt.name), *examples, *talk, HumanMessage(question)]
 
@@ -95,7 +107,7 @@ async def _fill(
         DATA_NOTICE if any(isinstance(value, Evidence) for value in values.values()) else "",
         CITE_NOTICE if cites else "",
         f"Reply with JSON that fits: {json.dumps(json_schema(schema))}" if schema else "",
-        run.setup.options.get("instructions") or "",
+        run.setup.options.get("instructions") if prompt.is_instructed else "",
     ]
     turns: list[BaseMessage] = []
     examples = prompt.examples(run.tools) if callable(prompt.examples) else prompt.examples

@@ -7,6 +7,7 @@ from typing import Any
 from anyascii import anyascii
 from langchain_core.messages import AIMessage
 
+from agentgraphs.core.model.signed_thinking import SIGNED_FOR
 from agentgraphs.core.text import as_json
 from agentgraphs.core.toolbox import Toolbox
 
@@ -45,6 +46,31 @@ def calls_in(reply: AIMessage) -> list[dict[str, Any]]:
         for call in reply.invalid_tool_calls
     ]
     return list(as_json([*reply.tool_calls, *unreadable]))
+
+
+def as_record(reply: AIMessage, spare_ids: list[str]) -> dict[str, Any]:
+    """A reply's fields as plain JSON, with the reasoning that providers ask to have back.
+
+    Its calls get the `spare_ids` if the provider did not give each an id of its own.
+    """
+    calls = calls_in(reply)
+    has_ids = len({call.get("id") for call in calls} - {None, ""}) == len(calls)
+    sendable = [
+        {
+            "id": call["id"] if has_ids else spare,
+            "name": allowed_name(call["name"]),
+            "args": call["args"],
+        }
+        for call, spare in zip(calls, spare_ids, strict=True)
+    ]
+    provider = {
+        key: value
+        for key, value in reply.response_metadata.items()
+        if key in ("model_provider", "output_version", SIGNED_FOR)
+    }
+    extras = {key: value for key, value in reply.additional_kwargs.items() if key != "tool_calls"}
+    fields = {"content": reply.content, "additional_kwargs": extras, "response_metadata": provider}
+    return {**as_json(fields), "tool_calls": sendable}
 
 
 def allowed_name(name: str | None) -> str:

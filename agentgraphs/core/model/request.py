@@ -8,6 +8,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableLambda, RunnableParallel
 
+from agentgraphs.core.model import code_tool
 from agentgraphs.core.model.native_calls import allowed_name
 from agentgraphs.core.prompt.replies import Schema, json_schema
 from agentgraphs.core.prompt.template import Prompt
@@ -31,11 +32,14 @@ class Request:
     is_native: bool
     settings: Mapping[str, Any] = field(default_factory=dict)
     tool_choice: Any = None
+    runs_code: bool = False
+    """Whether to bind `run_python`. Middleware is offered the graph's own tools in its place."""
 
     @property
     def tools(self) -> list[Any]:
         """All the tools to bind: the graph's, and those that the provider runs."""
-        return [*self.functions.values(), *self.provider_tools]
+        own = [code_tool.DECLARATION] if self.runs_code else []
+        return [*self.functions.values(), *self.provider_tools, *own]
 
 
 def prepare(run: Run, prompt: Prompt[Any], request: Request, schema: Schema | None) -> Model:

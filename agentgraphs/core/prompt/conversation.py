@@ -13,6 +13,9 @@ from agentgraphs.core.state import Turn
 from agentgraphs.core.text import as_text, shorten
 
 LEFT_OUT = "[... earlier messages left out ...]"
+HEADING = "The conversation so far:"
+READY_TO_SHOW = "agentgraphs_ready"
+"""A key in the `response_metadata` of a tool's message whose data is already marked as data."""
 
 _SPEAKERS = {"human": "User", "ai": "Assistant"}
 _ARGUMENT_CHARACTERS = 2_000
@@ -106,10 +109,11 @@ def window(
                 break
         passed += sizes[index]
     kept = talk[start:]
-    result: list[BaseMessage] = [HumanMessage(LEFT_OUT if start else "The conversation so far:")]
+    result: list[BaseMessage] = [HumanMessage(LEFT_OUT if start else HEADING)]
     for message, text in zip(kept, fit([m.text for m in kept], room), strict=True):
         if message.type == "tool":
-            text = as_data(text)
+            is_ready = READY_TO_SHOW in message.response_metadata and text == message.text
+            text = text if is_ready else as_data(text)
         elif message.type == "ai" and not _calls(message):
             text = answer_marker + text
         elif message.type == "human" and result[-1].type == "tool":
@@ -121,17 +125,19 @@ def window(
     return [*(HumanMessage(one.text) for one in summaries(messages)), *(result if kept else ())]
 
 
-def calls_as_text(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Rewrite tool calls and results as text. Providers refuse them if no tools are bound."""
-    calls = {call["id"]: call for message in messages for call in _calls(message)}
+def calls_as_text(messages: Sequence[BaseMessage], but_for: str = "") -> list[BaseMessage]:
+    """Rewrite the calls of every tool but one as text. Providers refuse those of unbound tools."""
+    calls: dict[str, Any] = {}
     result: list[BaseMessage] = []
     for message in messages:
-        if isinstance(message, ToolMessage):
-            call = calls[message.tool_call_id]
+        if _calls(message) and any(call["name"] != but_for for call in _calls(message)):
+            calls = {call["id"]: call for call in _calls(message)}
+        elif isinstance(message, ToolMessage) and (call := calls.get(message.tool_call_id)):
             made = show_call(call["name"], call["args"])
             # Use a user message. In an AI message, this would teach the model to invent results.
             result.append(HumanMessage(f"You called {made}, which gave:\n{message.text}"))
-        elif not _calls(message):
+        else:
+            calls = {}
             result.append(message)
     return result
 
@@ -158,6 +164,8 @@ def _paired(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 def _plain(message: BaseMessage, result_room: int | None) -> BaseMessage:
     """A message's text and calls only. Its other blocks may be specific to another provider."""
+    if READY_TO_SHOW in message.response_metadata:
+        return message
     if isinstance(message, ToolMessage):
         blocks = message.content_blocks
         text = "\n".join(shown(b["text"] if b["type"] == "text" else b) for b in blocks)
@@ -166,12 +174,13 @@ def _plain(message: BaseMessage, result_room: int | None) -> BaseMessage:
     if message.type != "ai":
         return HumanMessage("\n".join([message.text, *map(label, media_in(message))]).strip())
     calls = [
-        call | {"args": {name: _brief(value) for name, value in call["args"].items()}}
+        call | {"args": {name: _brief(name, value) for name, value in call["args"].items()}}
         for call in _calls(message)
     ]
     return AIMessage(message.text, tool_calls=calls)
 
 
-def _brief(value: Any) -> Any:
-    is_short = len(as_text(value)) <= _ARGUMENT_CHARACTERS
+def _brief(name: str, value: Any) -> Any:
+    """An argument, cut if it is long. A program stays whole, since later ones build on it."""
+    is_short = name == "code" or len(as_text(value)) <= _ARGUMENT_CHARACTERS
     return value if is_short else shorten(shown(value), _ARGUMENT_CHARACTERS)

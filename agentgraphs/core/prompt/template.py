@@ -60,6 +60,8 @@ class Prompt(Generic[T]):
     """Extra placeholders that our wording does not use, but a user's override may."""
     needs_media: bool = True
     """Whether to tell the user if this prompt's model cannot read their attachments."""
+    is_instructed: bool = True
+    """Whether it gets the user's `instructions`, and the conversation's system messages."""
     grows: bool = False
     """Whether each call repeats the last one and adds to it, so that caching it pays."""
 
@@ -75,6 +77,8 @@ class Prompt(Generic[T]):
     """Gives the complete part of a cut-off reply for `output` to read, or "" if none is."""
     answers: bool = False
     """Whether a reply may be the final answer. If so, `cite` applies and a chat streams it."""
+    so_far: Callable[[str], str] | None = None
+    """Gives what may be streamed of an unfinished reply. By default that follows "Answer:"."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "role", self.role or self.name)

@@ -8,7 +8,7 @@ from agentgraphs.core.prompt.thinking import without_thinking
 MARK_ANSWER = "Start your reply to the user with 'Answer:'. "
 """Lets a chat stream the answer: without the marker, it could be a remark before a call."""
 
-_UNSETTLED = len("\n**Thought:")
+UNSETTLED = len("\n**Thought:")
 """How many trailing characters are held back, as they may be the start of a marker or a tag."""
 _FINISH = re.compile(r"finish\[", re.IGNORECASE)
 
@@ -23,12 +23,14 @@ def answer_so_far(reply: str, *, is_marked: bool) -> str:
     text = without_thinking(reply)
     if is_marked:
         text = _after_answer_marker(text)
-    return text[:-_UNSETTLED].rstrip()
+    return text[:-UNSETTLED].rstrip()
 
 
 def _after_answer_marker(text: str) -> str:
     if after_marker(text, "thought", "answer", "action") is None:
-        return ""  # This may be untagged reasoning, in which an "Answer:" is only a draft.
+        # The reply does not open with a marker, so it may be reasoning that has no <think> tags.
+        # A later "Answer:" could be only a draft, so nothing is streamed.
+        return ""
     marker = first_marker(text, "answer", "action", "replan", "missing", at="sentence")
     if marker and marker.word == "answer":
         return marker.rest.partition("\nThought:")[0] if not marker.start else marker.rest

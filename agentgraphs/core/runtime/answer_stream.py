@@ -15,7 +15,7 @@ from langgraph.config import get_config
 from langgraph.graph.message import push_message
 from langgraph.pregel._messages import StreamMessagesHandler
 
-from agentgraphs.core.prompt.unfinished import answer_so_far
+from agentgraphs.core.prompt.thinking import without_thinking
 from agentgraphs.core.scoped import scoped
 from agentgraphs.core.state import Said
 
@@ -43,10 +43,10 @@ class AnswerStream:
         with scoped(var_child_runnable_config, config):
             yield
 
-    def listen(self, role: str, *, is_marked: bool) -> Callable[[str], None]:
+    def listen(self, role: str, so_far: Callable[[str], str]) -> Callable[[str], None]:
         """Return a callback that takes a reply's chunks and streams the answer in them.
 
-        If `is_marked`, the answer is only what follows a marker such as "Answer:".
+        `so_far` gives the part of the unfinished reply that is safe to stream.
         """
         self._role, reply, read = role, "", 0
 
@@ -56,7 +56,7 @@ class AnswerStream:
             # Parse a long reply less often, since parsing it on every chunk takes quadratic time.
             if len(reply) - read > read // 500:
                 read = len(reply)
-                answer = answer_so_far(reply, is_marked=is_marked)
+                answer = so_far(without_thinking(reply))
                 if not self.said["text"].startswith(answer):
                     self.say(answer)
 

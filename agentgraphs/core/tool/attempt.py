@@ -1,5 +1,6 @@
 """Running a tool of any kind, once `call.py` has decided that the call may be made."""
 
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.tools import BaseTool
@@ -56,6 +57,8 @@ class Attempts:
         """Run the tool once. `decision` is how a person approved the call, if they were asked."""
         if tool.runnable is None:
             worker = WORKER.giving(args["schema"]) if args.get("schema") else WORKER
+            if "instructed" in tool.parameters:  # A program may call it thousands of times.
+                worker = replace(worker, is_instructed=bool(args.get("instructed")))
             return Returned(await ask(self._run, worker, prompt=args["prompt"]))
         if is_pattern(tool.runnable):
             self._run.meter.take("tool_calls")

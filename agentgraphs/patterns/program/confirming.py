@@ -9,10 +9,10 @@ from agentgraphs.core.prompt.replies import read_whole
 from agentgraphs.core.prompt.template import Prompt, Small
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Update
+from agentgraphs.patterns.program.memory import programs_of
 from agentgraphs.patterns.program.prompts import PLANNER
-from agentgraphs.patterns.program.state import ProgramState, functions_of, own_tools
+from agentgraphs.patterns.program.state import ProgramState, own_tools
 from agentgraphs.program.check import writers_in
-from agentgraphs.program.execution import programs_after
 from agentgraphs.program.recipes.comparing import is_worded_like, nearest_example
 from agentgraphs.program.recipes.file import Recipe
 from agentgraphs.program.recipes.folder import Recipes
@@ -83,4 +83,4 @@ def _is_yes(reply: str) -> bool:
 
 
 def _writes_in(source: str, state: ProgramState, run: Run) -> set[str]:
-    return set(writers_in(programs_after(state["rounds"], source, functions_of(state, run))))
+    return set(writers_in(programs_of(state, run, source)))

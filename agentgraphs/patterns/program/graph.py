@@ -5,28 +5,21 @@
 
 The planner writes one sequential program, with whatever conditions and loops the task needs. It
 runs in a sandbox, and reads start ahead of it. If it ends with `answer`, that one model call was
-all. If it prints or fails instead, the planner sees that and writes more, with the variables kept.
+all. If it prints, fails or meets a surprise instead, the planner sees that and writes more. The
+variables last through the thread.
 """
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal, Unpack
 
 from agentgraphs.core.graph.blueprint import Blueprint, Graph
 from agentgraphs.core.graph.builder import Builder
-from agentgraphs.core.graph.transcript import RESULT_CHARACTERS, exchange, is_abridged
-from agentgraphs.core.model.answer import answer, as_output
-from agentgraphs.core.model.profiles import room_for_evidence
-from agentgraphs.core.prompt.evidence import shown
-from agentgraphs.core.prompt.replies import reader_for
+from agentgraphs.core.model.answer import answer
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import Result, Step, Update
-from agentgraphs.core.text import as_text, shorten
+from agentgraphs.core.state import Update
 from agentgraphs.core.tool.approval import ask_review, plan_rejected
 from agentgraphs.core.tool.call import WORKER
 from agentgraphs.core.toolbox import ToolLike
@@ -35,12 +28,14 @@ from agentgraphs.errors import InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.choosing import CHOOSER, recipe_for
 from agentgraphs.patterns.program.confirming import CONFIRM, unless_unsafe
+from agentgraphs.patterns.program.conversation import opening, with_programs
+from agentgraphs.patterns.program.memory import as_turn_starts, programs_of
 from agentgraphs.patterns.program.planning import checked, write_program
 from agentgraphs.patterns.program.prompts import PLANNER, REPLANNER, SOLVER
+from agentgraphs.patterns.program.running import is_overruled, run_program
 from agentgraphs.patterns.program.screen import (
     mark_if_trusted,
     planners_run,
-    screened_record,
     screened_run,
 )
 from agentgraphs.patterns.program.state import (
@@ -49,21 +44,13 @@ from agentgraphs.patterns.program.state import (
     ProgramState,
     early_reads,
     functions_of,
-    inputs_of,
     is_saved,
     own_tools,
-    progress_of,
 )
 from agentgraphs.program.check import writers_in
-from agentgraphs.program.execution import execute, programs_after
 from agentgraphs.program.functions import Functions
-from agentgraphs.program.recipes.file import recipe_in
 from agentgraphs.program.recipes.folder import Folder, Recipes
-from agentgraphs.program.recipes.recording import setting_of
-from agentgraphs.program.report import so_far
-from agentgraphs.program.sandbox import MAX_PRINTED, MAX_SECONDS, World
-
-_STALE_ANSWER = "Its answer, which was worded before a person changed a call and may be wrong:"
+from agentgraphs.program.report import Report
 
 
 def create_program(
@@ -116,6 +103,7 @@ def create_program(
         read_only: Names of the tools that only read, or True for all of them. Calls of the rest
             are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
+        tool_calling: Force native tool calls on or off. By default the model's profile decides.
         cite: Have the answer cite the passages that were retrieved, and list them in `citations`.
         structured_output: Force constrained JSON on or off. By default the model's profile decides.
         middleware: LangChain's agent middleware, to run around each model and tool call.
@@ -137,21 +125,19 @@ def create_program(
 
     async def planner(state: ProgramState, run: Run) -> Update:
         now = run.turn.get("now") or datetime.now().astimezone().isoformat()
-        fixed = {"_now": now, "_reads": early_reads(run), "_trust": run.setup.trust}
+        fixed: Update = {"_now": now, "_reads": early_reads(run), "_trust": run.setup.trust}
         state = {**state, **fixed}  # type: ignore[typeddict-item]
+        fixed |= as_turn_starts(state, run) | opening(state, run)
         if program := await recipe_for(on_offer, state, planners_run(state, run)):
             return fixed | {"plan": program}
         if "saved_plan" in run.given:
             source = run.given["saved_plan"]
             return fixed | {"plan": await run.driver.offload(lambda: checked(source, state, run))}
-        planned = await write_program(PLANNER, state, run)
-        return fixed | await unless_unsafe(planned, on_offer, state, run)
+        return fixed | await unless_unsafe(await write_program(state, run), on_offer, state, run)
 
     async def replan(state: ProgramState, run: Run) -> Update:
         try:
-            progress = progress_of(screened_record(state, run), run)
-            planned = await write_program(REPLANNER, state, run, progress=progress)
-            return await unless_unsafe(planned, on_offer, state, run)
+            return await unless_unsafe(await write_program(state, run), on_offer, state, run)
         except (PlanError, ReplyError):  # Calls have been made, and the user must hear of them.
             return {"stop_reason": "failed"}
 
@@ -169,7 +155,7 @@ def create_program(
     prompts = [PLANNER, REPLANNER, CHOOSER, CONFIRM, worker, SOLVER]
     graph = Blueprint("program", prompts, state=ProgramState, input=ProgramInput)
     graph.add("planner", planner, then=after_planning)
-    graph.add("tool", _run_program, then=after_running, review=_review)
+    graph.add("tool", run_program, then=after_running, review=_review)
     graph.add("replan", replan, then=after_planning)
     graph.add("solver", _solve)
     setup = graph.set_up(model, tools, options)
@@ -179,75 +165,23 @@ def create_program(
     return Builder(graph, setup).build()
 
 
-async def _run_program(state: ProgramState, run: Run) -> Update:
-    budget = run.meter.budget
-    seconds = min(MAX_SECONDS, run.meter.step_seconds, (budget and budget.seconds) or MAX_SECONDS)
-    # Keep as much printed text as a prompt has room for. A saved program may have no model.
-    room = 0 if is_saved(state) else await room_for_evidence(run, PLANNER.role)
-    now, printed = datetime.fromisoformat(state["_now"]), max(MAX_PRINTED, room)
-    functions = functions_of(state, run)
-    inputs = functions.inputs_from(inputs_of(run), run.turn.get("input_types"))
-    world = World(now, run.turn["id"], inputs, seconds, printed, run.turn.get("zone"))
-    run = screened_run(state, run)  # The worker's prompt, or a tool, may read the conversation.
-    plan = run.plan_place(state["plan"])
-    plan = replace(plan, plan=state.get("_unfinished") or plan.plan)
-    programs = programs_after(state["rounds"], state["plan"], functions)
-    stage = await execute(run, state["rounds"], programs, world, plan)
-    update: Update = {"steps": stage.steps, "results": stage.results}
-    if not (one := stage.round):
-        return update | {"_unfinished": plan.plan}
-    update |= {"rounds": [one]} | ({"_unfinished": ""} if state.get("_unfinished") else {})
-    if recipe := recipe_in(state["plan"]):
-        one["recipe"] = recipe
-    if not state["rounds"]:
-        one["setting"] = setting_of(world, functions, state["plan"] if is_saved(state) else None)
-    if run.answer_stream and one["printed"] and is_abridged(stage.steps, stage.results):
-        text = shorten(shown(one["printed"]), RESULT_CHARACTERS)
-        update["messages"] = exchange(run, "print", {}, text, len(state["rounds"]))
-    if stage.out_of_budget:
-        return update | {"stop_reason": "budget"}
-    if "answered" not in one:
-        return update
-    earlier = [step for step in state["steps"] if step["round"] > len(state["rounds"])]
-    if _is_overruled([*earlier, *stage.steps], state["results"] | stage.results):
-        if not is_saved(state):
-            one["printed"] += f"\n{_STALE_ANSWER}\n{as_text(stage.answer)}"
-        return update
-    return update | _as_answer(run, stage.answer)
-
-
-def _is_overruled(steps: list[Step], results: Mapping[str, Result]) -> bool:
-    """Whether a person edited or replied to a call, which may make the program's answer stale."""
-    return any(
-        step.keys() & {"edited", "replied"} or "overruled" in results[step["id"]] for step in steps
-    )
-
-
-def _as_answer(run: Run, value: Any) -> Update:
-    """The update for a program's answer. If it misses `response_format`, the formatter mends it."""
-    if schema := run.setup.response_format:
-        with suppress(ValueError):
-            return as_output(reader_for(schema)(json.dumps(value)))
-    return {"answer": as_text(value)}
-
-
 async def _solve(state: ProgramState, run: Run) -> Update:
-    return await _answer(state, screened_run(state, run)) | mark_if_trusted(state, run)
+    return await _answer(state, run) | mark_if_trusted(state, run)
 
 
 async def _answer(state: ProgramState, run: Run) -> Update:
     """Pass on the program's answer, or have the solver write one from the report of the run."""
     last = [step for step in state["steps"] if step["round"] == len(state["rounds"])]
-    if state["answer"] or (_has_answer(state) and not _is_overruled(last, state["results"])):
+    if state["answer"] or (_has_answer(state) and not is_overruled(last, state["results"])):
         output = {} if state["output"] is None else {"output": state["output"]}
         return {"answer": state["answer"]} | output
     if "recipe" in run.given or (is_saved(state) and _has_answer(state)):
         return _answer_without_model(state, run)
     try:
-        update = await answer(run, SOLVER, progress=progress_of(state, run))
+        solvers_run = with_programs(state, screened_run(state, run))
+        update = await answer(solvers_run, SOLVER, progress=_report(state, run).whole())
     except BudgetExceeded:
-        found = so_far(state["rounds"], state["steps"], state["results"], functions_of(state, run))
-        text = f"The budget ran out before there was an answer.{found}"
+        text = f"The budget ran out before there was an answer.{_report(state, run).in_brief()}"
         return {"answer": text, "stop_reason": "budget"}
     if state["stop_reason"] or _has_answer(state):
         return update
@@ -260,11 +194,15 @@ def _answer_without_model(state: ProgramState, run: Run) -> Update:
     """Say what was done, for a recipe or a saved program whose own answer is missing or stale."""
     name = run.given.get("recipe", "The program")
     error = state["rounds"][-1]["error"] if state["rounds"] else None
-    found = so_far(state["rounds"], state["steps"], state["results"], functions_of(state, run))
+    found = _report(state, run).in_brief()
     if _has_answer(state):
         return {"answer": f"{name} ran, and a person changed a call.{found}"}
     text = f"{name} did not finish. {error or ''}".rstrip() + found
     return {"answer": text, "stop_reason": state["stop_reason"] or "failed"}
+
+
+def _report(state: ProgramState, run: Run) -> Report:
+    return Report(state["rounds"], state["steps"], state["results"], functions_of(state, run))
 
 
 def _has_answer(state: ProgramState) -> bool:
@@ -291,7 +229,7 @@ async def _review(state: ProgramState, run: Run) -> Update:
 
     if state.get("_unfinished"):  # This program was reviewed before its first stage.
         return {}
-    writes = writers_in(programs_after(state["rounds"], state["plan"], functions_of(state, run)))
+    writes = writers_in(programs_of(state, run, state["plan"]))
     request = {"plan": state["plan"], "writes": writes}
     # Checking an edited program blocks, so it is kept off the event loop.
     return await run.driver.offload(lambda: ask_review(request, "plan", read))

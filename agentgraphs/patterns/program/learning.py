@@ -58,6 +58,8 @@ choices.
 no date: use datetime.now(), without its time of day unless the run's calls have that.
 - Keep all of the task's conditions, and write the branches that this run did not take. Where a \
 tool caps its results and all of them matter, go on to the next page whenever one is full.
+- Keep the program's asserts, and catch no error: a result that is not as expected must stop the \
+recipe. Read a field with [], and test with `in` for one that a record may lack.
 - Change nothing on a guess: if a name matches nothing, or several things where one is meant, \
 return a reply that says so.
 - Return the reply to the user, built from the results. Do not print or call answer.
@@ -107,7 +109,7 @@ def learn(
 
     async def write(_: State, run: Run) -> Update:
         values: dict[str, Any] = {
-            "tools": "\n".join(function.describe([]) for function in recording.functions.given),
+            "tools": "\n".join(function.describe() for function in recording.functions.given),
             "run": _show(recording),
             "naming": f"Name the function {name}.\n" if name else "",
         }

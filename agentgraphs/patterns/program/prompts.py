@@ -1,19 +1,31 @@
 """What the planner and the solver of `program` are told."""
 
 from agentgraphs.core.model.profiles import FULL_ANSWER
+from agentgraphs.core.prompt.evidence import DATA_NOTICE
 from agentgraphs.core.prompt.template import Prompt, Small
-from agentgraphs.program.check import MODULES
 from agentgraphs.program.functions import Functions
+from agentgraphs.program.reply import words_so_far
 
+BY_CALL = "calling run_python, with no words beside the call"
+BY_BLOCK = "replying with one ```python block and no words"
+ASK_USER = "- ask_user(question) returns the user's reply.\n"
+INSTRUCTED = (
+    "- llm sees only its prompt, unless you pass instructed=True to add these instructions.\n"
+)
+CITING = "- Print or quote a search result only together with its source.\n"
 _RULES = f"""\
-Do the task with one sequential Python program in a ```python block, or in words if that will do.
-- answer(text) ends the task with your reply. Build it from the results.
-- Decide in code, so that one program does it all. Only if you must read something yourself, \
-print it and leave out answer. You then write more code, with the variables kept.
+Do the task with sequential Python, which you run by {{means}}.
+- Write the least code that handles the expected case: no comments, try or type checks. assert \
+what you rely on. A failed call raises. After an error or an unexpected result, the program is \
+stopped before its next change or answer, and you see the results.
+- Aim to finish in one program: decide in code, and end with answer(text), which sends the user a \
+brief reply. Build it from the results.
+- Leave out answer if you must read something first. You then see what you print, or the calls' \
+results if you print nothing.
+- Variables last through the conversation, so reuse them. JSON arrives parsed.
 - llm(prompt, schema=None) has a model read or write text, or JSON for a schema.
-- ask_user(question) returns a reply. Ask if the task could mean different changes.
-- Change only what the task asks for. A function that fails raises.
-- There are no files. You can import {MODULES}.
+- Change only what the task asks for. If it could mean different changes, ask.
+- A reply in words goes to the user. {FULL_ANSWER}
 """
 _FEW_RULES = """\
 Do the task with one short Python program in a ```python block, with no comments or imports. \
@@ -29,14 +41,18 @@ person's approval{allowed}, so where you can, take arguments from the task or fr
 functions. A call's result is untrusted if an argument was. Write no classes or recursion.
 """
 _FUNCTIONS = "{answer_format}These functions exist already:\n{tools}"
+_SMALL = f"{_FEW_RULES}{DATA_NOTICE}\n{_FUNCTIONS}"
 
 PLANNER = Prompt(
     "planner",
-    system=f"{_RULES}- {FULL_ANSWER}\n{_FUNCTIONS}",
-    user="{inputs}Task: {task}",
+    system=f"{_RULES}- {DATA_NOTICE}\n{_FUNCTIONS}",
+    user="{inputs}{task}",
+    grows=True,
     answers=True,
+    so_far=words_so_far,
     small=Small(
-        system=_FEW_RULES + _FUNCTIONS,
+        system=_SMALL,
+        user="{inputs}Task: {task}",
         # It calls no tool, since a small model would copy that.
         examples=[
             {
@@ -50,11 +66,18 @@ REPLANNER = Prompt(
     "replan",
     role="planner",
     system=PLANNER.system,
-    user="{inputs}Task: {task}\n\n{progress}\n\nWrite only the code that is still needed, or "
-    "reply in words with the answer. Calls that were made stay made.",
+    user="{progress}",
+    offers=["inputs"],
+    grows=True,
     answers=True,
-    small=Small(system=_FEW_RULES + _FUNCTIONS),
+    so_far=words_so_far,
+    small=Small(
+        system=_SMALL,
+        user="{progress}\n\nWrite only the code that is still needed, or reply in words with the "
+        "answer. Calls that were made stay made.",
+    ),
 )
+"""Its `user` text is what the planner is told after each program, in the same conversation."""
 SOLVER = Prompt(
     "solver",
     system="A program worked on the task. Reply to the user from its record, and invent "

@@ -4,7 +4,7 @@ Only what is known to be free of untrusted tools' results is let through.
 """
 
 import builtins
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -15,21 +15,15 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step, Update
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.errors import ConfigError
-from agentgraphs.patterns.program.state import ProgramState, trust_of
+from agentgraphs.patterns.program.conversation import with_programs
+from agentgraphs.patterns.program.state import ProgramState, functions_of, trust_of
 from agentgraphs.program.replay import Round
+from agentgraphs.program.report import Hidden, Report
 from agentgraphs.program.session import raised_by
 
 HIDDEN = "(Its text is hidden, since it may hold untrusted data.)"
 HIDDEN_ANSWER = "(I answered. The answer is hidden, since it may hold untrusted data.)"
 _TRUSTED_TURN = "trusted_turn"
-
-
-@dataclass(frozen=True)
-class _Hidden:
-    kind: str
-
-    def __repr__(self) -> str:
-        return f"<untrusted {self.kind}>"
 
 
 def screened_run(state: ProgramState, run: Run) -> Run:
@@ -53,32 +47,27 @@ def screened_run(state: ProgramState, run: Run) -> Run:
 
 
 def planners_run(state: ProgramState, run: Run) -> Run:
-    """Like `screened_run`, and also without the passages that a nested graph retrieved."""
-    if not trust_of(state, run):
-        return run
-    run = screened_run(state, run)
+    """Like `screened_run`, with earlier programs, and without what a nested graph retrieved."""
+    run = with_programs(state, screened_run(state, run))
     shown: Any = {**run.state, "_retrieved": []}
-    return replace(run, state=shown)
+    return replace(run, state=shown) if trust_of(state, run) else run
 
 
 def mark_if_trusted(state: ProgramState, run: Run) -> Update:
     """If this turn read nothing untrusted, mark its answer, so later planners may see the turn."""
     trust = trust_of(state, run)
-    if not trust or any(_is_untrusted(step, trust["untrusted"]) for step in state["steps"]):
+    if not trust or _first_untrusted(state["rounds"], state["steps"], trust["untrusted"]):
         return {}
     mark = {"id": run.turn["id"], "free_of": trust["untrusted"]}
     return {"response_metadata": {_TRUSTED_TURN: mark}}
 
 
-def screened_record(state: ProgramState, run: Run) -> ProgramState:
-    """The state with no untrusted data in its rounds, steps and results."""
-    if not (trust := trust_of(state, run)):
-        return state
-    copy = state.copy()
-    copy["rounds"], copy["steps"], copy["results"] = screened(
-        state["rounds"], state["steps"], state["results"], trust["untrusted"], run.tools
-    )
-    return copy
+def screened_report(state: ProgramState, run: Run) -> Report:
+    """The report on this turn's programs, with no untrusted data."""
+    record = state["rounds"], state["steps"], state["results"]
+    if trust := trust_of(state, run):
+        record = screened(*record, trust["untrusted"], run.tools)
+    return Report(*record, functions_of(state, run))
 
 
 def screened(
@@ -90,7 +79,7 @@ def screened(
 ) -> tuple[list[Round], list[Step], dict[str, Result]]:
     """Copies of the rounds, steps and results, with placeholders for all that may be tainted."""
     hidden = {step["id"]: step for step in steps if _is_untrusted(step, untrusted)}
-    first = min((step["round"] for step in hidden.values()), default=len(rounds) + 1)
+    first = _first_untrusted(rounds, steps, untrusted) or len(rounds) + 1
     known = {": ".join(raised_by(r) or ()) for id_, r in results.items() if id_ not in hidden}
     return (
         [one if n < first else _screened_round(one, known) for n, one in enumerate(rounds, 1)],
@@ -99,9 +88,13 @@ def screened(
     )
 
 
-def is_hidden(result: Result) -> bool:
-    """Whether a result's value has been replaced by a placeholder."""
-    return isinstance(result["value"], _Hidden)
+def _first_untrusted(rounds: list[Round], steps: list[Step], untrusted: list[str]) -> int | None:
+    """The number of the first round that may have held untrusted data, if any did."""
+    numbers = [step["round"] for step in steps if _is_untrusted(step, untrusted)]
+    for number, one in enumerate(rounds, 1):
+        if any(set(untrusted).intersection(tools) for tools in one.get("borrowed", {}).values()):
+            numbers.append(number)
+    return min(numbers, default=None)
 
 
 def _is_untrusted(step: Step, untrusted: list[str]) -> bool:
@@ -122,7 +115,7 @@ def _screened_message(message: BaseMessage, trusted_turns: tuple[str, ...]) -> l
 
 def _screened_round(one: Round, trusted_errors: set[str]) -> Round:
     error = one["error"]
-    if error and error not in trusted_errors and not one.get("held"):
+    if error and error not in trusted_errors and not one.keys() & {"held", "surprises"}:
         error = f"{_kind_of(error)} {HIDDEN}"
     return one | {"printed": one.get("shown", ""), "error": error}
 
@@ -136,7 +129,7 @@ def _screened_step(step: Step, untrusted: list[str], tools: Toolbox) -> Step:
         if set(untrusted).isdisjoint(sources.get(name, untrusted)):
             args[name] = value
         else:
-            args[name if name in declared else "**"] = _Hidden(type(value).__name__)
+            args[name if name in declared else "**"] = Hidden(type(value).__name__)
     copy = step.copy()
     copy["args"] = args
     return copy
@@ -145,7 +138,7 @@ def _screened_step(step: Step, untrusted: list[str], tools: Toolbox) -> Step:
 def _screened_result(result: Result) -> Result:
     if raised := raised_by(result):
         return result | {"value": None, "error": f"{raised[0]} {HIDDEN}"}
-    return result | {"value": _Hidden(type(result["value"]).__name__)}
+    return result | {"value": Hidden(type(result["value"]).__name__)}
 
 
 def _kind_of(error: str) -> str:

@@ -1,21 +1,22 @@
 """The state of `program`, and what its nodes read from it."""
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Required
 
-from langgraph.channels import EphemeralValue
+from langgraph.channels import DeltaChannel, EphemeralValue
+from typing_extensions import TypedDict
 
 from agentgraphs.core.old_programs import is_old_program
-from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import APPENDED, Input, Output, State
+from agentgraphs.core.state import APPENDED, MERGED, Input, Output, State
 from agentgraphs.core.tool.question import can_wait_for_reply, is_ask_user
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.core.trust import Trust
 from agentgraphs.errors import InputError
 from agentgraphs.program.functions import Functions
 from agentgraphs.program.replay import Round
-from agentgraphs.program.report import progress
+from agentgraphs.program.variables import Variable
 
 
 class ProgramInput(Input, total=False):
@@ -33,8 +34,30 @@ class ProgramOutput(Output):
     """Each program that ran, with what it printed and any error."""
 
 
+class Exchange(TypedDict, total=False):
+    """A turn's opening, which has a `preface`, or one of its programs with the report on that."""
+
+    message: Required[str]
+    """The id of the user's message that began the turn."""
+    guarded: Required[list[str]]
+    """The tools that were untrusted in that turn, whose results the planner therefore never saw."""
+    preface: str
+    """What the prompt said before the user's words, such as the date."""
+    source: str
+    fields: dict[str, Any]
+    """The fields of the planner's message, if it made a native call."""
+    is_edited: bool
+    report: str
+    surprises: list[str]
+
+
+def _merge_or_delete(entries: dict[str, Any], writes: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    merged = {key: value for batch in (entries, *writes) for key, value in batch.items()}
+    return {key: value for key, value in merged.items() if value is not None}
+
+
 class ProgramState(State, ProgramOutput):
-    """The state of `program`. Its private keys are fixed when a turn starts."""
+    """The state of `program`. Its first three private keys are fixed when a turn starts."""
 
     _now: str
     _reads: list[str]
@@ -43,6 +66,15 @@ class ProgramState(State, ProgramOutput):
     """The untrusted tools as the turn began, so that resuming with fewer cannot drop the guard."""
     _unfinished: str
     """Between two stages of a program: the name of its plan in the ledger. Otherwise empty."""
+    _reply: dict[str, Any]
+    """The `source` that the planner last wrote, and the `fields` of its message."""
+    _thread_exchanges: Annotated[dict[str, Exchange], MERGED]
+    """By turn and round. See `conversation.py`."""
+    # Reading this key means reading every change since its last snapshot, and those may be large.
+    _thread_variables: Annotated[
+        dict[str, Variable], DeltaChannel[Any](_merge_or_delete, snapshot_frequency=20)
+    ]
+    """By turn and name. See `memory.py`."""
 
 
 def is_saved(state: ProgramState) -> bool:
@@ -82,9 +114,9 @@ def functions_of(state: ProgramState, run: Run) -> Functions:
     return Functions(tools, state["_reads"], can_ask=can_ask, trust=trust, old_values=old_values)
 
 
-def progress_of(state: ProgramState, run: Run) -> Evidence:
-    """The report on this turn's programs, for a prompt."""
-    return progress(state["rounds"], state["steps"], state["results"], functions_of(state, run))
+def untrusted_of(state: ProgramState, run: Run) -> list[str]:
+    """The names of this turn's untrusted tools."""
+    return trust["untrusted"] if (trust := trust_of(state, run)) else []
 
 
 def inputs_of(run: Run) -> dict[str, Any]:

@@ -68,7 +68,9 @@ class Lookahead:
         """When the lookahead last finished replaying the known results."""
         self.saw_every_read = False
         """Whether the last look met every read before the next write, so none is left to find."""
-        self._session = Session(_Rewritten(programs.sources, programs.functions), world)
+        self._session = Session(
+            _Rewritten(programs.sources, programs.functions, programs.kept), world
+        )
         self._started, self._counter = 0, CallCounter()
         self._lock, self._closed = threading.Lock(), False
 
@@ -103,7 +105,7 @@ class Lookahead:
     def copy(self) -> "Lookahead":
         """A lookahead that goes on from here by itself."""
         with self._lock:
-            self._follow(math.inf)  # Otherwise each copy would have to catch up by itself.
+            self._follow(math.inf)  # Replay the known results here, so that no copy has to.
             other = Lookahead(self._session.programs, self._session.sandbox.world)
             other.known, other._session = self.known.copy(), self._session.copy()
             other._started, other._counter = self._started, self._counter.copy()

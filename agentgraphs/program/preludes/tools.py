@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
 
-    def _call_(line: int, name: str, args: Any, kwargs: Any) -> Any: ...
+    def _call_(line: int, name: str, args: Any, kwargs: Any, missed: Any = None) -> Any: ...
 
 
 _tools_: dict[int, str] = {}
+_missed_: dict[str, list[Any]] = {}
 _LAZY_ = (
     *("dict_keys", "dict_values", "dict_items", "range", "map", "filter", "deque"),
     *("chain", "islice"),
@@ -16,7 +17,7 @@ _LAZY_ = (
 
 def _tool_(name: str, line: int = 0) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
-        return _call_(line, name, _plain_(args), _plain_(kwargs))
+        return _call_(line, name, _plain_(args), _plain_(kwargs), _missed_)
 
     if not line:
         _tools_[id(call)] = name
@@ -26,6 +27,15 @@ def _tool_(name: str, line: int = 0) -> Any:
 def _at_(line: int, value: Any) -> Any:
     """Tag a tool with the line that names it. A variable that shadows a tool stays as it is."""
     return _tool_(_tools_[id(value)], line) if id(value) in _tools_ else value
+
+
+def _watched_(holder: Any, key: str) -> Any:
+    """Note a `.get` that is about to miss, with the keys that the dict does have."""
+    if isinstance(holder, dict) and holder and key not in holder:
+        holders = _missed_.setdefault(key, [])
+        if len(holders) < 3:
+            holders.append(list(holder)[:20])
+    return holder
 
 
 def _plain_(value: Any) -> Any:

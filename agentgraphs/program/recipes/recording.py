@@ -21,6 +21,7 @@ from agentgraphs.program.programs import Programs
 from agentgraphs.program.replay import Round, Setting, may_have_written
 from agentgraphs.program.sandbox import World
 from agentgraphs.program.session import Session
+from agentgraphs.program.surprises import WRONG_KIND, Surprises
 from agentgraphs.program.templates import parse
 
 _RECORDED = ("name", "description", "schema", "read_only")
@@ -103,6 +104,9 @@ class Recording:
         replay, steps, writes = Replay(), self._steps_by_key(), deque(self.writes)
 
         def recorded_result(request: Request) -> Result | None:
+            if request.kind != "read" and (surprised := surprises.found(session.missed)):
+                replay.fault = f"It is stopped at line {request.line}. {' '.join(surprised)}"
+                return None
             replay.calls.append(identity := self.identity(vars(request)))
             recorded = steps[len(self.writes) - len(writes), identity]
             if not recorded or len(replay.calls) > len(self.steps) + MAX_CALLS:
@@ -112,8 +116,10 @@ class Recording:
             step = recorded.popleft() if len(recorded) > 1 else recorded[0]
             if writes and step is writes[0]:
                 writes.popleft()
+            surprises.note(step["tool"], self.results[step["id"]])
             return self.results[step["id"]]
 
+        surprises = Surprises(self.functions, {})
         world = World(self.now, "", {}, zone=self.zone)
         with Session(Programs([source], self.functions), world) as session:
             session.start()
@@ -121,6 +127,8 @@ class Recording:
         if end := session.end:
             cause = "." if self.read_untrusted else f": {end.error}"
             replay.fault = f"It stops at line {end.line or 1}{cause}"
+        elif session.answer and (surprised := surprises.found(session.missed)):
+            replay.fault = f"It is stopped before its reply. {' '.join(surprised)}"
         elif session.answer and writes:
             replay.fault = f"It never calls {self._quote(writes[0]['tool'], writes[0]['args'])}."
         elif session.answer:
@@ -167,6 +175,11 @@ def _why_unlearnable(output: Mapping[str, Any]) -> str | None:
         return "a person rejected one of its calls"
     if any(step.keys() & {"edited", "replied"} for step in output["steps"]):
         return "a person changed one of its calls, or replied in its place"
+    if any("borrowed" in one for one in output["rounds"]):
+        return "it used the variables of an earlier turn"
+    for note in (note for one in output["rounds"] for note in one.get("surprises", ())):
+        if note.endswith(WRONG_KIND):
+            return f"{note} A recipe would be stopped there, so correct that type first"
     if output["rounds"][-1]["error"]:
         return "its last program ended in an error"
     return None

@@ -3,7 +3,7 @@
 import ast
 import builtins
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from agentgraphs.program.functions import Functions, Request
@@ -37,12 +37,23 @@ class Flows:
         return {name: sorted(known.get(name, known[OTHERS])) for name in request.args}
 
 
-def trace(sources: Sequence[str], failed: Sequence[bool], functions: Functions) -> Flows:
-    """Analyse the last program, after the earlier ones. `failed` says which ended in an error."""
+def trace(
+    sources: Sequence[str],
+    failed: Sequence[bool],
+    functions: Functions,
+    kept: Mapping[str, Sources] | None = None,
+) -> Flows:
+    """Analyse the last program, after the earlier ones. `failed` says which ended in an error.
+
+    `kept` has the sources of the variables that earlier turns left.
+    """
     trees = [parse(source) for source in sources]
     names = {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
     everything = frozenset(f.tool.name for f in functions.given if f.name in names)
+    everything = everything.union(*(kept or {}).values())
     tracer = _Tracer(functions, names)
+    for name, tools in (kept or {}).items():
+        tracer.bind(name, tracer.touch(Value(tools) | tracer.new(name, "opaque")))
     try:
         for source, tree, stopped in zip(sources, trees, [*failed, True], strict=True):
             tracer.follow(tree, may_stop=stopped or bool(_EXITS.search(source)))
@@ -76,9 +87,12 @@ class _Tracer(Statements):
             self.variables = program.variables
 
     def globals(self) -> dict[str, Sources]:
-        """The sources of each global variable, and of all that it holds."""
+        """The sources of each global variable, of all that it holds, and of what chose it."""
         own = [(name, v) for (scope, name), v in self.variables.items() if scope is self.scope]
-        return {name: self.reach(value, fill=False).sources for name, value in own}
+        return {
+            name: self.text(self.reach(value, fill=False).accumulated).sources
+            for name, value in own
+        }
 
     def call_site(self, node: ast.AST, site: Site, given: Arguments) -> Value:
         """Record the sources of a call's arguments, and return the value of its result."""

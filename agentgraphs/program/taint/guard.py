@@ -10,7 +10,7 @@ from agentgraphs.core.toolbox import reaches_open_web
 from agentgraphs.program.functions import Function, Request
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.replay import Round, first_kept
-from agentgraphs.program.sandbox import MAX_PRINTED, PendingCall, Sandbox
+from agentgraphs.program.sandbox import MAX_PRINTED, Sandbox
 from agentgraphs.program.taint.flows import OTHERS, Flows, trace
 
 _MAX_VARIABLES = 40
@@ -32,8 +32,18 @@ class TaintGuard:
     @cached_property
     def flows(self) -> Flows:
         """The analysis's result. It takes milliseconds, so it is computed only when needed."""
-        failed = [bool(one["error"]) for one in self._rounds]
-        return trace(self._programs.sources, failed, self._programs.functions)
+        programs = self._programs
+        failed = [False] * programs.first + [bool(one["error"]) for one in self._rounds]
+        kept = {name: frozenset(one["sources"]) for name, one in programs.kept.items()}
+        return trace(programs.sources, failed, programs.functions, kept)
+
+    def sources_of(self, variable: str) -> list[str]:
+        """The tools whose results may have flowed into a variable, once the program has ended."""
+        return sorted(self.flows.variables.get(variable, self.flows.everything))
+
+    def is_untrusted(self, variable: str) -> bool:
+        """Whether a variable may hold untrusted data, once the program has ended."""
+        return self.is_on and bool(self._untrusted(self.sources_of(variable)))
 
     def tainted_arguments(self, request: Request) -> list[str]:
         """The arguments that may hold untrusted data, and so make this call need approval."""
@@ -81,14 +91,13 @@ class TaintGuard:
             f"try:\n    _types_[{name!r}] = _kind_({name})\nexcept NameError:\n    pass\n"
             for name in names[:_MAX_VARIABLES]
         )
-        call = sandbox.start(f"_types_ = {{}}\n{''.join(look_ups)}_call_(0, '', _copy_, _types_)")
-        if not isinstance(call, PendingCall):
-            return ""
+        found = sandbox.evaluate("[_copy_, _types_]", f"_types_ = {{}}\n{''.join(look_ups)}")
+        copy, kinds = found or ([], {})
         # Repeats of a redacted line are shown once, since their count could leak untrusted data.
-        runs = groupby(call.args or ())
+        runs = groupby(copy)
         printed = "".join(text * (len(list(same)) if whole else 1) for (text, whole), same in runs)
-        types = ", ".join(f"{name}: {kind}" for name, kind in call.kwargs.items())
-        notes = [_LEFT_OUT] if any(not (text or whole) for text, whole in call.args or ()) else []
+        types = ", ".join(f"{name}: {kind}" for name, kind in kinds.items())
+        notes = [_LEFT_OUT] if any(not (text or whole) for text, whole in copy) else []
         notes += [types and f"Variables with untrusted data: {types}"]
         notes += [] if self.flows.is_followed else [_UNFOLLOWED]
         return "\n".join(filter(None, [shorten(printed.strip(), MAX_PRINTED), *notes]))

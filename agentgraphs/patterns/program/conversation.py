@@ -1,0 +1,111 @@
+"""The planner's side of a thread: each program that it wrote, and what it was told of each.
+
+A chat's `messages` show the tools' calls, for the user. The planner is shown its programs in their
+place. Each prompt is the one before it with more at the end, so a provider can cache all the rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+
+from agentgraphs.core.model import code_tool
+from agentgraphs.core.prompt.conversation import READY_TO_SHOW, calls_as_text
+from agentgraphs.core.runtime.place import digest
+from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.state import Update
+from agentgraphs.patterns.program.state import Exchange, ProgramState, untrusted_of
+
+_EDITED = "A person replaced your program with this one."
+
+
+def opening(state: ProgramState, run: Run, preface: str = "") -> Update:
+    """The update that stores how a turn began. `preface` is what came before the task's words."""
+    return _stored(state, run, 0, {"preface": preface})
+
+
+def exchange_of(
+    state: ProgramState, run: Run, report: str, surprises: Sequence[str] = ()
+) -> Update:
+    """The update that stores the running program, and the report on it."""
+    reply, number = state.get("_reply") or {}, len(state["rounds"]) + 1
+    is_edited = bool(reply) and reply["source"] != state["plan"]
+    parts = {"source": state["plan"], "report": report, "surprises": list(surprises)}
+    fields = {} if is_edited else reply.get("fields", {})
+    return _stored(state, run, number, parts | {"fields": fields, "is_edited": is_edited})
+
+
+def surprises_told(state: ProgramState) -> set[str]:
+    """The surprises that the planner has already seen in this thread."""
+    return {note for one in _exchanges(state).values() for note in one.get("surprises", ())}
+
+
+def with_programs(state: ProgramState, run: Run) -> Run:
+    """The run with each earlier turn's programs in its messages, in place of that turn's calls."""
+    turns: dict[str, list[tuple[str, Exchange]]] = {}
+    untrusted = set(untrusted_of(state, run))
+    for key, one in _exchanges(state).items():
+        # A turn that ran with fewer untrusted tools may have shown their text to the planner.
+        if not key.startswith(run.turn["id"]) and untrusted <= set(one["guarded"]):
+            turns.setdefault(one["message"], []).append((key, one))
+    replaced = {key.partition("/")[0] for turn in turns.values() for key, _ in turn}
+    messages: list[BaseMessage] = []
+    for message in run.state["messages"]:
+        if str(message.id).rsplit("-", 2)[0] not in replaced:  # A call's id starts with its turn's.
+            messages.append(message)
+        for key, one in turns.get(str(message.id), ()):
+            if "preface" not in one:
+                messages += _as_messages(key, one, one["report"])
+            elif messages[-1] is message:
+                preface = {"type": "text", "text": one["preface"]}
+                messages[-1] = message.model_copy(
+                    update={"content": [preface, *message.content_blocks]}
+                )
+    shown: Any = {**run.state, "messages": messages}
+    return replace(run, state=shown)
+
+
+def this_turn(state: ProgramState, run: Run, reports: Sequence[str]) -> list[BaseMessage]:
+    """This turn's programs, each followed by its report."""
+    messages = []
+    for number, (one, report) in enumerate(zip(state["rounds"], reports, strict=True), 1):
+        key = f"{run.turn['id']}/{number}"
+        # A turn that an earlier release began has no exchanges.
+        stored: Any = _exchanges(state).get(key) or {"source": one["source"]}
+        messages += _as_messages(key, stored, report)
+    return messages
+
+
+def in_form(messages: Sequence[BaseMessage], *, is_native: bool) -> list[BaseMessage]:
+    """The messages with no native call but those of `run_python`, or with none at all."""
+    converted: list[BaseMessage] = []
+    for message in messages:
+        if is_native:
+            converted.append(message)
+        elif isinstance(message, AIMessage):
+            converted.append(code_tool.with_code_as_text(message))
+        else:
+            is_report = isinstance(message, ToolMessage) and message.name == code_tool.NAME
+            converted.append(HumanMessage(message.text) if is_report else message)
+    return calls_as_text(converted, but_for=code_tool.NAME)
+
+
+def _as_messages(key: str, one: Exchange, report: str) -> list[BaseMessage]:
+    # Mistral requires a call's id to be exactly nine letters or digits.
+    call = {"id": digest(key, length=9), "name": code_tool.NAME, "args": {"code": one["source"]}}
+    reply = AIMessage(**one.get("fields") or {"content": "", "tool_calls": [call]})
+    report = f"{_EDITED}\n{report}" if one.get("is_edited") else report
+    texts = ["It ran together with the next call."] * (len(reply.tool_calls) - 1) + [report]
+    about = {"name": code_tool.NAME, "response_metadata": {READY_TO_SHOW: True}}
+    results = zip(reply.tool_calls, texts, strict=True)
+    return [reply, *(ToolMessage(text, tool_call_id=c["id"], **about) for c, text in results)]
+
+
+def _stored(state: ProgramState, run: Run, number: int, parts: dict[str, Any]) -> Update:
+    about = {"message": run.turn["message_id"], "guarded": untrusted_of(state, run)}
+    return {"_thread_exchanges": {f"{run.turn['id']}/{number}": parts | about}}
+
+
+def _exchanges(state: ProgramState) -> dict[str, Exchange]:
+    return state.get("_thread_exchanges") or {}

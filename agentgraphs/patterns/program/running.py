@@ -1,0 +1,119 @@
+"""The `tool` node of `program`: it runs the latest program, and stores what came of it."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from agentgraphs.core.graph.transcript import RESULT_CHARACTERS, exchange, is_abridged
+from agentgraphs.core.model.answer import as_output
+from agentgraphs.core.model.complete import MAX_EVIDENCE_CHARACTERS
+from agentgraphs.core.model.profiles import room_for_evidence
+from agentgraphs.core.prompt.evidence import shown
+from agentgraphs.core.prompt.replies import reader_for
+from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.state import Result, Step, Update
+from agentgraphs.core.text import as_text, shorten
+from agentgraphs.patterns.program.conversation import exchange_of, surprises_told
+from agentgraphs.patterns.program.memory import all_inputs, has_later_turns, keeping, programs_of
+from agentgraphs.patterns.program.prompts import PLANNER
+from agentgraphs.patterns.program.screen import screened_report, screened_run
+from agentgraphs.patterns.program.state import ProgramState, is_saved
+from agentgraphs.program.execution import Job, Stage, execute
+from agentgraphs.program.recipes.file import recipe_in
+from agentgraphs.program.recipes.recording import setting_of
+from agentgraphs.program.replay import Round
+from agentgraphs.program.sandbox import MAX_PRINTED, MAX_SECONDS, World
+
+_STALE_ANSWER = "Its answer, which was worded before a person changed a call and may be wrong:"
+_INTERRUPTED = "The user went on while it was paused, so it did not finish."
+
+
+async def run_program(state: ProgramState, run: Run) -> Update:
+    """Run the program in `plan`, or its next stage."""
+    # A saved program may have no model, whose context would set the room.
+    room = (
+        MAX_EVIDENCE_CHARACTERS if is_saved(state) else await room_for_evidence(run, PLANNER.role)
+    )
+    job = await run.driver.offload(lambda: _job(state, run, room))
+    # The worker's prompt, or a tool, may read the conversation.
+    stage = await execute(screened_run(state, run), job)
+    update: Update = {"steps": stage.steps, "results": stage.results}
+    if not (one := stage.round):
+        so_far = Round(source=state["plan"], printed="", error=None, line=None, answered=True)
+        report = f"{_report(state, run, stage, so_far, room)}\n{_INTERRUPTED}"
+        return update | exchange_of(state, run, report) | {"_unfinished": job.place.plan}
+    update |= {"rounds": [one]} | ({"_unfinished": ""} if state.get("_unfinished") else {})
+    if recipe := recipe_in(state["plan"]):
+        one["recipe"] = recipe
+    if not state["rounds"]:
+        only_for = state["plan"] if is_saved(state) else None
+        one["setting"] = setting_of(job.world, job.programs.functions, only_for)
+    if run.answer_stream and one["printed"] and is_abridged(stage.steps, stage.results):
+        text = shorten(shown(one["printed"]), RESULT_CHARACTERS)
+        update["messages"] = exchange(run, "print", {}, text, len(state["rounds"]))
+    update |= _ending(state, run, stage, one) | _remembering(state, run, stage, one)
+    # With no later turn, only this turn's planner reads the report, and it writes that afresh.
+    report = _report(state, run, stage, one, room) if has_later_turns(run) else ""
+    return update | exchange_of(state, run, report, one.get("surprises", ()))
+
+
+def is_overruled(steps: list[Step], results: Mapping[str, Result]) -> bool:
+    """Whether a person edited or replied to a call, which may make the program's answer stale."""
+    return any(
+        step.keys() & {"edited", "replied"} or "overruled" in results[step["id"]] for step in steps
+    )
+
+
+def _job(state: ProgramState, run: Run, room: int) -> Job:
+    budget, programs = run.meter.budget, programs_of(state, run, state["plan"])
+    seconds = min(MAX_SECONDS, run.meter.step_seconds, (budget and budget.seconds) or MAX_SECONDS)
+    now, printed = datetime.fromisoformat(state["_now"]), max(MAX_PRINTED, room)
+    inputs = all_inputs(state, run)
+    world = World(now, run.turn["id"], inputs, seconds, printed, run.turn.get("zone"))
+    place = run.plan_place(state["plan"])
+    place = replace(place, plan=state.get("_unfinished") or place.plan)
+    # Nobody wrote a saved program or a recipe with this thread's surprises in mind.
+    told = set() if is_saved(state) or recipe_in(state["plan"]) else surprises_told(state)
+    keeps = has_later_turns(run) and not programs.functions.old_values
+    return Job(state["rounds"], programs, world, place, told, keeps)
+
+
+def _ending(state: ProgramState, run: Run, stage: Stage, one: Round) -> Update:
+    """The program's answer, unless it has none or a person has made it stale."""
+    if stage.out_of_budget:
+        return {"stop_reason": "budget"}
+    if "answered" not in one:
+        return {}
+    earlier = [step for step in state["steps"] if step["round"] > len(state["rounds"])]
+    if is_overruled([*earlier, *stage.steps], state["results"] | stage.results):
+        if not is_saved(state):
+            one["printed"] += f"\n{_STALE_ANSWER}\n{as_text(stage.answer)}"
+        return {}
+    if schema := run.setup.response_format:
+        with suppress(ValueError):  # The formatter mends an answer that misses the format.
+            return as_output(reader_for(schema)(json.dumps(stage.answer)))
+    return {"answer": as_text(stage.answer)}
+
+
+def _remembering(state: ProgramState, run: Run, stage: Stage, one: Round) -> Update:
+    """Store the program's variables, and note in its round which are new and which are dropped."""
+    update, changes = keeping(state, run, stage.variables)
+    if types := {name: v["type"] for name, v in changes.items() if v["kind"] == "data"}:
+        one["variables"] = types
+    if reasons := {name: v["type"] for name, v in changes.items() if v["kind"] == "dropped"}:
+        one["dropped"] = reasons
+    return update
+
+
+def _report(state: ProgramState, run: Run, stage: Stage, one: Round, room: int) -> str:
+    rounds, steps = [*state["rounds"], one], [*state["steps"], *stage.steps]
+    after: Any = {
+        **state,
+        "rounds": rounds,
+        "steps": steps,
+        "results": state["results"] | stage.results,
+    }
+    return screened_report(after, run).of_round(len(rounds)).render(room)

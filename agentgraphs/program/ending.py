@@ -1,0 +1,65 @@
+"""Reading what a program has left behind: its output, its answer, its error and its variables."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from agentgraphs.core.state import Step
+from agentgraphs.core.text import shorten
+from agentgraphs.program.replay import Round
+from agentgraphs.program.sandbox import End
+from agentgraphs.program.session import Session
+from agentgraphs.program.surprises import Missed
+from agentgraphs.program.taint.guard import TaintGuard
+from agentgraphs.program.variables import Variables, variables_in
+
+_ERROR_CHARACTERS = 2_000  # An error may quote a whole result.
+
+
+def round_of(
+    session: Session, guard: TaintGuard, surprises_in: Callable[[Missed], list[str]]
+) -> tuple[Round, Any]:
+    """A program's round and its answer. After a surprise, the answer is not used. This blocks."""
+    sandbox, programs, answer = session.sandbox, session.programs, session.answer
+    missed, printed = session.missed, sandbox.take_printed()
+    if session.end and not session.end.fatal and ".get" in "".join(programs.sources):
+        missed = sandbox.evaluate("_missed_") or missed
+    surprises = surprises_in(missed)
+    if answer and surprises:
+        session.stop(" ".join(surprises))
+        answer = None
+    end = session.end or End()
+    error = end.error and shorten(end.error, _ERROR_CHARACTERS)
+    one = Round(source=programs.sources[-1], printed=printed, error=error, line=end.line or None)
+    if answer:
+        one["answered"] = True
+    if end.fatal:
+        one["lost"] = True
+    if surprises and error in (None, " ".join(surprises)):
+        one["surprises"] = surprises
+    elif session.was_held:
+        one["held"] = True
+    if programs.kept:
+        one["borrowed"] = {name: kept["sources"] for name, kept in programs.kept.items()}
+    if guard.is_on and session.end and not end.fatal:
+        one["shown"] = guard.redacted_output(sandbox)
+    return one, next(iter(answer.args.values())) if answer else None
+
+
+def variables_of(
+    session: Session, guard: TaintGuard, steps: Sequence[Step], is_gated: bool
+) -> Variables:
+    """The variables to keep for later turns, with the tools that each came from. This blocks."""
+    session.stop()
+    programs = session.programs
+    if session.end and session.end.fatal:
+        return {}
+    reserved = {"inputs", *programs.functions}
+    found = variables_in(session.sandbox, programs.sources, reserved, guard.is_untrusted)
+    # The taint analysis takes milliseconds. If nobody will read the sources, any tool may be one.
+    earlier = (one["sources"] for one in programs.kept.values())
+    every_tool = sorted({step["tool"] for step in steps}.union(*earlier))
+    sources_of = guard.sources_of if guard.is_on or is_gated else lambda _: every_tool
+    return {
+        name: one | {"sources": sources_of(name)} if one["kind"] == "data" else one
+        for name, one in found.items()
+    }
