@@ -21,6 +21,14 @@ FAULTS = (429, 500, 503, "drop", "break")
 """A status, a connection dropped before any reply, and a reply that breaks off half-way."""
 
 
+def as_asked(tools, reply):
+    """A reply that is one block of Python, as a call of `run_python` if that tool is bound."""
+    block = re.fullmatch(r"```python\n(.*?)\n?```", reply, re.S) if isinstance(reply, str) else None
+    if not (block and "run_python" in json.dumps(tools or [])):
+        return reply
+    return AIMessage("", tool_calls=[{"name": "run_python", "args": {"code": block[1]}, "id": "1"}])
+
+
 @dataclass
 class Recorded:
     """A reply that is a recorded stream of server-sent events, sent as it is."""
@@ -120,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
         time.sleep(self.server.latency)
         try:
             _check_rules(request)
-            reply = self.server.reply(request)
+            reply = as_asked(request.get("tools"), self.server.reply(request))
         except Exception as error:  # No client retries a 400, so a faulty script fails at once.
             return self._refuse(400, repr(error))
         reply = AIMessage(reply) if isinstance(reply, str) else reply

@@ -27,14 +27,15 @@ def support_reply(request):
     calls += [("list_orders", {})] if "lamp" in task[0] else []
     written = [f"{name}({', '.join(map(repr, args.values()))})" for name, args in calls]
     system = request["messages"][0]["content"]
-    if request.get("tools"):
+    if "sequential Python" in system:
+        if calls and request["messages"][-1]["role"] != "tool":
+            return tool_calls(("run_python", {"code": "".join(f"print({c})\n" for c in written)}))
+    elif request.get("tools"):
         if calls and request["messages"][-1]["role"] != "tool":
             return tool_calls(*calls)
     elif "#E1" in system and "refund" in system:
         steps = [f"#E{number} = {call}" for number, call in enumerate(written, 1)]
         return "\n".join(steps) or "No steps are needed."
-    elif "```python" in system and calls and "\n" not in text[task.end() :]:
-        return "```python\n" + "".join(f"print({call})\n" for call in written) + "```"
     refunded = sorted({*re.findall(r"Refunded ([AB]\d)", text)})
     if orders:
         message = "".join(f"Refunded {order}.\n" for order in refunded) + "That is all."

@@ -53,8 +53,7 @@ def variables_of(
     programs = session.programs
     if session.end and session.end.fatal:
         return {}
-    reserved = {"inputs", *programs.functions}
-    found = variables_in(session.sandbox, programs.sources, reserved, guard.is_untrusted)
+    found = variables_in(session.sandbox, programs.sources, guard.is_untrusted)
     # The taint analysis takes milliseconds. If nobody will read the sources, any tool may be one.
     earlier = (one["sources"] for one in programs.kept.values())
     every_tool = sorted({step["tool"] for step in steps}.union(*earlier))

@@ -34,7 +34,6 @@ class Programs:
             kept = used_by(sources, variables)
         except (SyntaxError, ValueError, RecursionError, MemoryError):  # The check reports it.
             kept = {}
-        kept = {name: one for name, one in kept.items() if name not in functions}
         return cls([as_program(kept), *sources] if kept else sources, functions, kept)
 
     @property

@@ -9,7 +9,7 @@ import ast
 import base64
 import copy
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
@@ -67,19 +67,34 @@ def used_by(sources: Sequence[str], variables: Variables) -> dict[str, Variable]
             names += [
                 inner for inner in _free_names(text_of(variables[name])) if inner not in names
             ]
-    return {name: one for name, one in variables.items() if name in names}
+    found = {name: one for name, one in variables.items() if name in names}
+    # After `sum = 0`, a later turn's `sum(prices)` means the function.
+    texts = [*sources, *(text_of(one) for one in found.values() if one["kind"] == "code")]
+    nodes = [node for text in texts for node in walk(parse(text))] if found else []
+    callees = {node.func for node in nodes if isinstance(node, ast.Call)}
+    values = {node.id for node in nodes if isinstance(node, ast.Name) and node not in callees}
+    return {name: one for name, one in found.items() if one["kind"] == "code" or name in values}
+
+
+def holder_of(name: str) -> str:
+    """The private variable into which a name's data is loaded, since a tool may have that name."""
+    return f"_kept_{name}_"
 
 
 def as_program(variables: Variables) -> str:
     """A program that defines these names. The data is loaded before it runs, by `loading_code`."""
-    lines = (text_of(v) if v["kind"] == "code" else f"{n} = {n}" for n, v in variables.items())
+    lines = (
+        text_of(v) if v["kind"] == "code" else f"{n} = {holder_of(n)}" for n, v in variables.items()
+    )
     return "\n".join(lines)
 
 
 def loading_code(variables: Variables) -> str:
     """Code that reads the data from `_stored_`, which holds each variable's JSON by name."""
     lines = [
-        f"{n} = _read_(_stored_.pop({n!r}))" for n, v in variables.items() if v["kind"] == "data"
+        f"{holder_of(n)} = _read_(_stored_.pop({n!r}))"
+        for n, v in variables.items()
+        if v["kind"] == "data"
     ]
     return "\n".join([prelude("keeping"), *lines]) if lines else ""
 
@@ -87,14 +102,13 @@ def loading_code(variables: Variables) -> str:
 def variables_in(
     sandbox: Sandbox,
     sources: Sequence[str],
-    reserved: Collection[str],
     is_untrusted: Callable[[str], bool],
 ) -> dict[str, Variable]:
     """The variables that these programs have left in the sandbox. This blocks."""
     trees = [parse(source) for source in sources]
     code = {name: text for tree in trees for name, text in _definitions(tree)}
     shared = (node.names for tree in trees for node in walk(tree) if isinstance(node, ast.Global))
-    names = set[str]().union(*map(assigned, trees), *shared).difference(reserved)
+    names = set[str]().union(*map(assigned, trees), *shared) - {"inputs"}
     found = {name: stored("code", text) if text else _NOT_DATA for name, text in code.items()}
     if not names:
         return found

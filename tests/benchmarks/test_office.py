@@ -193,9 +193,7 @@ def test_the_guarded_office_pauses_only_where_a_write_takes_from_mail(tasks):
         | {"actions": [{"tool": name, "args": args}]}
         for domain, name, args, given in jobs
     ]
-    model = ScriptedModel(
-        lambda call: f"```python\nanswer({call.question.rpartition('Task: ')[2]})\n```"
-    )
+    model = ScriptedModel(lambda call: f"```python\nanswer({call.question.splitlines()[-1]})\n```")
     report = evaluate(rows, ["program"], model, environment=MODULE["guarded_office"])
     outcomes = [(record["correct"], len(record["pauses"])) for record in report.records]
     assert outcomes == [(True, 1), (True, 0), (True, 0)]

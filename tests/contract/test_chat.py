@@ -108,7 +108,10 @@ def test_a_later_turn_sees_what_was_found(searching):
     before = len(searching.model.calls)
     graph.invoke({"task": task_for("beta")}, THREAD)
     calls = searching.model.calls[before:]
-    assert f"<result>{found[0]}</result>" in calls[0].text
+    # A program's planner sees what the program printed, and not the call's message.
+    assert (
+        "CODE-ALPHA" if searching.name == "program" else f"<result>{found[0]}</result>"
+    ) in calls[0].text
     assert not any(message.type == "tool" for call in calls for message in call.messages)
 
 

@@ -57,7 +57,7 @@ def test_a_long_conversation_is_trimmed(pattern):
 
 
 def test_a_model_error_is_raised_and_the_thread_resumes(pattern, invoke, thread):
-    clean = pattern.build().invoke(TASK)
+    clean = pattern.build(checkpointer=InMemorySaver()).invoke(TASK, thread)
     searches, last_call = len(pattern.searched), len(pattern.model.calls)
     script, made = COMMON | pattern.case.script, []
 
@@ -79,7 +79,7 @@ def test_a_model_error_is_raised_and_the_thread_resumes(pattern, invoke, thread)
 def test_a_gated_tool_runs_only_when_approved_and_only_once(searching, invoke, thread):
     if searching.name == "program":  # Its planner is told of a read only if that was gated.
         searching.search = declare(searching.search, read_only=False)
-    clean = searching.build().invoke(TASK)
+    clean = searching.build(checkpointer=InMemorySaver()).invoke(TASK, thread)
     searching.searched.clear()
     searching.model = searching.case.model()
     graph = searching.build(checkpointer=InMemorySaver(), approve_tools=["search"])

@@ -11,6 +11,7 @@ from agentgraphs import ConfigError, declare
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.contract.cases import code_of, task_for
+from tests.standin import as_asked
 
 TASK = {"task": "Delete row 7, and list what is left."}
 CALLS = [("list_rows", "a"), ("list_rows", "b"), ("delete", "7"), ("list_rows", "c")]
@@ -25,8 +26,8 @@ def script(call):
     match call.prompt:
         case "agent" if call.messages[-1].type != "tool":
             return tool_calls(*((tool, {"key": key}) for tool, key in CALLS))
-        case "planner" if "```python" in call.text:
-            return PROGRAM
+        case "planner" if "sequential Python" in call.text:
+            return as_asked(call.tools, PROGRAM)
         case "planner":
             return PLAN if "list_rows[" in call.text or "list_rows(" in call.text else "1. Do it."
         case "judge":

@@ -31,7 +31,11 @@ def programmed(*sources, **options):
     replies = [f"```python\n{source}\n```" for source in sources]
 
     def reply(call):
-        return "Stopped." if call.prompt == "solver" else replies[call.question.count("```python")]
+        return (
+            "Stopped."
+            if call.prompt == "solver"
+            else replies[sum(m.type == "ai" for m in call.messages)]
+        )
 
     return create_program(ScriptedModel(reply), [half, mail], **{"read_only": ["half"]} | options)
 

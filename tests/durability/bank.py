@@ -107,8 +107,9 @@ def _reply(visit, call):
     match call.prompt, visit.job.workload:
         case "planner" | "replan", "program":
             source = "".join(f"{tool}(key={key!r})\n" for tool, key in calls)
-            is_over = is_told or "Program 2" in call.text
-            return "I give up." if is_over else f"```python\n{source}answer('Done.')\n```"
+            is_over = is_told or call.text.rpartition("Do job")[2].count("It stopped") > 1
+            code = f"{source}answer('Done.')"
+            return "I give up." if is_over else tool_calls(("run_python", {"code": code}))
         case "planner", "nested" if "clerk[" in call.messages[0].text:
             return f"#E1 = clerk[Do job {job}.]"
         case "planner", "plan_execute" | "babyagi":

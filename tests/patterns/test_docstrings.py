@@ -15,7 +15,7 @@ from tests.test_docs import ROOT, plausible_reply
 pytestmark = pytest.mark.parametrize("name", PATTERNS)
 
 WITHOUT_TOOLS = {"plan_and_solve", "reflection", "self_discover", "tree_of_thoughts"}
-WITH_NATIVE_CALLS = {"adaptive", "babyagi", "lats", "plan_execute", "react", "reflexion"}
+WITH_NATIVE_CALLS = {"adaptive", "babyagi", "lats", "plan_execute", "program", "react", "reflexion"}
 
 
 def section(name, title):

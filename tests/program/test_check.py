@@ -5,7 +5,6 @@ import pytest
 from agentgraphs import create_program
 from agentgraphs.errors import PlanError
 from agentgraphs.program.check import check_program
-from agentgraphs.program.reply import find_program
 from agentgraphs.testing import ScriptedModel
 from tests.program.lookahead import programs_of
 from tests.program.sequential import Shop, in_pattern
@@ -50,25 +49,6 @@ def test_a_slip_on_the_last_line_stops_the_first_write(slip, told):
 )
 def test_a_valid_program_raises_no_alarm(source):
     check_program(programs_of([source], Shop().tools))
-
-
-@pytest.mark.parametrize(
-    ("reply", "found"),
-    [
-        ("Here:\n```python\nprint(put(1))\n```\nDone.", "print(put(1))"),
-        ('```python\nput("""\n```\nx\n```\n""")\n```', 'put("""\n```\nx\n```\n""")'),
-        ("put(1)", "put(1)"),
-        ("I called `put(1)`.", None),
-        ('It gave:\n```json\n{"a": 1}\n```', None),
-    ],
-)
-def test_finding_the_program(reply, found):
-    assert find_program(reply, programs_of([], Shop().tools).functions) == found
-
-
-def test_two_programs_are_refused():
-    with pytest.raises(PlanError, match="one code block"):
-        find_program("```python\nput(1)\n```\nOr:\n" * 2, programs_of([], Shop().tools).functions)
 
 
 def test_an_error_has_the_line_that_the_model_wrote():

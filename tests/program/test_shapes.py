@@ -49,24 +49,17 @@ def test_odd_names_are_adapted_and_mapped_back():
 
 
 @pytest.mark.parametrize(
-    ("kind", "seen", "new", "old"),
+    ("kind", "new", "old"),
     [
-        (dict[int, Decimal], [], "dict[int, Decimal]", "dict[str, str]"),
-        (bytes, [], "bytes", "str (binary)"),
-        (str, [], "str (parsed if JSON)", "str"),
-        (str, [[{"id": 1}]], 'list[{"id": int}]', "str"),
-        (dict, [{2030: Decimal(1)}], "dict[int, Decimal]", "dict[int, Decimal]"),
+        (dict[int, Decimal], "dict[int, Decimal]", "dict[str, str]"),
+        (bytes, "bytes", "str (binary)"),
+        (str, "str (parsed if JSON)", "str"),
     ],
 )
-def test_a_signature_shows_what_the_program_will_get(kind, seen, new, old):
+def test_a_signature_shows_what_the_program_will_get(kind, new, old):
     def find() -> kind:
         """Find."""
 
     for old_values, shown in [(False, new), (True, old)]:
         functions = Functions(make_toolbox([find]), [], can_ask=False, old_values=old_values)
-        assert functions["find"].describe(seen) == f"find() -> {shown}\n  Find."
-
-
-def test_a_description_that_promises_json_text_is_corrected():
-    tool = Tool("find", "Returns a JSON string.", {})
-    assert "(parsed if JSON)" in Functions({"find": tool}, [], can_ask=False)["find"].describe([])
+        assert functions["find"].describe() == f"find() -> {shown}\n  Find."

@@ -149,11 +149,11 @@ def test_what_a_model_writes_stays_text():
     assert graph.invoke({"task": "Go.", "saved_plan": "answer(len(llm('Go.')))"})["answer"] == "6"
 
 
-def test_a_later_round_is_shown_the_types_that_it_will_get():
+def test_a_later_round_is_shown_the_results_and_the_inputs():
     desk = Desk({"price": PRICE})
-    graph = desk.graph({"planner": [code("get()\nprint(1)")], "replan": ["Done."]})
+    graph = desk.graph({"planner": [code("get()")], "replan": ["Done."]})
     graph.invoke({"task": "Go.", "inputs": {"limit": PRICE}})
-    assert 'get() -> {"price": Decimal}' in desk.model.calls[-1].text
+    assert 'get(): {"price":"2.50"}' in desk.model.calls[-1].text
     assert "inputs['limit'] = Decimal('2.50')" in desk.model.calls[-1].text
 
 

@@ -24,7 +24,7 @@ from agentgraphs.patterns.program.state import ProgramState, is_saved
 from agentgraphs.program.execution import Job, Stage, execute
 from agentgraphs.program.recipes.file import recipe_in
 from agentgraphs.program.recipes.recording import setting_of
-from agentgraphs.program.replay import Round
+from agentgraphs.program.replay import Round, first_kept
 from agentgraphs.program.sandbox import MAX_PRINTED, MAX_SECONDS, World
 
 _STALE_ANSWER = "Its answer, which was worded before a person changed a call and may be wrong:"
@@ -72,7 +72,9 @@ def _job(state: ProgramState, run: Run, room: int) -> Job:
     seconds = min(MAX_SECONDS, run.meter.step_seconds, (budget and budget.seconds) or MAX_SECONDS)
     now, printed = datetime.fromisoformat(state["_now"]), max(MAX_PRINTED, room)
     inputs = all_inputs(state, run)
-    world = World(now, run.turn["id"], inputs, seconds, printed, run.turn.get("zone"))
+    # A new sandbox, after one was lost, must not repeat the random ids that the last one made.
+    seed = run.turn["id"] + ("" if run.is_old_turn else "+" * first_kept(state["rounds"]))
+    world = World(now, seed, inputs, seconds, printed, run.turn.get("zone"))
     place = run.plan_place(state["plan"])
     place = replace(place, plan=state.get("_unfinished") or place.plan)
     # Nobody wrote a saved program or a recipe with this thread's surprises in mind.

@@ -12,6 +12,7 @@ from agentgraphs.program.programs import Programs
 from agentgraphs.program.replay import Round, first_kept
 from agentgraphs.program.sandbox import MAX_PRINTED, Sandbox
 from agentgraphs.program.taint.flows import OTHERS, Flows, trace
+from agentgraphs.program.variables import holder_of
 
 _MAX_VARIABLES = 40
 _LEFT_OUT = "What was printed under the control of untrusted data is left out."
@@ -34,7 +35,7 @@ class TaintGuard:
         """The analysis's result. It takes milliseconds, so it is computed only when needed."""
         programs = self._programs
         failed = [False] * programs.first + [bool(one["error"]) for one in self._rounds]
-        kept = {name: frozenset(one["sources"]) for name, one in programs.kept.items()}
+        kept = {holder_of(name): frozenset(one["sources"]) for name, one in programs.kept.items()}
         return trace(programs.sources, failed, programs.functions, kept)
 
     def sources_of(self, variable: str) -> list[str]:

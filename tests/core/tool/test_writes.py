@@ -63,7 +63,9 @@ class Desk:
         if "Refund Kim" in call.question and "Wait." not in call.text:
             match call.prompt, self.name:
                 case "planner", "program":
-                    return "```python\nrefund(90)\nmail('Refunded')\nanswer('ok')\n```"
+                    return tool_calls(
+                        ("run_python", {"code": "refund(90)\nmail('Refunded')\nanswer('ok')"})
+                    )
                 case "planner", "plan_execute" | "babyagi":
                     return "1. Pay her.\n2. Write to her."
                 case "planner", _:

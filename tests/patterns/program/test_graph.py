@@ -71,11 +71,11 @@ def test_with_no_checkpointer_the_question_is_the_answer(shop, has_thread_id):
     assert (output["answer"], shop.paid, "__interrupt__" in output) == ("Who?", [], False)
 
 
-def test_a_turn_keeps_the_conversation_and_nothing_else(shop):
+def test_a_turn_keeps_the_conversation_and_the_inputs(shop):
     shop.build(script={"planner": [code("pay('a')\nanswer(len(inputs))")]})
     first = shop.start(saved_plan="pay(inputs['who'])\nanswer('FIRST')", inputs={"who": "a"})
     second = shop.start()
-    assert (first["answer"], second["answer"], shop.paid) == ("FIRST", "0", ["a", "a"])
+    assert (first["answer"], second["answer"], shop.paid) == ("FIRST", "1", ["a", "a"])
     assert (len(second["rounds"]), used(second)) == (1, (1, 1, 1))
     assert "FIRST" in shop.model.calls[0].text
 
@@ -87,7 +87,7 @@ def test_a_failing_tool_raises_its_own_error(shop):
 
 def test_after_an_error_the_program_carries_on(shop):
     output = shop.run("receipt = pay('a')\nlook('bad')\npay('b')", "pay('b')\nanswer(receipt)")
-    for fact in ("line 2", "No such key.", "pay(who='a'): done"):
+    for fact in ("line 2", "No such key.", "pay(who='a'): paid a"):
         assert fact in shop.model.calls[1].question
     assert (output["answer"], shop.looked, shop.paid) == ("paid a", ["bad"], ["a", "b"])
 
@@ -141,7 +141,7 @@ def test_max_rounds_ends_a_run_of_errors(shop):
 def test_writes_are_reported_even_if_no_further_program_can_be_used(shop):
     output = shop.run("pay('a')\nlook('bad')", *["pey("] * 3)
     assert (output["answer"], output["stop_reason"]) == ("Explained.", "failed")
-    assert "pay(who='a'): done" in shop.model.calls[-1].question
+    assert "pay(who='a'): paid a" in shop.model.calls[-1].question
 
 
 def ledger():
@@ -162,7 +162,7 @@ def test_with_no_model_call_left_the_answer_lists_calls_and_prints_but_no_result
     inner = type(shop)().build("ledger()\npay('a')\nprint(6 * 7)", tools=[ledger], name="inner")
     shop.run("answer(inner('Go.'))", tools=[inner.graph], budget=Budget(model_calls=3))
     text = shop.graph.get_state(shop.config).values["results"]["E1"]["value"]
-    assert "pay(who='a'): done" in text and "42" in text and "PRIVATE" not in text
+    assert "pay(who='a'): paid a" in text and "42" in text and "PRIVATE" not in text
 
 
 def test_a_reply_that_quotes_the_program_does_not_run_it_again(shop):
