@@ -15,10 +15,10 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 from agentgraphs.program import shapes
-from agentgraphs.program.analysis import assigned, loaded, local_variables
+from agentgraphs.program.analysis import Definition, assigned, loaded, local_variables
 from agentgraphs.program.sandbox import Sandbox, prelude
 from agentgraphs.program.templates import parse
-from agentgraphs.program.trees import walk
+from agentgraphs.program.trees import statements_in, walk
 
 MAX_CHARACTERS = 50_000_000
 """The limit on a thread's variables together, measured as JSON."""
@@ -162,7 +162,10 @@ def _free_names(source: str) -> Iterator[str]:
 
 def _definitions(tree: ast.Module) -> Iterator[tuple[str, str]]:
     """Each import, function and class, with its source, or "" if that may not run by itself."""
-    for node in tree.body:
+    imports = (
+        node for node in statements_in(tree) if isinstance(node, ast.Import | ast.ImportFrom)
+    )
+    for node in [*imports, *(node for node in tree.body if isinstance(node, Definition))]:
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
                 single = copy.copy(node)

@@ -81,9 +81,7 @@ def test_follow_ups_to_a_data_job_read_nothing_again_and_see_no_row(chat, tmp_pa
 
 def test_each_prompt_starts_with_the_one_before(chat):
     chat.say("Which country?", text="Sum the invoices.")
-    chat.say(
-        "page(0)", "print(1 / 0)", "print('x' * 3000, " + "1, " * 900 + ")", "send('a')\nanswer(1)"
-    )
+    chat.say("page(0)", "print(1 / 0)", f"print('{'x' * 3000}')", "send('a')\nanswer(1)")
     chat.say("answer(inputs['n'])", inputs={"n": 2})
     chat.say("Bye.")
     prompts = chat.prompts
