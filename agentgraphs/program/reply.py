@@ -7,6 +7,7 @@ Where a reply could be either, it is sent back.
 import ast
 import builtins
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -31,11 +32,17 @@ _REMARK_CHARACTERS = 30
 
 
 def find_program(
-    text: str, calls: list[dict[str, Any]], functions: Functions, *, is_native: bool
+    text: str,
+    calls: list[dict[str, Any]],
+    functions: Functions,
+    *,
+    is_native: bool,
+    defined: Collection[str] = (),
 ) -> str | None:
     """The program in a reply's text or native `calls`, or None if it is an answer in words.
 
     `is_native` says whether the model was given `run_python`, so that its text need hold no code.
+    `defined` names the functions of earlier programs, any of which may write.
     """
     how = f"call {code_tool.NAME}" if is_native else "reply with one ```python block and no words"
     unclear = PlanError(
@@ -49,9 +56,9 @@ def find_program(
             raise unclear
         return None
     called = _called_in(source)
-    if is_native and called.isdisjoint(functions):
+    if is_native and called.isdisjoint({*functions, *defined}):
         return None  # The user may have asked for some Python.
-    writes = not called.isdisjoint(functions.of_kind("write"))
+    writes = not called.isdisjoint({*functions.of_kind("write"), *defined})
     if (writes or has_words) if is_native else (writes and has_words):
         raise unclear
     return source

@@ -7,6 +7,7 @@ from dataclasses import replace
 from agentgraphs import ToolError
 from agentgraphs.evaluation import Environment
 from agentgraphs.testing import ScriptedModel, tool_calls
+from tests.standin import as_asked
 
 
 def shop(row):
@@ -45,7 +46,7 @@ def reply(call):
     orders = list(map(int, re.findall(r"Refund\b([ \d]*)", asked.text)[-1].split()))
     if call.prompt == "planner":
         loop = f"for n in {json.dumps(orders)}:\n  try: refund(order=n)\n  except Exception: pass"
-        return f"```python\nlist_refunds()\n{loop}\nanswer('Done.')\n```"
+        return as_asked(call.tools, f"```python\nlist_refunds()\n{loop}\nanswer('Done.')\n```")
     made = sum(m.type == "tool" for m in call.messages[call.messages.index(asked) :])
     if call.tools and made < len(orders):
         step = tool_calls(("refund", {"order": orders[made]}))

@@ -77,8 +77,8 @@ class _LentStream(AnswerStream):
         )
         self.is_heard = chat.is_heard and all(went_well)
 
-    def listen(self, role: str, *, is_marked: bool) -> Callable[[str], None]:
-        pass_on, opening = self._chat.listen(DEFAULT_NAME, is_marked=is_marked), ""
+    def listen(self, role: str, so_far: Callable[[str], str]) -> Callable[[str], None]:
+        pass_on, opening = self._chat.listen(DEFAULT_NAME, so_far), ""
 
         def take(text: str) -> None:
             nonlocal opening

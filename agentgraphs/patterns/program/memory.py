@@ -5,6 +5,7 @@ replaying its programs always starts from the same values.
 """
 
 import json
+import re
 from typing import Any
 
 from agentgraphs.core.exact import encode
@@ -53,6 +54,13 @@ def programs_of(state: ProgramState, run: Run, source: str) -> Programs:
     stands_alone = is_saved(state) or recipe_in(source)
     variables = {} if stands_alone else earlier_variables(state, run)
     return Programs.after(variables, sources, functions_of(state, run))
+
+
+def functions_defined(state: ProgramState, run: Run) -> list[str]:
+    """The names of the functions that the thread's programs have defined so far."""
+    kept = (one for one in earlier_variables(state, run).values() if one["kind"] == "code")
+    sources = [*map(text_of, kept), *(one["source"] for one in state["rounds"])]
+    return re.findall(r"^[ \t]*def (\w+)", "\n".join(sources), re.MULTILINE)
 
 
 def all_inputs(state: ProgramState, run: Run) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from agentgraphs.core.state import Update
 from agentgraphs.errors import PlanError
 from agentgraphs.patterns.program import prompts
 from agentgraphs.patterns.program.conversation import in_form, opening, this_turn
-from agentgraphs.patterns.program.memory import earlier_variables, programs_of
+from agentgraphs.patterns.program.memory import earlier_variables, functions_defined, programs_of
 from agentgraphs.patterns.program.prompts import PLANNER, REPLANNER
 from agentgraphs.patterns.program.screen import planners_run, screened_report
 from agentgraphs.patterns.program.state import ProgramState, functions_of, inputs_of
@@ -48,7 +48,9 @@ async def write_program(state: ProgramState, run: Run) -> Update:
 
     def read(reply: Reply) -> Update:
         text = reply.text if reply.calls else read_whole(reply.text)
-        if (source := find_program(text, reply.calls, functions, is_native=is_native)) is None:
+        defined = () if reply.calls else functions_defined(state, run)
+        source = find_program(text, reply.calls, functions, is_native=is_native, defined=defined)
+        if source is None:
             return {"answer": unmarked(text)}
         source = checked(with_last_value_printed(source, functions), state, run)
         ids = [digest(run.turn["id"], source, n, length=9) for n in range(len(reply.calls))]

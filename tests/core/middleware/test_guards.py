@@ -31,7 +31,7 @@ WAYS = {
     "text": ("react", {"text_agent": "Action: refund[900]"}, {}),
     "steps": ("rewoo", {"planner": STEPS}, {}),
     "streamed": ("llm_compiler", {"planner": '1. refund(900)\n2. mail("Hi")'}, {}),
-    "program": ("program", {"planner": [tool_calls(("run_python", {"code": SOURCE}))]}, {}),
+    "program": ("program", {"planner": f"```python\n{SOURCE}\n```"}, {}),
     "executor": ("plan_execute", {"planner": "1. Do it.", "agent": NATIVE}, {}),
     "saved steps": ("rewoo", {}, {"saved_plan": SAVED_STEPS}),
     "saved program": ("program", {}, {"saved_plan": SOURCE}),

@@ -22,7 +22,7 @@ EDITED = {"a": "ONE TWO", "b": "kept"}
 SOURCE = "shout(word='one')\nshout(word='two')\nanswer('Done.')"
 CALLS = tool_calls(("shout", {"word": "one"}), ("shout", {"word": "two"}))
 FIRST_REPLIES = {
-    "program": {"planner": [tool_calls(("run_python", {"code": SOURCE}))]},
+    "program": {"planner": tool_calls(("run_python", {"code": SOURCE}))},
     "rewoo": {"planner": "#E1 = shout[one]\n#E2 = shout[two]"},
     "react": {"agent": CALLS},
     "plan_execute": {"planner": "1. Edit.", "agent": CALLS},

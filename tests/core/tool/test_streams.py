@@ -20,7 +20,7 @@ MODES = ["values", "updates", "messages", "custom", "tools", "tasks", "checkpoin
 FIRST_REPLIES = {
     "react": {"agent": tool_calls(("orders", {"of": "Ann"}))},
     "rewoo": {"planner": "#E1 = orders[Ann]"},
-    "program": {"planner": [tool_calls(("run_python", {"code": "answer(orders(of='Ann'))"}))]},
+    "program": {"planner": tool_calls(("run_python", {"code": "answer(orders(of='Ann'))"}))},
     "plan_execute": {"planner": "1. List.", "agent": tool_calls(("orders", {"of": "Ann"}))},
 }
 

@@ -163,6 +163,14 @@ def test_functions_imports_and_changes_in_place_last():
     assert chat.say("answer(seen)")["answer"] == '["b", "c"]'
 
 
+def test_shown_code_does_not_write_through_an_earlier_function():
+    chat = Chat(is_native=False)
+    chat.say("def tell():\n    send('kim')\nanswer(0)")
+    replies = iter([f"I have not run this:\n{code('print(tell())')}", "It calls tell."])
+    chat.model = ScriptedModel(lambda _: next(replies))
+    assert (chat.say()["answer"], chat.sent) == ("It calls tell.", [])
+
+
 def test_a_variable_does_not_hide_a_function_in_a_later_turn():
     chat = Chat()
     chat.say("sum = 2\nmail = mail()\nanswer(0)")

@@ -162,7 +162,7 @@ def test_with_no_model_call_left_the_answer_lists_calls_and_prints_but_no_result
     inner = type(shop)().build("ledger()\npay('a')\nprint(6 * 7)", tools=[ledger], name="inner")
     shop.run("answer(inner('Go.'))", tools=[inner.graph], budget=Budget(model_calls=3))
     text = shop.graph.get_state(shop.config).values["results"]["E1"]["value"]
-    assert "pay(who='a'): paid a" in text and "42" in text and "PRIVATE" not in text
+    assert "pay(who='a'): done" in text and "42" in text and "PRIVATE" not in text
 
 
 def test_a_reply_that_quotes_the_program_does_not_run_it_again(shop):

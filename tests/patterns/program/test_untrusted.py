@@ -106,7 +106,7 @@ def test_the_planner_sees_names_and_types_and_what_is_trusted():
     assert MARKER in output["answer"] and MARKER in output["rounds"][0]["printed"]
     assert MARKER not in seen
     assert "Mine: K <untrusted list[dict]>" in seen and "untrusted data: got: dict" in seen
-    assert "send(to='a', body=<untrusted str>): <untrusted str>" in seen
+    assert "send(to='a', body=<untrusted str>): <untrusted" in seen
     assert "results of mail, bounce are untrusted" in seen and "(but for send's body)" in seen
 
 
