@@ -112,7 +112,7 @@ class _Execution:
         self._holds = Holds(run, rounds, self._programs.sources[-1], job.place)
         self._approvals = Approvals(run, self._log, running.lookahead, self._guard, self._holds)
         self._questions, self._out_of_budget = 0, False
-        self._surprises = Surprises(self._programs.functions, self._programs.kept, job.told)
+        self._surprises = Surprises(self._programs, job.told)
         self._watched = 0
         for step in run.state["steps"]:
             if step["round"] > len(rounds):  # An earlier stage of this program made it.

@@ -2,6 +2,7 @@
 
 import builtins
 import json
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -105,8 +106,8 @@ class Function:
             raise TypeError(f"The argument {missing[0]!r} is missing. {takes}")
         return bound
 
-    def describe(self) -> str:
-        """The function's signature and description, for the planner's prompt."""
+    def describe(self, explained: Collection[str] = ()) -> str:
+        """The function's signature and description, without those of `explained` parameters."""
         tool, parameters, notes = self.tool, [], []
         for name, real in self.parameters.items():
             schema = tool.parameters[real] if isinstance(tool.parameters[real], dict) else {}
@@ -114,10 +115,21 @@ class Function:
             default = f" = {schema['default']!r}" if "default" in schema else " = ..."
             optional = "" if real in tool.schema.get("required", ()) else default
             parameters.append(f"{name}: {shape}{optional}".replace(": Any", ""))
-            notes += [f"{name}: {schema['description']}"] if schema.get("description") else []
+            notes += (
+                [f"{name}: {note}"] if (note := self.note(name)) and name not in explained else []
+            )
         result = self._result_type()
         signature = f"{self.name}({', '.join(parameters)})" + (f" -> {result}" if result else "")
         return f"{signature}\n  {' '.join(' '.join([tool.description, *notes]).split())}"
+
+    def note(self, parameter: str) -> str:
+        """A parameter's description, on one line."""
+        schema = self.tool.parameters[self.parameters[parameter]]
+        return (
+            " ".join(str(schema.get("description") or "").split())
+            if isinstance(schema, dict)
+            else ""
+        )
 
     def _result_type(self) -> str | None:
         declared = shapes.declared_result(self.tool, exact=not self.old_values)
@@ -155,6 +167,19 @@ class Functions(dict[str, Function]):
             self.setdefault(tool.name, Function(tool.name, tool, acts_as))
         self.toolbox = {LLM.name: _INSTRUCTED_LLM if old_values else LLM} | tools
         self._names = {function.tool.name: name for name, function in self.items()}
+
+    def listing(self) -> str:
+        """The tools for a prompt. What all of them say alike of a parameter is said only once."""
+        notes = defaultdict[str, list[str]](list)
+        for function in self.given:
+            for name in function.parameters:
+                notes[name].append(function.note(name))
+        shared = {
+            n: said[0] for n, said in notes.items() if said[1:] and said[0] and len({*said}) == 1
+        }
+        entries = shapes.once_each({f.name: f.describe(shared) for f in self.given})
+        lines = [f"In all of them, {name}: {note}" for name, note in shared.items()]
+        return "\n".join([entries, *lines]) or "(none)"
 
     def name_of(self, tool: str) -> str:
         """The name by which programs call a tool."""

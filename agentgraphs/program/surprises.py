@@ -1,45 +1,56 @@
 """Noticing results that a program was not written for, although they raise no error.
 
 The planner writes only the expected path, without having seen the data. So a program is stopped
-before its next write or its answer if a result is of another kind than its tool declares, or if it
-has called `.get` with a key that no result has.
+before its next write or its answer if a result is of another kind than expected, or if it has called
+`.get` with a key that no result has.
 """
 
+import ast
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from agentgraphs.core.state import Result
+from agentgraphs.core.text import parse_json
 from agentgraphs.program import shapes
-from agentgraphs.program.functions import Functions
-from agentgraphs.program.variables import Variables, text_of
+from agentgraphs.program.programs import Programs
+from agentgraphs.program.templates import parse
+from agentgraphs.program.trees import walk
+from agentgraphs.program.variables import text_of
 
 Missed = Mapping[str, list[list[Any]]]
 """For each key that `.get` did not find, the keys of a few of the dicts that lacked it."""
 
 WRONG_KIND = "which is not the type that it declares."
+_MESSAGE_CHARACTERS = 200
 _JSON_KEY = re.compile(r'"([^"\\]*)": ')
 
 
 class Surprises:
     """Watches a turn's results. The surprises in `told` are known to the planner, and pass."""
 
-    def __init__(self, functions: Functions, kept: Variables, told: Collection[str] = ()) -> None:
-        self._functions, self._told = functions, set(told)
+    def __init__(self, programs: Programs, told: Collection[str] = ()) -> None:
+        self._programs, self._functions, self._told = programs, programs.functions, set(told)
         self._wrong_kinds: list[str] = []
         self._unread: list[tuple[str, Result]] = []
         self._keys: set[Any] = set()
         """The keys of the results so far. They are listed only once a `.get` has missed."""
-        self._unread_variables = list(kept.values())
+        self._unread_variables = list(programs.kept.values())
 
     def note(self, tool: str, result: Result, *, is_new: bool = True) -> None:
         """Take in a result. One that is not new was given to an earlier program."""
         if result["status"] != "ok" or "overruled" in result:
             return
         self._unread.append((tool, result))
+        name = self._functions.name_of(tool)
         if is_new and (kind := self._wrong_kind(tool, result)):
-            name = self._functions.name_of(tool)
             self._wrong_kinds.append(f"{name} returned {kind}, {WRONG_KIND}")
+        elif is_new and self._is_message(tool, result) and name in self._used_as_collections:
+            self._wrong_kinds.append(
+                f"{name} returned a message, which was taken for a collection."
+            )
 
     def found(self, missed: Missed) -> list[str]:
         """A sentence for each surprise so far. None of them quotes a result."""
@@ -62,6 +73,18 @@ class Surprises:
         is_text_too = "str" in declared and "types" in result  # Such as bytes, or MCP's blocks.
         return kind if matters and kind not in declared and not is_text_too else None
 
+    def _is_message(self, tool: str, result: Result) -> bool:
+        """Whether a tool with no declared type gave a short sentence, such as "Nothing found"."""
+        known, value = self._functions.toolbox.get(tool), result["value"]
+        is_sentence = isinstance(value, str) and " " in value and len(value) < _MESSAGE_CHARACTERS
+        if not (is_sentence and known and any(f.tool is known for f in self._functions.given)):
+            return False
+        return parse_json(value) is value and not shapes.declared_kinds(known)
+
+    @cached_property
+    def _used_as_collections(self) -> set[str]:
+        return _used_as_collections(walk(parse("\n".join(self._programs.sources))))
+
     def _is_absent(self, key: str, holders: list[list[Any]]) -> bool:
         """Whether `.get` was called on a record from a tool, for a key that none of them has."""
         while self._unread:
@@ -72,6 +95,45 @@ class Surprises:
             return False
         declared = (shapes.declared_result(f.tool) or "" for f in self._functions.given)
         return not any(f'"{key}"?' in shape for shape in declared)  # It may be declared optional.
+
+
+def _used_as_collections(nodes: list[ast.AST]) -> set[str]:
+    """The functions whose results are counted, looped over or tested, and never examined as text.
+
+    Text allows all three, so `len("No orders found")` would pass for 15 orders.
+    """
+    held = defaultdict[str, set[str]](set)
+    as_collections: list[ast.AST] = []
+    as_text: list[ast.AST] = []
+    for node in nodes:
+        match node:
+            case ast.Assign(targets, ast.Call(ast.Name(function))):
+                for target in targets:
+                    held[getattr(target, "id", "")].add(function)
+            case ast.NamedExpr(ast.Name(name), ast.Call(ast.Name(function))):
+                held[name].add(function)
+            case ast.For(iter=used) | ast.comprehension(iter=used) | ast.UnaryOp(ast.Not(), used):
+                as_collections.append(used)
+            case ast.If(used) | ast.IfExp(used) | ast.While(used) | ast.Assert(used):
+                as_collections += getattr(used, "values", [used])
+            case ast.Call(ast.Name("len" | "bool" | "list" | "set" | "sorted"), [used, *_]):
+                as_collections.append(used)
+            case ast.Call(ast.Name("isinstance" | "type"), [used, *_]):
+                as_text.append(used)
+            case ast.Compare(used, _, others):
+                as_text += [used, *others]
+            case ast.Attribute(used, method) if hasattr(str, method):
+                as_text.append(used)
+
+    def functions_behind(values: list[ast.AST]) -> Iterator[str]:
+        for value in values:
+            match value:
+                case ast.Name(name) | ast.NamedExpr(ast.Name(name)):
+                    yield from held[name]
+                case ast.Call(ast.Name(name)):
+                    yield name
+
+    return {*functions_behind(as_collections)} - {*functions_behind(as_text)}
 
 
 def _keys_in(value: Any) -> Iterable[Any]:

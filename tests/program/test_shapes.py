@@ -63,3 +63,13 @@ def test_a_signature_shows_what_the_program_will_get(kind, new, old):
     for old_values, shown in [(False, new), (True, old)]:
         functions = Functions(make_toolbox([find]), [], can_ask=False, old_values=old_values)
         assert functions["find"].describe() == f"find() -> {shown}\n  Find."
+
+
+def test_what_every_tool_says_of_a_parameter_is_said_once():
+    def tool(name, about_limit):
+        notes = {"id": {"description": "An order's id."}, "limit": {"description": about_limit}}
+        return Tool(name, "Do it.", {"properties": notes})
+
+    tools = {"a": tool("a", "Rows."), "b": tool("b", "Euros.")}
+    listing = Functions(tools, [], can_ask=False).listing()
+    assert [listing.count(text) for text in ("id: An order's id.", "Rows.", "Euros.")] == [1, 1, 1]

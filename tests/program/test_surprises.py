@@ -82,6 +82,10 @@ class User(TypedDict):
         (Desk('{"a": 0}', str), "count = find()['a']"),
         (Desk(None, dict | None), "count = find() or 0"),
         (Desk(0, float), "count = find()"),
+        (Desk("None found"), "x = find()\ncount = 0 if isinstance(x, str) else len(x)"),
+        (Desk("None found"), "x = find()\ncount = len(x) if x != 'None found' else 0"),
+        (Desk("Ada Lovelace", str), "count = 0 if find() else 1"),
+        (Desk("ada_1815"), "count = 0 if find() else 1"),
     ],
 )
 def test_an_expected_result_stops_nothing(desk, source):
@@ -97,6 +101,21 @@ def test_a_result_of_another_kind_than_declared(kind, value, got):
     output = desk.run("found = find()\nsend(str(found))")
     assert desk.sent == []
     assert output["rounds"][0]["error"].startswith(f"find returned {got}, which is not")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "answer(len(find()))",
+        "users = find()\nanswer('There are some.' if users else 'There are none.')",
+        "for user in find():\n    send(user)",
+        "if not (users := find()):\n    send('None.')\nanswer('Done.')",
+    ],
+)
+def test_a_message_is_not_taken_for_a_collection(source):
+    desk = Desk("No users found.")
+    assert (desk.run(source)["answer"], desk.sent) == ("In words.", [])
+    assert "No users found." in desk.model.calls[1].question
 
 
 def test_text_in_place_of_a_writes_record_stops_the_next_write():

@@ -109,7 +109,7 @@ def learn(
 
     async def write(_: State, run: Run) -> Update:
         values: dict[str, Any] = {
-            "tools": "\n".join(function.describe() for function in recording.functions.given),
+            "tools": recording.functions.listing(),
             "run": _show(recording),
             "naming": f"Name the function {name}.\n" if name else "",
         }

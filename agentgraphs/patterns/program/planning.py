@@ -126,7 +126,7 @@ def _values(functions: Functions, run: Run, *, is_native: bool) -> dict[str, Any
     return {
         "means": prompts.BY_CALL if is_native else prompts.BY_BLOCK,
         "answer_format": "".join([*rules, prompts.untrusted_rules(functions)]),
-        "tools": shapes.once_each({f.name: f.describe() for f in functions.given}) or "(none)",
+        "tools": functions.listing(),
         "inputs": "".join(_show_input(name, value) for name, value in given.items()),
     }
 

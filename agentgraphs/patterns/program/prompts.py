@@ -15,14 +15,14 @@ INSTRUCTED = (
 CITING = "- Print or quote a search result only together with its source.\n"
 _RULES = f"""\
 Do the task with sequential Python, which you run by {{means}}.
-- Write the least code that handles the expected case: no comments, try or type checks. assert \
-what you rely on. A failed call raises. After an error or an unexpected result, the program is \
-stopped before its next change or answer, and you see the results.
-- Aim to finish in one program: decide in code, and end with answer(text), which sends the user a \
-brief reply. Build it from the results.
-- Leave out answer if you must read something first. You then see what you print, or the calls' \
-results if you print nothing.
-- Variables last through the conversation, so reuse them. JSON arrives parsed.
+- Write the least code for the expected case: no comments, try or type checks. assert what you \
+rely on. A failed call raises. After that or any unexpected result, the program is stopped before \
+its next change or answer, and you see the results.
+- Aim to finish in one program: decide in code, and end with answer(text), your reply to the user. \
+A few words will report a change: do not repeat the request.
+- If you must read something first, leave out answer. You see the calls' results, or only what \
+you print.
+- Variables last through the conversation. JSON arrives parsed.
 - llm(prompt, schema=None) has a model read or write text, or JSON for a schema.
 - Change only what the task asks for. If it could mean different changes, ask.
 - A reply in words goes to the user. {FULL_ANSWER}

@@ -119,9 +119,10 @@ class Recording:
             surprises.note(step["tool"], self.results[step["id"]])
             return self.results[step["id"]]
 
-        surprises = Surprises(self.functions, {})
+        programs = Programs([source], self.functions)
+        surprises = Surprises(programs)
         world = World(self.now, "", {}, zone=self.zone)
-        with Session(Programs([source], self.functions), world) as session:
+        with Session(programs, world) as session:
             session.start()
             session.advance(recorded_result)
         if end := session.end:
