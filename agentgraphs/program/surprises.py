@@ -1,8 +1,8 @@
 """Noticing results that a program was not written for, although they raise no error.
 
 The planner writes only the expected path, without having seen the data. So a program is stopped
-before its next write or its answer if a result is of another kind than expected, or if it has called
-`.get` with a key that no result has.
+before its next write or its answer if a result is of another kind than expected, or if it has
+called `.get` with a key that no result has.
 """
 
 import ast
