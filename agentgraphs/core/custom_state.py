@@ -50,7 +50,7 @@ def shown_in(side: str, hints: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass
 class CustomState:
-    """One node's or task's view of the custom keys: their first values, plus later changes."""
+    """One node's or task's view of the custom keys: the values at its start, plus later changes."""
 
     channels: Mapping[str, Any] = field(default_factory=dict)
     start: Mapping[str, Any] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class CustomState:
     """Updates by id, so that one read back from a saved task is not applied twice."""
 
     def branch(self) -> "CustomState":
-        """A view for a task, which sees this one's changes but keeps its own apart."""
+        """A view for a task, which sees this view's changes but records its own separately."""
         return CustomState(self.channels, self.start, self)
 
     def change(self, update: Mapping[str, Any], author: str) -> None:
@@ -86,7 +86,10 @@ class CustomState:
         return values | {key: self._reduce(key, values, new) for key, new in writes.items() if new}
 
     def as_update(self) -> Update:
-        """The changed keys as a node's update. `Overwrite` stops a reducer running twice."""
+        """The changed keys as a node's update.
+
+        The values have been through their reducers already, so `Overwrite` stops a second pass.
+        """
         if not self.changes:
             return {}
         values = self.values

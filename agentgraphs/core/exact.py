@@ -116,7 +116,8 @@ def _map_typed(value: Any, types: Types, change: Callable[[Any, str], Any]) -> A
             return change(value, kind)
         case list(kinds), list():
             if len(kinds) != len(value):
-                # A single type covers all items. If an edit changed the length, use the first.
+                # One type covers all the items. If an edit changed the list's length, use its first
+                # type.
                 kinds = [next(filter(None, kinds), None)]
             return [_map_typed(item, kind, change) for item, kind in zip(value, cycle(kinds))]
         case dict(parts), dict():

@@ -1,6 +1,6 @@
 """Recognising old programs, which were written to get every value as plain JSON.
 
-Such a program is marked by a comment in its source, so the mark stays with it when it is saved
+A comment in the source identifies such a program, so it is still recognised after it is saved
 again, sent to a server or stored in a thread.
 """
 
@@ -16,5 +16,5 @@ def is_old_program(source: str) -> bool:
 
 
 def marked_as_old(source: str) -> str:
-    """The source with the mark added as its last line, so that line numbers do not change."""
+    """The source with the `_MARK` comment as its last line, so that line numbers do not change."""
     return source if is_old_program(source) else f"{source}\n{_MARK}"

@@ -41,7 +41,7 @@ class Step(TypedDict):
     asked: NotRequired[dict[str, Any]]
     """For a program's call that a person edited: the `tool` and `args` that it had asked for."""
     replied: NotRequired[bool]
-    """For a program's call: a person replied in the tool's place."""
+    """For a program's call: whether a person replied instead of letting the tool run."""
     sources: NotRequired[dict[str, list[str]]]
     """By argument, the tools whose results may flow into it. Set for a program's call.
 
@@ -87,7 +87,7 @@ class Outcome(TypedDict):
     changes: NotRequired[list[str]]
     """The ids of its writes in the output's `changes`."""
     overruled: NotRequired[str]
-    """A note for the model, if a person edited the call or replied in the tool's place."""
+    """A note for the model, if a person edited the call or replied instead of letting it run."""
     missed_write: NotRequired[bool]
     """For a step that a nested agent did: set if one of its last writes did not succeed."""
     held: NotRequired[list[str]]
@@ -166,7 +166,7 @@ class Turn(TypedDict):
     review_plan: bool
     approve_tools: list[str]
     writes: NotRequired[list[str]]
-    """The tools that write. Stored because the launch order depends on them."""
+    """The names of the tools that write, stored because the launch order depends on them."""
     chat: NotRequired[bool]
     now: NotRequired[str]
     """When the turn began, in ISO format. The option `today` overrides the date."""

@@ -41,7 +41,8 @@ def as_text(value: Any) -> str:
         return f"{value['title']}: {value['text']}{source}"
     if are_passages(value):
         return "\n".join(map(as_text, value))
-    with suppress(TypeError, ValueError):  # Most values are plain JSON, and need no `encode`.
+    # Try this first, since most values are plain JSON and need no `encode`.
+    with suppress(TypeError, ValueError):
         return json.dumps(value, ensure_ascii=False)
     plain, _ = encode(value)
     return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False, default=str)
@@ -51,7 +52,7 @@ def parse_json(value: Any) -> Any:
     """The object or array that a text holds as JSON. Any other text or value stays as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
-            # Python's `json.dumps` writes a table's empty cell as NaN.
+            # Read NaN as None, since Python's `json.dumps` writes a table's empty cell as NaN.
             parsed = json.loads(value, parse_constant=lambda c: None if c == "NaN" else float(c))
             pydantic_core.to_json(parsed)  # Raises for a lone surrogate, which cannot be stored.
             return parsed

@@ -219,7 +219,8 @@ def _schema_of(tool: BaseTool) -> dict[str, Any]:
         starred -= set(made.get("required", ()))
         kept = {name: kind for name, kind in made["properties"].items() if name not in starred}
         return made | {"properties": kept}
-    # LangChain copies the tool's description into the schema, where a model would get it again.
+    # Drop the tool's description, which LangChain copies into the schema: a model would get it
+    # twice.
     schema = {key: value for key, value in schema.items() if key != "description"}
     with suppress(KeyError, ValueError):  # A `$ref` that cannot be resolved is left in.
         schema = dereference_refs(schema)

@@ -109,7 +109,7 @@ class Blueprint:
     def _refuse_unguarded_writes(self, setup: Setup) -> None:
         for tool in self.reachable(setup, stop_at_gates=True):
             is_harmless = tool.read_only or tool.safe_to_repeat or is_ask_user(tool)
-            # Another library's agent is let through, since its tools cannot be inspected.
+            # Allow another library's agent, since its tools cannot be inspected.
             if not is_harmless and not any(tool.runnable is agent for agent in self.agents):
                 raise ConfigError(
                     f"{self.name} tries a task several times, so it could repeat a change that "

@@ -116,7 +116,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         return cast(Graph, graph.with_config(max_concurrency=MAX_CONCURRENCY))
 
     def _connect(self, source: str, route: Route | None) -> None:
-        """Add a node's edges, with the detours to plan review and to the solver on a stop."""
+        """Add a node's edges, plus those to plan review and, for an early stop, to the solver."""
         targets = get_args(get_type_hints(route)["return"]) if callable(route) else [route or END]
         paths = {target: target for target in targets}
         if "tool" in paths and "review" in self.nodes and source != "review":
@@ -160,7 +160,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         blank = {k: _blank(hint) for k, hint in self._hints.items() if not k.startswith("_thread_")}
         setup = await self._setup_now(driver, {})
         setup = self._for_turn(setup, is_chat(state, setup))
-        # This may block, since the name of the time zone is read from a file.
+        # `start_turn` may block, since it reads the name of the time zone from a file.
         update = blank | await driver.offload(partial(start_turn, state, setup, sorted(given)))
         update["_turn"] = await open_record(driver, update["_turn"], state, setup)
         if setup.chosen:

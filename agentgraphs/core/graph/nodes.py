@@ -85,7 +85,7 @@ async def run_node(node: Node, state: State, run: Run, *, solves: bool) -> Updat
 
 
 def _with_cuts(update: Update, state: State, run: Run) -> Update:
-    """Add `truncated` to the results that a prompt cut, including those of earlier nodes."""
+    """Set `truncated` on each result that a prompt showed only in part, even an earlier node's."""
     if not run.seen_cut:
         return update
     flagged = {

@@ -18,7 +18,7 @@ from agentgraphs.core.tool.notice import in_brief, notice, within_limits
 
 
 async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any], setup: Setup) -> Turn:
-    """The new turn, with its place in the ledger and the earlier writes to tell its model of."""
+    """The new turn, plus where its ledger entries start and the earlier writes to show a model."""
     if outer := enclosing_run():
         own = f"{scope_of_turn(outer.turn)}/{turn['id']}"
         return turn | {"scope": outer.place.path if outer.place else own}
@@ -28,7 +28,8 @@ async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any], setu
     scope = await replayable_id(driver, turn, state, recorded) if ledger.is_stored else turn["id"]
     ledger.open(scope, found)
     start = ledger.entries[0]["position"] if ledger.entries else ledger.next_position
-    # A chat's messages already show the calls of a finished step, unless they may be untrusted.
+    # A chat's messages already show the calls of finished steps, so those writes are not listed
+    # again. The exception is a graph with untrusted tools.
     is_chat = turn.get("chat") and previous.get("chat") and not setup.trust
     shown = _in_results(state) if is_chat else set()
     untold = [
@@ -50,7 +51,7 @@ async def ledger_of(driver: Driver, turn: Turn) -> Ledger:
 
 
 def untold_changes(run: Run) -> str:
-    """For a prompt: earlier turns' writes, and any of this turn that a rewind has hidden."""
+    """Prompt text on earlier turns' writes, and on any of this turn's that a rewind has hidden."""
     if "ledger_start" not in run.turn:  # A nested graph is told what it needs in its task.
         return ""
     known = _in_results(run.state) if run.ledger.entries else set()

@@ -70,7 +70,7 @@ def storable_input(given: Any) -> Any:
     if not (isinstance(given, dict) and isinstance(inputs := given.get("inputs"), dict)):
         return given
     tables = {k: v for k, v in inputs.items() if type(v).__module__.partition(".")[0] == "pandas"}
-    with suppress(ValueError):  # `start_turn` reports it.
+    with suppress(ValueError):  # `start_turn` reports a table that cannot be read.
         return given | {"inputs": inputs | decode(*plain_inputs(tables))} if tables else given
     return given
 

@@ -1,6 +1,6 @@
 """The id under which a turn's writes are recorded.
 
-It is worked out from where the turn stands and what it asks. So it comes out the same when
+The id is a hash of the turn's position in its thread and of its task. So it comes out the same when
 the turn is started again, after a rewind, an `update_state` or a retry, and the writes that were
 made the first time are found.
 """
@@ -21,7 +21,7 @@ from agentgraphs.core.state import Turn
 async def replayable_id(
     driver: Driver, turn: Turn, state: Mapping[str, Any], recorded: Collection[str]
 ) -> str:
-    """`recorded` are the ids of the turns that have writes in the ledger."""
+    """Derive the turn's id. `recorded` has the ids of the turns with writes in the ledger."""
     settings, invocation = get_config()["configurable"], current_invocation()
     previous = state.get("_turn") or {}
     if "scope" in previous and _is_sent_again(turn, previous, state):
@@ -44,7 +44,8 @@ async def replayable_id(
         asked = str(settings["thread_id"]), place, turn["task"], turn["given"]
         return str(uuid.UUID(digest(*asked, *content, length=32)))
 
-    # One node may give the same task twice on purpose. A retry of the node is numbered too.
+    # One node may give the same task twice on purpose, and the second turn then needs its own id.
+    # LangGraph also numbers the graph in a retry of the node, which must keep the first id.
     is_second = number and not invocation.is_retry and id_of() in recorded
     return id_of(number) if is_second else id_of()
 

@@ -46,7 +46,8 @@ async def check_call(
     async def check(run: Run) -> Record:
         return {"verdict": await _check_alone(run, tool, args)}
 
-    # Save the verdict as a task. Run again on resume, a hook might change the approved call.
+    # Save the verdict as a task, since a hook that ran again on resume might change the call after
+    # it was approved.
     tasks = Tasks(replace(run, has_asked=False))
     record = await tasks.run(task_name("guards", tool.name, args), check)
     return cast(Verdict, record["verdict"])
@@ -63,7 +64,7 @@ def refusals_in(messages: Sequence[BaseMessage]) -> dict[str, str]:
 
 
 async def _check_alone(run: Run, tool: Tool, args: dict[str, Any]) -> Verdict:
-    """Parallel calls are checked one at a time, so that a hook which counts them misses none."""
+    """Check a call under a lock, so that a hook which counts calls misses no parallel one."""
     async with run.holding(run.guard_lock):
         with run.custom.at_once():
             verdict = await _check(run, Verdict(id=uuid.uuid4().hex, tool=tool.name, args=args))
@@ -73,8 +74,8 @@ async def _check_alone(run: Run, tool: Tool, args: dict[str, Any]) -> Verdict:
 
 
 async def _check(run: Run, asked: Verdict) -> Verdict:
-    # Leave out this turn's calls, which `_earlier_calls` lists. A chat's messages have only those
-    # of finished nodes.
+    # Leave out this turn's calls, which `_earlier_calls` lists in full. A chat's messages have only
+    # the calls of finished nodes.
     talk = [m for m in run.state["messages"] if not str(m.id).startswith(run.turn["id"])]
     offers = await latest_offers(run, talk)
     identity = call_identity(run.tools, asked["tool"], asked["args"])
@@ -121,7 +122,7 @@ def _note(run: Run, verdict: Verdict, text: str, outcome: Outcome | None = None)
 def _earlier_calls(run: Run) -> list[BaseMessage]:
     calls = run.custom.values.get("_calls", {})
     old_reads = set([key for key, call in calls.items() if call["is_read"]][:-READS_SHOWN])
-    # A job may have thousands of calls, and each check shows them all, so their messages are kept.
+    # Cache the messages, since a turn may have thousands of calls and each check shows them again.
     kept, messages = run.shown_calls, list[BaseMessage]()
     for key, call in calls.items():
         if key not in old_reads:

@@ -117,7 +117,7 @@ class _Passing(GraphBubbleUp):
 
 
 class Chain:
-    """Runs the `wrap_` hooks around one call. They cannot catch an error that `must_pass`."""
+    """Runs the `wrap_` hooks around one call. No hook can catch an error that `must_pass` picks."""
 
     def __init__(self, run: Run, must_pass: Callable[[Exception], bool] = lambda _: False) -> None:
         self._run, self._must_pass = run, must_pass
@@ -125,7 +125,7 @@ class Chain:
         self.failures: list[Exception] = []
         """The errors that the call itself raised, as opposed to those of hooks."""
         self.request: Any = None
-        """The request as last passed inwards, even if a hook then answered without a call."""
+        """The request that reached the call or, if a hook answered it instead, that hook."""
 
     async def call(
         self,

@@ -83,7 +83,8 @@ async def call_model(
         return is_transient(error) and not hooks_retried
 
     response, kept = await retrying(run, attempt, attempts, may_pass)
-    # A guard would take `run_python` for one of the graph's tools, so it sees the program as text.
+    # Show the guards a call of `run_python` as text, or they would mistake it for a call of one of
+    # the graph's tools.
     said = [with_code_as_text(m) if asked.runs_code else m for m in response.result]
     reply, refusals = await _after_model(run, before["messages"], said)
     if asked.runs_code and reply.text == said[-1].text:
@@ -112,8 +113,8 @@ async def _after_model(
     try:
         messages = (await run_hooks(own, hooks, "after_model", {"messages": said}))["messages"]
     except GraphInterrupt:
-        # On resume the model would be asked again, and the decision applied to another reply.
-        # So the pause is put off until each call is about to be made.
+        # On resume the model would be asked again, and the decision would apply to another reply.
+        # So ignore the pause here. The hook runs again, and pauses, just before each call is made.
         if isinstance(said[-1], AIMessage) and said[-1].tool_calls:
             return said[-1], None
         raise ConfigError(

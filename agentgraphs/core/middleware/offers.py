@@ -29,7 +29,7 @@ class Offer(TypedDict):
     turn: str
     """The turn's id. An executor has its own turn, so its offers do not bind the outer graph."""
     steps: int
-    """How many steps the turn had then. It groups the replies that a search samples together."""
+    """The turn's step count at that call. Replies that a search samples together share it."""
     hidden: list[str]
     seen: dict[str, str | None]
     """By `call_identity`, the native calls that `after_model` saw, each with any refusal."""

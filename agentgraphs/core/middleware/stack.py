@@ -114,7 +114,7 @@ def _known_wrappers() -> set[Any]:
         lc.dynamic_prompt(prompt),
         lc.dynamic_prompt(lambda _: ""),
     ]
-    # Optional, so known only if the user has imported it.
+    # `langchain_anthropic` is optional, so list its middleware only if the user has imported it.
     if anthropic := sys.modules.get("langchain_anthropic.middleware"):
         known.append(anthropic.AnthropicPromptCachingMiddleware)
     return {code for one in known for code in _wrapper_code(one)}

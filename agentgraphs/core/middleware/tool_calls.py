@@ -135,8 +135,8 @@ async def _with_value(run: Run, reply: Returned, made: list[Returned]) -> Return
     """Recover the typed value from the hooks' message, parsing any JSON that a hook edited."""
     said = reply.value
     for returned in made:
-        # The value is already redacted. Any further match in its JSON is a false alarm on an
-        # escape, so the value stands.
+        # Keep the value if the hooks left its JSON as it was, or only redacted it again. The value
+        # is redacted already, so a second match can only be a false one, caused by JSON's escapes.
         if said == (text := as_text(returned.value)) or said == await redacted_result(run, text):
             return replace(reply, value=returned.value, types=returned.types)
     if isinstance(said, str) and made and isinstance(made[-1].value, list | dict):

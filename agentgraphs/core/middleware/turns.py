@@ -62,7 +62,7 @@ async def close_turn(run: Run, update: Update) -> Update:
 
 
 async def _guard_without_a_model(run: Run, messages: list[BaseMessage]) -> None:
-    """A saved plan or a recipe skips the planner, so run the hooks that its call would have."""
+    """Run the hooks of the planner's model call, which a saved plan or a recipe skips."""
     stack: Stack = run.setup.hooks.stack
     state = await run_hooks(run, stack.before_model, "before_model", {"messages": messages})
     if stack.may_stop_calls:

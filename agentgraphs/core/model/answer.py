@@ -85,7 +85,7 @@ async def best_answer(state: State, run: Run) -> Update:
 
 
 async def conclude(run: Run, update: Update, state: Mapping[str, Any]) -> Update:
-    """Finish the update that holds the answer: its `output`, citations, message and reason.
+    """Complete the answer's update with its `output`, citations, message and `stop_reason`.
 
     Any `response_metadata` in the update is moved to the answer's message.
     """

@@ -128,7 +128,7 @@ async def send(
             has_tools = how.get("tools") or how.get("runs_code")
             sent = messages if has_tools else calls_as_text(messages)
             sent = attach(sent, model.profile or {}, prompt.role)
-            # Some providers refuse a user's turn straight after a tool's.
+            # Some providers refuse a user's message right after a tool's, so insert an AI message.
             follows_tool = repair and (sent[-1].type, repair[0].type) == ("tool", "human")
             gap = [AIMessage("(cut off)")] if follows_tool else []
             try:

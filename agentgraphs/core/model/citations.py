@@ -18,7 +18,7 @@ CITE_NOTICE = (
 )
 
 KEPT_CHARACTERS = 60_000
-"""How much a thread keeps of the passages that it cited, and again of those that it retrieved."""
+"""A thread keeps this many characters of cited passages, and as many of retrieved ones."""
 _PASSAGE_CHARACTERS = 4_000
 
 _LABEL = r"(?:sources?|citations?)[*_]*:[*_]* ?"
@@ -88,7 +88,7 @@ def _to_keep(newest_first: list[Passage]) -> list[Passage]:
     room = KEPT_CHARACTERS
     for passage in newest_first:
         if len(as_text(passage["text"])) > _PASSAGE_CHARACTERS:
-            # Half the limit leaves room for the notice of the cut, so it is never cut again.
+            # Cut to half the limit, so that the text with its notice is never cut a second time.
             passage = passage | {
                 "text": shorten(as_text(passage["text"]), _PASSAGE_CHARACTERS // 2)
             }
@@ -104,7 +104,7 @@ class _Checker:
         self.cited: list[Passage] = []
         self._fresh = {passage["source"] for passage in retrieved}
         self._by_source: dict[str, list[Passage]] = {}
-        # A source that this turn retrieved again may have changed, so its old text is not listed.
+        # List only the new text of a source that this turn retrieved again, as it may have changed.
         for passage in retrieved + [p for p in earlier if p["source"] not in self._fresh]:
             self._by_source.setdefault(passage["source"], []).append(passage)
 
@@ -119,7 +119,7 @@ class _Checker:
         names = re.split(rf"[;,] (?!(?:lines?|pages?|pp?\.|rows?) ?\d)(?:{_LABEL})?", match[form])
         sources = [whole] if whole else [s for name in names if (s := self._resolve(name))]
         # Brackets have other uses. Without a label such as "source:", text counts as a citation
-        # only if it names a place in a file or is exactly a retrieved source.
+        # only if it names a line or page of a file, or is exactly a retrieved source.
         is_sure = form in ("square", "round") or any(map(_PLACE_IN_FILE.search, names))
         is_sure |= form == "line" and "://" in match[form]
         if not is_sure and match[form] not in self._by_source:

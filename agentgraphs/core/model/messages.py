@@ -61,7 +61,8 @@ async def write_messages(
         talk_room = _room_for_talk(model) * (evidence_room or room) // room
         result_room = run.setup.options.get("evidence_chars")
         talk = window(messages, run.turn, talk_room, marker, result_room)
-        # The first turn's prompt had no heading, and the later ones must start as that did.
+        # Drop the heading if this prompt extends the first turn's, which had none. The provider's
+        # cache then still matches the start of the prompt.
         if prompt.grows and not examples and [m.type for m in talk[:2]] == ["human", "human"]:
             talk = talk[talk[0].text == HEADING :]
     if DATA_NOTICE not in system and any(message.type == "tool" for message in talk):

@@ -26,7 +26,10 @@ _wants_short: ContextVar[bool] = ContextVar("agentgraphs_short_answers", default
 
 
 async def is_small(run: Run, role: str) -> bool:
-    """Whether a role gets small-model prompts: by `profile`, or if embedded or of short context."""
+    """Whether a role gets the prompts for small models.
+
+    The option `profile` decides. By default the embedded model does, as does one of short context.
+    """
     if chosen := run.setup.options.get("profile"):
         return chosen == "small"
     if run.setup.is_free(role):
@@ -56,7 +59,7 @@ async def room_for_evidence(run: Run, role: str) -> int:
 
 
 async def room_for_values(run: Run, role: str) -> int:
-    """The room for all of a prompt's values. A low `evidence_chars` must not cut the rest."""
+    """The room for all of a prompt's values. A low `evidence_chars` must limit only evidence."""
     return max(room_in(await model_for(run, role)), await room_for_evidence(run, role))
 
 

@@ -52,7 +52,8 @@ def prepare(run: Run, prompt: Prompt[Any], request: Request, schema: Schema | No
         settings |= request.settings
         caching = caching_for(model, settings, request.messages, request.tools, grows=grows)
         bound = bind(model, {**caching.settings, **settings})
-        # Each model marks its own copy of the messages, since a fallback may refuse the marks.
+        # Add cache breakpoints to each model's own copy of the messages, since a fallback model may
+        # refuse them.
         return (
             RunnableLambda(caching.mark, name="mark_for_cache") | bound if caching.mark else bound
         )

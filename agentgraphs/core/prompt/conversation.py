@@ -15,7 +15,7 @@ from agentgraphs.core.text import as_text, shorten
 LEFT_OUT = "[... earlier messages left out ...]"
 HEADING = "The conversation so far:"
 READY_TO_SHOW = "agentgraphs_ready"
-"""A key in the `response_metadata` of a tool's message whose data is already marked as data."""
+"""A `response_metadata` key, set on a tool's message that is already in `<result>` tags."""
 
 _SPEAKERS = {"human": "User", "ai": "Assistant"}
 _ARGUMENT_CHARACTERS = 2_000
@@ -117,7 +117,7 @@ def window(
         elif message.type == "ai" and not _calls(message):
             text = answer_marker + text
         elif message.type == "human" and result[-1].type == "tool":
-            # Some providers refuse a user's message straight after a tool's.
+            # Some providers refuse a user's message right after a tool's, so insert an AI message.
             result.append(AIMessage("(no answer)"))
         result.append(message.model_copy(update={"content": text}))
     if result[-1].type == "tool":
@@ -126,7 +126,10 @@ def window(
 
 
 def calls_as_text(messages: Sequence[BaseMessage], but_for: str = "") -> list[BaseMessage]:
-    """Rewrite the calls of every tool but one as text. Providers refuse those of unbound tools."""
+    """Rewrite tool calls and their results as text, except those of the tool `but_for`.
+
+    Providers refuse a call of a tool that is not bound to the model.
+    """
     calls: dict[str, Any] = {}
     result: list[BaseMessage] = []
     for message in messages:

@@ -81,7 +81,10 @@ def within_room(text: str, room: int) -> str:
 
 
 def one_by_one(results: Mapping[str, Result], room: int, *, steady: bool = False) -> dict[str, str]:
-    """Results by id, trimmed to share `room`, for a message each. The first cut has a warning."""
+    """Each result as the text of its own message, by id, trimmed so that all share `room`.
+
+    The first result that was cut also gets `CUT_NOTICE`.
+    """
     whole = dict(zip(results, observations(results.values()), strict=True))
     kept = dict(zip(whole, fit(list(whole.values()), room, steady=steady), strict=True))
     cut = [step_id for step_id in whole if kept[step_id] != whole[step_id]]

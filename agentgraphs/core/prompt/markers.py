@@ -32,7 +32,7 @@ class Marker:
     end: int
     reply: str
     unclosed: str
-    """Emphasis that runs on past the colon, as in `**Answer: 4**`."""
+    """The `**` or the like that is not closed until after the colon, as in `**Answer: 4**`."""
 
     @property
     def rest(self) -> str:
@@ -49,7 +49,7 @@ class Marker:
 
     @property
     def is_formal(self) -> bool:
-        """Whether it is capitalised as in our prompts, unlike `action:` in a reply's YAML."""
+        """Whether the marker is capitalised as in our prompts, unlike `action:` in YAML."""
         return self.reply[self.start : self.end].lstrip("*_#").removeprefix(" ")[0].isupper()
 
 

@@ -45,7 +45,7 @@ _current: ContextVar[Attachments | None] = ContextVar("agentgraphs_attachments",
 
 @contextmanager
 def keeping_attachments() -> Iterator[Attachments]:
-    """Collect a node's attachments. Nested graphs share them, as their tasks may have labels."""
+    """Collect a node's attachments. A nested graph shares them, as its task may quote a label."""
     kept = _current.get() or Attachments()
     with scoped(_current, kept):
         yield kept
@@ -176,7 +176,8 @@ def attach(
             result.append(HumanMessage([{"type": "text", "text": text}, *extra]))
             continue
         result.append(message.model_copy(update={"content": text}))
-        # Some providers take only text from a tool, and refuse a user's message right after one.
+        # Some providers take only text from a tool, so send the attachments as a user's message. An
+        # AI message goes first, since they also refuse a user's message right after a tool's.
         if extra:
             result += [AIMessage("I need the attachments."), HumanMessage(extra)]
     return result

@@ -134,7 +134,7 @@ def customise(
     for name, worked in (examples or {}).items():
         require_known("prompt", name, by_name)
         prompt = by_name[name]
-        # A pattern passes these to its executor, for small models only.
+        # A pattern passes `Small` to its executor, to replace only the small model's examples.
         if isinstance(worked, Small):
             by_name[name] = replace(prompt, small=replace(prompt.small, examples=worked.examples))
         else:

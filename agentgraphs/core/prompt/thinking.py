@@ -40,7 +40,7 @@ def _reply_start(text: str) -> int | None:
 
 
 def _after_lone_closer(text: str) -> int:
-    """Where the reply starts if it has only a closing tag, as when a chat template opens it."""
+    """Where the reply starts after a lone closing tag, whose opener is in the chat template."""
     opened, fenced = 0, False
     for tag in _TAG.finditer(text):
         if tag["fence"]:

@@ -6,7 +6,10 @@ from agentgraphs.core.prompt.markers import after_marker, first_marker
 from agentgraphs.core.prompt.thinking import without_thinking
 
 MARK_ANSWER = "Start your reply to the user with 'Answer:'. "
-"""Lets a chat stream the answer: without the marker, it could be a remark before a call."""
+"""An instruction that lets a chat stream the answer.
+
+Without the marker, a reply's text could be only a remark that comes before a call.
+"""
 
 UNSETTLED = len("\n**Thought:")
 """How many trailing characters are held back, as they may be the start of a marker or a tag."""

@@ -48,7 +48,7 @@ async def admit(driver: Driver, graph: AnyGraph, input: Any, config: Any) -> Non
 def admit_updates(
     graph: AnyGraph, supersteps: Sequence[Sequence[StateUpdate]], config: Any
 ) -> None:
-    """Check an `update_state` call. With `as_node`, it could start any node that follows."""
+    """Check an `update_state` call. With `as_node`, a caller could start the following node."""
     settings = _settings(graph, config)
     _prepare_channels(graph, settings)
     if _is_served(graph, settings):
@@ -120,7 +120,7 @@ def _require(kind: str) -> None:
     allowed = os.environ.get(ALLOWED_INPUTS, "").replace(",", " ").split()
     for name in allowed:
         require_known(f"entry in {ALLOWED_INPUTS}:", name, _KINDS)
-    # Whoever may edit the state can write a plan into it.
+    # Allowing "state" allows every kind, since whoever may edit the state can write a plan into it.
     if kind not in allowed and "state" not in allowed:
         raise InputError(
             f"A served graph does not take {_KINDS[kind]}. "

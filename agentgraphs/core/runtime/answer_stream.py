@@ -29,7 +29,8 @@ class AnswerStream:
         self._role = "solver"
         handlers = getattr(self._config.get("callbacks"), "handlers", ())
         self._handlers = [one for one in handlers if isinstance(one, StreamMessagesHandler)]
-        # The handler's subclass for `stream_events(version="v3")` is sent only whole messages.
+        # Stream chunks only to the base class. Its subclass, for `stream_events(version="v3")`, is
+        # sent only whole messages.
         self.is_heard = any(type(one) is StreamMessagesHandler for one in self._handlers)
 
     @contextmanager
@@ -63,7 +64,7 @@ class AnswerStream:
         return take
 
     def say(self, text: str, *, last: bool = False) -> None:
-        """Send what `text` adds to the client's message. If they conflict, replace it."""
+        """Send the part of `text` that the client lacks. If its message differs, replace that."""
         if not text.startswith(self.said["text"]):
             self._push(RemoveMessage(id=self.said["id"]))
             self.said = Said(id=str(uuid.uuid4()), text="")

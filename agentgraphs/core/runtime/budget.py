@@ -94,7 +94,10 @@ class Meter:
         return min(limits, default=DEFAULT_STEP_SECONDS)
 
     def take(self, unit: str, role: str = "", *, final: bool = False) -> None:
-        """Count a call or step, or raise `BudgetExceeded`. `final` may use the answer's call."""
+        """Count a call or step, or raise `BudgetExceeded`.
+
+        A `final` call may use the model call that is kept back for the answer.
+        """
         with self._lock:
             if self.question:
                 self.exhausted = True
@@ -148,7 +151,8 @@ class Meter:
     def can_spare(self, units: Iterable[str], calls: int) -> bool:
         """Whether the budgets can afford `calls` speculative calls, which may be wasted.
 
-        More than half of each limit must remain afterwards, and more than 25 of a limit on calls.
+        More than half of each limit must remain afterwards. Where the limit counts calls or steps,
+        more than 25 of those must remain too.
         """
         with self._lock:
             for meter, budget in self._budgets():

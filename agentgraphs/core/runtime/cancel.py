@@ -34,7 +34,8 @@ def _cancelling_on_ctrl_c(control: RunControl) -> Iterator[None]:
         return
 
     def cancel(*_: Any) -> None:
-        # Raising here could leave one of LangGraph's locks held, so only a second Ctrl-C does.
+        # Only ask the run to stop, since raising here could leave one of LangGraph's locks held. A
+        # second Ctrl-C raises as usual.
         control.request_drain(CANCELLED)
         signal.signal(signal.SIGINT, signal.default_int_handler)
 

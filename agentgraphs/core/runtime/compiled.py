@@ -69,11 +69,11 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
         return _with_next(await super().aget_state(*args, **kwargs))
 
     def _storable(self, input: Any) -> Any:
-        """A checkpointer stores the input as it is given, and cannot store a DataFrame."""
+        """Convert any DataFrame in the input to rows, since a checkpointer cannot store one."""
         return cast(Any, self.builder).storable_input(input)
 
     def _with_limit(self, config: Any) -> Any:
-        """Raise the `recursion_limit` of 25 that `batch`, chains and tools set by default."""
+        """Lift the `recursion_limit` of 25 that `batch`, chains and tools set by default."""
         given = config or {}
         is_chosen = "recursion_limit" in given and not given.keys() >= _FILLED_IN
         if is_chosen or ensure_config(config)["recursion_limit"] != DEFAULT_RECURSION_LIMIT:

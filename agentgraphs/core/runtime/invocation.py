@@ -17,7 +17,7 @@ _KEY = "__agentgraphs_invocation"
 
 @dataclass
 class Invocation:
-    """It travels in the config's `configurable`, and is never stored."""
+    """One call's shared data. It travels in the config's `configurable`, and is never stored."""
 
     ledger: Ledger | None = None
     changes: Callable[[], list[Change]] | None = None
@@ -43,6 +43,9 @@ class Invocation:
 
 
 def current_invocation() -> Invocation:
-    """The running node's. A graph that was compiled anew from its builder has one for each node."""
+    """The `Invocation` of the running node.
+
+    If the graph was compiled anew from its builder, its config has none, so a new one is made.
+    """
     invocation: Invocation = get_config()["configurable"].get(_KEY) or Invocation()
     return invocation

@@ -44,7 +44,8 @@ _CONFLICT = (
 )
 # InMemorySaver does not lock, so callers in one process take turns to append to a thread.
 _append_locks: WeakValueDictionary[tuple[int, str], Slots] = WeakValueDictionary()
-# Each resume of a long turn would read all its entries again. They are pickled, so none is shared.
+# A cache of ended entries, or each resume of a long turn would read them all again. They are
+# pickled, so that each reader gets its own copy.
 _ended: dict[Any, bytes] = {}
 _remembering = threading.Lock()
 
@@ -57,7 +58,7 @@ class Entry(TypedDict):
     turn: str
     plan: str
     path: str
-    """Where the call stands in its turn. See `Place`."""
+    """The call's `Place` in its turn, as text."""
     asked: str
     """A digest of the call as its plan had it, before any edit by a person or by middleware."""
     sent: str
@@ -68,7 +69,7 @@ class Entry(TypedDict):
     started: float
     decision: dict[str, Any] | None
     is_repeat: bool
-    """Whether the model asked for it again after being told that it looked like a repeat."""
+    """Whether the model asked for this write again after it was held as a likely repeat."""
     position: NotRequired[int]
     outcome: NotRequired[Outcome]
     updates: NotRequired[list[Update]]
@@ -79,7 +80,7 @@ class Entry(TypedDict):
 
 
 def may_have_been_made(entry: Entry) -> bool:
-    """Whether the write was made, or nobody knows that it was not."""
+    """Whether the write succeeded, or its outcome is unknown."""
     if "outcome" not in entry:
         return not entry.get("paused")
     return entry["outcome"]["status"] in ("ok", "unknown")
@@ -97,7 +98,7 @@ class Ledger:
         """The graph's own checkpoints that are known to be in the checkpointer."""
         self._saver, self._thread_id = saver, thread_id
         self.thread_key = (id(saver), thread_id) if saver else (0, uuid.uuid4().hex)
-        """Tells this thread from the others in the process."""
+        """A key that tells this thread from the others in the process."""
         self._lock = _append_locks.setdefault(self.thread_key, Slots(1))
         self._by_path: dict[str, list[Entry]] = defaultdict(list)
         self._by_call: dict[str, dict[str, Entry]] = defaultdict(dict)
@@ -108,7 +109,7 @@ class Ledger:
         return self._saver is not None
 
     def open(self, turn: str, found: list[Entry]) -> None:
-        """Take up a turn, given the entries that `read` has found."""
+        """Make `turn` the current turn, and keep its entries from those that `read` has `found`."""
         self.turn = turn
         for entry in found:
             if entry["turn"] == turn:
@@ -120,7 +121,8 @@ class Ledger:
         known = len(found)
         while self._saver and (entry := await self._get(driver, start + len(found))):
             found.append(entry)
-            if len(found) - known == _FEW:  # One query for the whole thread is then quicker.
+            if len(found) - known == _FEW:
+                # After this many single reads, one query for the whole thread is quicker.
                 listed = {one["position"]: one for one in await self.read_all(driver)}
                 while start + len(found) in listed:
                     found.append(listed[start + len(found)])
@@ -135,7 +137,8 @@ class Ledger:
     async def _remembered(self, driver: Driver, start: int) -> list[Entry]:
         """Ended entries that this process has read before. An entry never changes once it ends."""
         found: list[Entry] = pickle.loads(_ended.get((self.thread_key, start), _NO_ENTRIES))
-        # The thread may have been deleted and begun again. Each entry has a random token.
+        # The thread may have been deleted and begun again, so compare the last cached entry with
+        # the stored one. Their random tokens would then differ.
         is_current = found and await self._get(driver, found[-1]["position"]) == found[-1]
         return found if is_current else []
 
@@ -151,7 +154,7 @@ class Ledger:
         return self._by_path.get(path, [])
 
     def made(self, digest: str) -> list[Entry]:
-        """This turn's writes that equal a call and may have been made: the last of each plan."""
+        """This turn's writes with this digest that may have been made: the last of each plan."""
         return list(self._by_call.get(digest, {}).values())
 
     async def append(self, driver: Driver, entry: Entry) -> None:
@@ -182,7 +185,7 @@ class Ledger:
             await self._put(driver, entry["position"], "beat", now, key=str(now))
 
     async def require_dead(self, driver: Driver, entry: Entry) -> None:
-        """Raise `ConflictError` if the caller of an entry with no outcome shows a sign of life."""
+        """Raise `ConflictError` if an unfinished entry changes, as its caller is then alive."""
         silent_for = time.time() - entry.get("last_seen", entry["started"])
         deadline = time.monotonic() + SILENCE_SECONDS - max(silent_for, 0)
         while True:
@@ -242,7 +245,7 @@ class Ledger:
 
 @contextmanager
 def _ending_the_run() -> Iterator[None]:
-    """A checkpointer's error must not pass for the tool's, which would fail only one step."""
+    """Make a checkpointer's error end the run. As a tool's error, it would fail only one step."""
     try:
         yield
     except Exception as error:
@@ -260,7 +263,7 @@ def _position_of(stored: CheckpointTuple) -> int:
 
 
 def _entry_in(stored: CheckpointTuple) -> Entry | None:
-    """None if the caller that made this checkpoint died before it could store its entry."""
+    """The entry in a checkpoint, or None if its caller died before it could store the entry."""
     writes = [(channel, value) for _, channel, value in stored.pending_writes or ()]
     parts = dict(writes)
     if "entry" not in parts:

@@ -31,11 +31,11 @@ class Place:
     plan: str
     step: str = ""
     told: frozenset[str] = frozenset()
-    """The tokens of held writes that the model was told of, and so may now repeat."""
+    """The tokens of the held writes that the model was told about. Each permits one repeat."""
     seen: frozenset[str] = frozenset()
     """The ids of changes that the model saw succeed, with no error since. It may repeat them."""
     same_line: str | None = None
-    """The id of a change that the same line of code made in an earlier program."""
+    """The id of the change that the same line of code made in an earlier program, if any."""
 
     @property
     def path(self) -> str:

@@ -42,14 +42,14 @@ async def address_decision(
         return input, config
     pauses = (await driver.call(graph, "get_state", config)).interrupts
     if len(pauses) > 1 or (not pauses and settings.get("checkpoint_id")):
-        # LangGraph itself refuses one decision for several pauses. With no pause and a
-        # `checkpoint_id`, the caller is replaying a past pause.
+        # Leave the input as it is. LangGraph itself refuses one decision for several pauses, and a
+        # `checkpoint_id` with no pause means that the caller is replaying a past pause.
         return input, config
     return replace(input, resume={pause.id: input.resume for pause in pauses}), config
 
 
 async def _address_outer_decision(driver: Driver, settings: dict[str, Any], config: Any) -> Any:
-    """In a nested graph: give the outer graph's decision only to the pause that it showed."""
+    """In a nested graph, let the outer graph's decision answer only a pause that was waiting."""
     outer = settings[keys.CONFIG_KEY_SCRATCHPAD]
     if outer.get_null_resume(False) is None:
         return config
@@ -130,7 +130,7 @@ async def saved_work(driver: Driver) -> list[dict[str, Any]]:
         namespace = stored.config["configurable"]["checkpoint_ns"]
         if _id(stored) == start or f"{namespace}|".startswith(f"{node}|"):
             latest[namespace] = stored
-    # The usage of an earlier node, or of a finished task, includes that of everything beneath it.
+    # Skip the checkpoints beneath an earlier node or a finished task, whose usage includes theirs.
     finished = {
         task_id
         for stored in latest.values()
@@ -157,14 +157,16 @@ async def _since(
 ) -> Sequence[CheckpointTuple]:
     """The checkpoint `start`, and at least those that the running node has stored since."""
     thread = {"configurable": {"thread_id": settings["thread_id"]}}
-    if isinstance(saver, InMemorySaver):  # It lists by namespace, so a limit cannot be used.
+    if isinstance(saver, InMemorySaver):
+        # `InMemorySaver` lists by namespace and not by age, so fetch each namespace's latest.
         node = settings["checkpoint_ns"]
         inner = [ns for ns in [*saver.storage[settings["thread_id"]]] if ns.startswith(node)]
         own = {"checkpoint_ns": node.rpartition("|")[0], "checkpoint_id": start}
         places = [own, *({"checkpoint_ns": namespace} for namespace in inner)]
         configs = ({"configurable": thread["configurable"] | place} for place in places)
         return [*filter(None, [await driver.call(saver, "get_tuple", one) for one in configs])]
-    limit = 16  # A database lists the newest first.
+    # A database lists the newest first, so raise the limit until the page reaches `start`.
+    limit = 16
     while True:
         page = await driver.collect(saver, "list", thread, limit=limit)
         if len(page) < limit or _id(page[-1]) <= start:
@@ -173,7 +175,7 @@ async def _since(
 
 
 def _work_in(stored: CheckpointTuple, *, is_own: bool) -> list[Any]:
-    """The records with usage in one checkpoint. `is_own` means that it is this node's graph's."""
+    """The records with usage in one checkpoint. `is_own` is true for the running node's own."""
     writes = stored.pending_writes or ()
     tasks = [*{task: value for task, channel, value in writes if channel == keys.RETURN}.values()]
     if is_own:

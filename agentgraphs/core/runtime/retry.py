@@ -51,7 +51,8 @@ async def retrying(
     `may_pass` says which errors are worth a retry, and defaults to `is_transient`.
     """
 
-    if attempts == 1:  # The usual case for tools. Tenacity takes longer than a quick tool does.
+    if attempts == 1:
+        # Skip tenacity for one attempt, the usual case for tools: it is slower than a quick tool.
         run.stop_if_drained()
         return await call()
 
@@ -69,7 +70,8 @@ async def retrying(
         reraise=True,
     )
 
-    async def attempt() -> T:  # Tenacity awaits only what it sees to be a coroutine function.
+    # Wrap `call`, since tenacity awaits only a function that it can see is a coroutine function.
+    async def attempt() -> T:
         return await call()
 
     return await policy(attempt)

@@ -148,7 +148,10 @@ class Run:
 
     @asynccontextmanager
     async def in_flight(self) -> AsyncIterator["Run"]:
-        """Hold a concurrency slot for one call. If the call is abandoned, nested work stops."""
+        """Hold a concurrency slot for one call.
+
+        If the call raises or times out, the work that is nested in it stops.
+        """
         request = self.slots.request()
         own = replace(self, slots=Slots(1, self.slots), place=None)
         try:

@@ -77,7 +77,8 @@ async def _lost_keys(
     for name in sorted(rebuilt):
         writes, (changes, supersteps) = histories[name]["writes"], counters.get(name, (0, 0))
         if not (writes or "seed" in histories[name]) or (
-            # Two callers who resume at once also upset the count, as only one's writes are kept.
+            # Fewer writes than changes is no proof of loss: if two callers resume at once, only one
+            # caller's writes are kept. So also check that a checkpoint is missing.
             len(writes) < changes and not await _has_ancestors(driver, saver, stored, supersteps)
         ):
             lost.append(name)

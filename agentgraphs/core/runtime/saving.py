@@ -15,7 +15,8 @@ from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.run import Run
 
 _CHECKPOINT_SECONDS = 5.0
-# Tells unsaved work that it may pause, because it will then be redone as a saved task.
+# A config key for work that runs with no checkpointer, such as a prefetched read. It says that the
+# work may pause, because it will then be redone as a saved task.
 _RESUMABLE = "__agentgraphs_resumable"
 
 
@@ -61,8 +62,8 @@ def _eager_saver() -> Any:
 def _places() -> dict[str, RunnableConfig]:
     """By id, the configs of the current checkpoints of this graph and those around it."""
     settings = get_config()["configurable"]
-    # A checkpoint is listed under its graph's namespace and its tasks' longer ones. The shortest
-    # sorts last, and so wins.
+    # A checkpoint is listed under its graph's namespace, and under the longer ones of its tasks.
+    # Sort the shortest last, so that the dict keeps the graph's.
     listed = sorted(settings["checkpoint_map"].items(), key=lambda pair: -len(pair[0]))
     thread = {"thread_id": settings["thread_id"]}
     return {

@@ -1,8 +1,8 @@
 """Parallel tasks, each saved as it ends.
 
 After a pause or a crash, LangGraph reads a finished task back instead of running it. It knows a
-task by its name and its place in the launch order. So tasks are launched in a fixed order, and one
-that needs another's outcome waits for it after its launch.
+task by its name and its position in the launch order. So tasks are launched in a fixed order, and
+one that needs another's outcome waits for it after its launch.
 """
 
 import gc
@@ -90,7 +90,7 @@ class Tasks:
         return await self._launch_in_subgraph(max_in_flight())
 
     async def _launch_in_subgraph(self, window: int) -> list[Record]:
-        """Give nested tasks their own workers. Waiting outer tasks may hold all the others."""
+        """Run nested tasks in a subgraph with its own workers, as outer tasks may hold all ours."""
 
         async def launch(_: Any) -> Record:
             records = await self._launch_all(window)

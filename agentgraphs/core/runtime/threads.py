@@ -59,7 +59,7 @@ class _Pool:
                 self._jobs.get(timeout=_IDLE_SECONDS)()
                 self._idle.release()
             except Empty:
-                # This fails only if `start` has just counted on an idle thread for a new job.
+                # End this idle thread, unless `start` has just claimed it for a new job.
                 if self._idle.acquire(blocking=False):
                     return
 
@@ -76,7 +76,8 @@ def _loop(process: int) -> asyncio.AbstractEventLoop:
 
     def serve() -> None:
         while True:
-            # The tool's caller gets these through its future. Other tools still need the loop.
+            # Keep the loop running for other tools. The caller of the tool that raised one of these
+            # gets it through its future.
             with suppress(SystemExit, KeyboardInterrupt):
                 loop.run_forever()
 

@@ -40,7 +40,8 @@ async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: s
     config: RunnableConfig = {"metadata": {"tool_call_id": call_id}}
     forms, tool = _forms_of(tool), _passing_all(tool, args)
     args = _under_aliases(tool, args)
-    # LangChain would mistake such arguments for a whole tool call, so they go through ToolNode.
+    # LangChain would mistake arguments with `"type": "tool_call"` for a whole tool call, so such
+    # arguments go through ToolNode.
     looks_like_call = args.get("type") == "tool_call"
     if tool.response_format == "content" and not (looks_like_call or _has_injected_arguments(tool)):
         quiet = tool.handle_tool_error or tool.handle_validation_error
@@ -84,7 +85,7 @@ async def invoke_foreign(
 
 
 class _Reading(Runnable[Any, Any]):
-    """Calls a runnable and converts its result, so that the time-out covers a generator too."""
+    """Calls a runnable and converts its result, so that the time-out covers reading a generator."""
 
     def __init__(self, run: Run, inner: Runnable[Any, Any], pick: Callable[[Any], Any]) -> None:
         self._inner, self._pick, self._seconds = inner, pick, run.meter.step_seconds

@@ -31,7 +31,7 @@ class AgentFailed(ToolError):
 
 async def delegate(run: Run, agent: Runnable[Any, Any], task: str) -> dict[str, Any]:
     """Give a task to a pattern or any other runnable, and get its output in the shape of ours."""
-    # An executor works for the user, so it hears what they said. A tool gets only its task.
+    # An executor gets the conversation, since it works for the user. A tool gets only its task.
     is_tool = any(tool.runnable is agent for tool in run.tools.values())
     messages = [] if is_tool else hand_over(run.state["messages"], run.turn, task)
     if not is_pattern(agent):
@@ -39,7 +39,8 @@ async def delegate(run: Run, agent: Runnable[Any, Any], task: str) -> dict[str, 
     with run.apart() as own:
         given = {"messages": messages} if messages else {"task": task}
         output: dict[str, Any] = await run.driver.invoke(agent, given)
-    own.meter.restore(output["usage"])  # If it ended before a crash, none of its nodes ran now.
+    # If the agent had ended before a crash, none of its nodes ran now, so count its saved usage.
+    own.meter.restore(output["usage"])
     if run.retrieved is not None:
         run.retrieved += passages_in([output["results"], output.get("citations")])
     run.custom.changes |= output.pop("_changes", {})
@@ -52,10 +53,10 @@ def as_output(answer: Any) -> dict[str, Any]:
 
 
 def _missed_write(run: Run, agent: Any, output: dict[str, Any]) -> Change | Result | None:
-    """A write at the end of the agent's work that did not succeed, and so was never put right."""
+    """An unsuccessful write among the agent's last ones, which no later write put right."""
     if change := left_undone(run, output.get("changes") or ()):
         return change
-    # One that had bad arguments, or was skipped, never reached its tool, so it is in no ledger.
+    # Also check the steps: a write that had bad arguments, or was skipped, is not in the ledger.
     tools, results = agent.builder.setup.tools, output["results"]
     writing = {name for name, tool in tools.items() if not (tool.read_only or is_ask_user(tool))}
     ended = [
@@ -67,7 +68,7 @@ def _missed_write(run: Run, agent: Any, output: dict[str, Any]) -> Change | Resu
 
 
 async def delegate_as_write(run: Run, agent: Tool, step: str, brief: str) -> Outcome:
-    """Hand a step to another library's agent. Its own calls cannot be seen, so it is one write."""
+    """Hand a step to another library's agent, as one write, since its own calls cannot be seen."""
     args = {"task": step}
     write = Write(run, agent, args)
     if settled := await write.earlier_outcome():
@@ -125,7 +126,7 @@ def outcome_of_agent(output: dict[str, Any], error: Exception | None = None) -> 
 
 
 def calls_that_stand(output: dict[str, Any]) -> str:
-    """What an unfinished agent has changed. Unless it is told, the next try would do it again."""
+    """A sentence on the writes that a failed agent made, so that a retry does not repeat them."""
     made = [
         f"{shorten(show_call(change['tool'], change['args']), 120)} gave "
         + shorten(change["error"] or as_text(change["value"]), 60)

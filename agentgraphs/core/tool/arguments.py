@@ -62,7 +62,8 @@ def exact_arguments(tool: Tool, args: dict[str, Any], types: Types = None) -> di
     try:
         sent = _Fitter(tool, model, keeps_keys=bool(model)).arguments(exact)
         if model and types:
-            # Only Pydantic knows whether keys must be text, so convert the arguments it refuses.
+            # Only Pydantic knows whether a dict's keys must be text. So convert again, with text
+            # keys, each argument that it refuses.
             refused = {name: exact[name] for name in _refused_by(model, sent) if name in exact}
             sent |= _Fitter(tool, model).arguments(refused)
     except ValueError as error:
@@ -78,7 +79,7 @@ def call_identity(toolbox: Toolbox, name: str, args: dict[str, Any]) -> str:
             args = fit_arguments(tool, args)
         fields = {key: one for key, one in tool.parameters.items() if isinstance(one, dict)}
         args = {key: one["default"] for key, one in fields.items() if "default" in one} | args
-        # A Decimal parameter takes a number or its digits, and 10.50 is 10.5.
+        # Compare digits as numbers, since a Decimal parameter takes both and "10.50" equals 10.5.
         args |= {
             key: _numbers_in(args[key]) for key in args if '"number"' in json.dumps(fields.get(key))
         }
@@ -149,7 +150,7 @@ class _Fitter:
                 inner = as_text(inner)
             inner = self._value(f"{path}.{name}" if path else name, inner, kinds, root)
             if inner is None and _is_optional(name, options) and not any(map(_admits_null, kinds)):
-                continue  # Models write null for "not given".
+                continue  # Drop the argument, since models write null for "not given".
             fields[key if self.keeps_keys else name] = inner
         return fields
 

@@ -57,7 +57,9 @@ class Attempts:
         """Run the tool once. `decision` is how a person approved the call, if they were asked."""
         if tool.runnable is None:
             worker = WORKER.giving(args["schema"]) if args.get("schema") else WORKER
-            if "instructed" in tool.parameters:  # A program may call it thousands of times.
+            if "instructed" in tool.parameters:
+                # A program's `llm` gets the user's instructions only on request, since it may be
+                # called thousands of times.
                 worker = replace(worker, is_instructed=bool(args.get("instructed")))
             return Returned(await ask(self._run, worker, prompt=args["prompt"]))
         if is_pattern(tool.runnable):
@@ -98,7 +100,8 @@ class Attempts:
         if not isinstance(runnable := tool.runnable, BaseTool):
             assert runnable
             return Returned(await invoke_foreign(run, runnable, args["task"]))
-        if tool.is_mcp and is_recorded(tool):  # Its handler would hide a time-out in a message.
+        if tool.is_mcp and is_recorded(tool):
+            # Turn off an MCP write's error handler, which would hide a time-out in a message.
             runnable = runnable.model_copy(update={"handle_tool_error": False})
         returned = await invoke_tool(run, runnable, args, call_id)
         try:

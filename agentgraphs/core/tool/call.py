@@ -143,7 +143,8 @@ class _Call:
             returned: Returned = await hooks(
                 run, tool, args, self._id, self._toolbox, self._send, attempts, may_pass
             )
-            if is_recorded(tool) and not self._last_write:  # Later writes must not count on it.
+            if is_recorded(tool) and not self._last_write:
+                # A hook answered without making the write, so later writes must not rely on it.
                 self._notes.setdefault(
                     "overruled", "The call was not made. Middleware answered it."
                 )
@@ -161,7 +162,7 @@ class _Call:
     async def _follow(
         self, approval: Approval, tool: Tool, args: dict[str, Any]
     ) -> Returned | None:
-        """Act on a person's decision. Returns their reply, if they gave one in the tool's place."""
+        """Act on a person's decision. Returns their reply, if they gave one instead of the call."""
         self._approval, kind = approval, kind_of(approval, tool.name, args)
         refusal = approval.get("rejection")
         if not refusal and kind not in self._run.setup.hooks.decisions.get(tool.name, [kind]):
@@ -207,7 +208,7 @@ class _Call:
         return ending
 
     def _earlier_ending(self, tool: Tool, args: dict[str, Any]) -> Returned | Exception | None:
-        """What middleware gets in place of a second attempt that could make a change twice."""
+        """The last attempt's result or error, if another attempt could make a change twice."""
         if not self._last_write or tool.read_only:
             return None
         call, ending = self._last_write
@@ -226,7 +227,8 @@ class _Call:
         async def ask_person(run: Run) -> Record:
             return {"approval": ask_approval(run, tool, args, self._toolbox, self._about)}
 
-        # Hooks run again on resume, and may then ask for another call. That is another task.
+        # Name the task after the call. Hooks run again on resume and may then ask for a different
+        # call, which must not inherit this approval.
         tasks = Tasks(replace(self._run, has_asked=False))
         record = await tasks.run(task_name("approval", tool.name, args), ask_person)
         return cast(Approval, record["approval"])

@@ -31,7 +31,8 @@ logger = logging.getLogger("agentgraphs")
 
 # JSON-RPC's codes for a request that the server refused to start.
 _MCP_REFUSALS = (-32700, -32600, -32601, -32602)
-# Clients of mail, databases and processes share no base class for a reply that never came.
+# Names of errors that mean a reply never came. Clients of mail, databases and processes share no
+# base class for them.
 _CUT_OFF = re.compile(
     "Time(d)?[Oo]ut|DeadlineExceeded|Disconnect|Connection|IncompleteRead|BadStatusLine|EOFError"
     "|InterfaceError"
@@ -62,7 +63,7 @@ def raise_if_error(tool: Tool, value: Any) -> None:
 
 
 def ends_the_run(error: BaseException) -> bool:
-    """Whether an error passes through its step: a pause, or a fault that every step would meet."""
+    """Whether an error must propagate out of its step: a pause, or a fault that all steps share."""
     if not isinstance(error, Exception) or is_fatal(error):
         return True
     if isinstance(error, ReplyError):
@@ -78,8 +79,8 @@ def leaves_doubt(tool: Tool, error: BaseException) -> bool:
     if status := status_of(error):
         return status >= 500 or status == 408
     if tool.is_mcp and not isinstance(error, ToolError):
-        # A refusal by the server is a bare ToolException. The client raises the rest, often
-        # because it could not read the reply to a call that did run.
+        # Only a refusal by the server is sure to have changed nothing: a bare ToolException, or one
+        # of its codes. The client raises other errors, often after a call that did run.
         is_refusal = isinstance(error, ToolException) and not error.__cause__
         codes = [getattr(cause, "code", None) for cause in causes_of(error)]
         return not (is_refusal or any(code in _MCP_REFUSALS for code in codes))
@@ -102,7 +103,7 @@ def public_text(error: BaseException) -> str:
 
 
 def log_if_unexpected(tool: Tool, error: BaseException) -> None:
-    """Give the log what `public_text` leaves out."""
+    """Log the details of an unexpected error, which `public_text` hides from the model."""
     if not (is_meant_for_model(error) or ends_the_run(error)):
         *_, frame = traceback.extract_tb(error.__traceback__)
         where = f"{frame.filename}, line {frame.lineno}"

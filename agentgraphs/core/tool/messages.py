@@ -33,7 +33,7 @@ class Returned:
 
 
 class FailedWithUpdate(ToolError):
-    """A `Command` that reports an error. Its update still applies, as to count wrong PINs."""
+    """A `Command` that reports an error. Its update still applies, so it can count a wrong PIN."""
 
     def __init__(self, error: ToolError, update: Update) -> None:
         super().__init__(*error.args)

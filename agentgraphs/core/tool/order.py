@@ -32,7 +32,7 @@ class WriteOrder:
         self._reads_since: list[Step] = []
 
     def add(self, step: Step, launch: Callable[[], Future[Record]]) -> None:
-        """Give the step its place in the order, and then start its task."""
+        """Note which earlier steps this one must wait for, and then start its task."""
         if writes(self._run, step):
             self._waits_for[step["id"]] = self._last_write + self._reads_since
             self._last_write, self._reads_since = [step], []

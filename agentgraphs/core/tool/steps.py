@@ -35,12 +35,13 @@ async def call_all(run: Run, steps: Sequence[Step], after: Sequence[Step] | None
         seen = frozenset(change for result in untroubled for change in result.get("changes", ()))
         plan = replace(plan, seen=seen, told=tokens_in(read))
 
-    # A call that cannot be read has failed already, and may have been meant as the first write.
+    # Halt the writes if a call in the same reply could not be parsed. That call has failed already,
+    # and may have been meant as a write that comes before them.
     ids = [step["id"] for step in steps]
     same_reply = dropwhile(lambda step: step["id"] not in ids, after or ())
     unread = [s for s in same_reply if s["id"] not in ids and not _only_reads(run, s)]
     halted = f"Not made, because #{unread[0]['id']} could not be read." if unread else None
-    # So may a call of a tool that does not exist.
+    # Count a call of an unknown tool as a write, so that its failure also stops the later writes.
     unknown = [step["tool"] for step in steps if step["tool"] not in run.tools]
     if unknown:
         run = replace(run, turn=run.turn | {"writes": [*run.turn.get("writes", ()), *unknown]})

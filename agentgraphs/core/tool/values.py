@@ -121,7 +121,8 @@ class _Reader:
         try:
             written = model.model_dump(mode="json", **options)
         except UnicodeDecodeError:  # Pydantic cannot write binary data as JSON.
-            # Dumping in Python mode would skip a JSON serialiser, which may mask a secret.
+            # Fall back on Python mode, unless that would skip a JSON serialiser, which may mask a
+            # secret.
             if "'when_used': 'json" in str(model.__pydantic_core_schema__):
                 raise _Unreadable("a model with JSON serialisers holds binary data") from None
             return model.model_dump(**options)
@@ -152,10 +153,11 @@ class _Reader:
         if names := getattr(dtype, "names", None):
             return self._fields((name, value[name]) for name in names)
         match getattr(dtype, "kind", None):
-            case "M" | "m":  # `tolist` would give a count of nanoseconds.
+            case "M" | "m":  # Dates become text, as `tolist` would give nanoseconds.
                 texts = value.astype(str)
                 value = sys.modules["numpy"].where(texts == "NaT", Missing.TIME, texts)
-            case "f" if value.itemsize != 8:  # A 32-bit 0.1 would become 0.10000000149.
+            case "f" if value.itemsize != 8:
+                # Convert by way of text, or a 32-bit 0.1 would become 0.10000000149.
                 value = value.astype(str).astype(float)
         return self.read(value.tolist())
 
@@ -191,7 +193,8 @@ def _with_exact_parts(written: Any, exact: Any) -> Any:
             return dict(zip(keys, values, strict=True))
         case list(), list() | tuple() if len(written) == len(exact):
             return list(map(_with_exact_parts, written, exact))
-        case list(), set() | frozenset():  # The two dumps of a set may differ in order.
+        case list(), set() | frozenset():
+            # Pair a set's items by text, since its JSON and Python dumps may differ in order.
             by_text = {as_text(item): item for item in exact}
             return [_with_exact_parts(item, by_text.get(as_text(item))) for item in written]
         case str(), Decimal() | bytes() if written == as_text(exact):

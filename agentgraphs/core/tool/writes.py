@@ -67,7 +67,7 @@ class Write:
         """Whether the latest attempt failed in a way that may have left the change made."""
 
     async def earlier_outcome(self) -> Outcome | None:
-        """The outcome on record, if a resume, a rewind or a second caller has reached this call."""
+        """The recorded outcome, if a resume, a rewind or a second caller has reached this call."""
         if not (entry := self._last_attempt()) or entry.get("paused"):
             return None
         if "outcome" not in entry:
@@ -96,7 +96,7 @@ class Write:
         is_replay = last and ("outcome" not in last or last["outcome"]["status"] != "rejected")
         if is_replay or not (earlier := self._look_alike()):
             return None
-        # The token names the earlier write, so the model's word is good for one repeat of it.
+        # The token includes the earlier write's id, so asking again permits only one repeat of it.
         token = digest(self._asked, earlier["id"])
         if token in self._place.told or self._is_repeating(earlier):
             self._is_repeat = True
@@ -135,9 +135,10 @@ class Write:
                 error.running.add_done_callback(lambda _: _stragglers.pop(thread, None))
 
     async def end(self, outcome: Outcome, updates: list[Update]) -> Outcome:
-        """Record the call's outcome, and return it as the step is to have it."""
+        """Record the call's outcome, and return it with the ids of its `changes`."""
         if self._open:
-            if self._error and outcome["status"] == "ok":  # Middleware made a result of the error.
+            if self._error and outcome["status"] == "ok":
+                # The tool raised and middleware made that a result, but the write still failed.
                 outcome = outcome | failure(self._error) | {"error": str(outcome["value"])}
             await self._close(outcome := self._doubted(outcome), updates)
         return outcome | {"changes": self._changes} if self._changes else outcome
@@ -157,10 +158,12 @@ class Write:
         if not (entry := self._open):
             return
         is_cancelled = isinstance(error, GraphDrained) and error.reason == CANCELLED
-        with suppress(Exception):  # An entry with no ending is read as unknown too.
+        # Ignore a failure to store this, since an entry with no outcome is also read as `unknown`.
+        with suppress(Exception):
             if isinstance(self._error, GraphBubbleUp) and not is_cancelled:
                 await self._ledger.finish(self._run.driver, entry, paused=True)
-            elif self._error and not self.is_in_doubt:  # The tool refused, and middleware stopped.
+            elif self._error and not self.is_in_doubt:
+                # The tool failed with no change made, and then middleware stopped the run.
                 await self._close(failure(self._error), [])
             else:
                 await self._close(_INTERRUPTED, [])
@@ -172,7 +175,8 @@ class Write:
     def _look_alike(self) -> Entry | None:
         """The latest write of this turn that the call may be repeating by mistake."""
         place, ledger = self._place, self._ledger
-        # A replay that comes to the same place with other arguments, since the data has changed.
+        # First suspect a write at this same `Place`: a replay may reach it with other arguments,
+        # because the data has changed.
         same_place = list(filter(may_have_been_made, ledger.at(place.path)))
         equal = [
             entry
@@ -185,7 +189,7 @@ class Write:
         return next(same_line, None) if place.same_line else None
 
     def _is_repeating(self, earlier: Entry) -> bool:
-        """Whether this plan has already been let repeat a call of this tool, as a loop would."""
+        """Whether this plan was already allowed to repeat a call of this tool, as in a loop."""
         return _is_ok(earlier) and any(
             entry["is_repeat"]
             and (entry["plan"], entry["tool"]) == (self._place.plan, self._tool.name)
@@ -221,7 +225,8 @@ class Write:
     async def _close(self, outcome: Outcome, updates: list[Update]) -> None:
         entry, self._open = self._open, None
         assert entry
-        if outcome["status"] == "skipped":  # The budget ran out inside the tool.
+        if outcome["status"] == "skipped":
+            # The budget ran out inside the tool, so the call was started and not skipped.
             outcome = outcome | {"status": "failed"}
         await self._ledger.finish(self._run.driver, entry, outcome=outcome, updates=updates)
         if entry["id"] not in self._changes:
@@ -229,7 +234,10 @@ class Write:
         _warn(entry, outcome)
 
     async def _wait_for_stragglers(self, run: Run) -> None:
-        """Python cannot stop a thread, so a write that timed out could land after a later one."""
+        """Wait for an earlier write that timed out but is still running.
+
+        Python cannot stop a thread, so that write could otherwise take effect after this one.
+        """
         if not (straggler := _stragglers.get(self._ledger.thread_key)):
             return
         name, running, until = straggler
