@@ -1,4 +1,4 @@
-"""Static analysis of what code may call, read or change. When unsure, it assumes that code does."""
+"""Static analysis of what code may call, read or change. When unsure, it assumes the worst."""
 
 import ast
 import builtins
@@ -54,7 +54,11 @@ class Facts:
 
     @cached_property
     def attributes(self) -> set[str]:
-        """The program's `members`, and the attribute names in its strings, as for `hasattr`."""
+        """The attribute names that count as known: `members`, and those given as strings.
+
+        Those are the strings in a call of `getattr` or `hasattr`. If the program calls `setattr` or
+        `namedtuple`, whose names may be computed, all its strings count.
+        """
         names = set(self.members)
         texts = " ".join(str(node.value) for node in self._nodes if isinstance(node, ast.Constant))
         for node in self._nodes:
@@ -113,7 +117,7 @@ class Facts:
 
     @cached_property
     def shadowed_callees(self) -> set[ast.Name]:
-        """The places where a name that is both a tool's and a variable's is called."""
+        """The name nodes that are called, where the name is both a tool's and a variable's."""
         shadowed = self.tools & self.variables
         calls = (node for node in self._nodes if shadowed and isinstance(node, ast.Call))
         return {name for call in calls for name in called_names(call) if name.id in shadowed}

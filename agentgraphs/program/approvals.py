@@ -44,7 +44,7 @@ class Approvals:
 
     @property
     def is_settled(self) -> bool:
-        """Whether every call that a person was asked about has been reached."""
+        """Whether every decision has been made, and the program has reached each decided call."""
         return not (self._pauses or any(self._asked.values()))
 
     async def approval_for(self, request: Request) -> Approval | None:
@@ -60,8 +60,8 @@ class Approvals:
         if not decisions and (reason := (self._rejections or {}).get(request.identity)):
             return Approval(call_id="", tool=request.tool, args=request.args, rejection=reason)
         if not decisions:
-            # What the lookahead finds depends on timing, and it sets the launch order of the
-            # approval tasks. So it is saved as a task, and a resume sees the same calls.
+            # Save the lookahead's findings as a task, so that a resume sees the same calls. They
+            # depend on timing, and they set the launch order of the approval tasks.
             name = task_name("foresee", request.identity)
             foreseen = await self._tasks().run(name, partial(self._foresee, request))
             await self._ask_all([Request("write", *call) for call in foreseen["calls"]])
@@ -136,10 +136,12 @@ class Approvals:
         if check_call := run.setup.hooks.check_call:
             verdict = await check_call(run, tool, args, will_pause=True)
             checked = {"verdict": verdict}
-            if "refusal" in verdict:  # Nobody is asked, and the call itself reports the refusal.
+            if "refusal" in verdict:
+                # A guard refused the call, so nobody is asked. Making the call reports the refusal.
                 return {"approval": Approval(call_id="", tool=tool.name, args=args) | checked}
             tool, args = run.tools[verdict["tool"]], verdict["args"]
         about = await run.driver.offload(partial(self._guard.approval_details, request))
-        # A paused call must not reserve budget, since an earlier call may need it.
+        # Use a meter with no budget. A paused call must not reserve any, since an earlier call may
+        # need it.
         run = replace(run, meter=Meter())
         return {"approval": ask_approval(run, tool, args, run.tools, about) | checked}

@@ -30,7 +30,8 @@ samples = [
     isocalendar(d.date.today()),
 ]
 """
-# These samples count only where their module is imported, or `order.name` would always pass.
+# These samples count only where their module is imported. Otherwise an enum's `name`, say, would
+# let the mistake `order.name` pass in every program.
 _OWN_SAMPLES = {
     "enum": "from shims.enum import StrEnum\nsamples.append(StrEnum('', ''))\n",
     "fractions": "from fractions import Fraction\nsamples.append(Fraction())\n",
@@ -57,7 +58,7 @@ _OTHER_KINDS = re.compile(
 def missing_attributes(
     trees: list[ast.Module], facts: Facts, error_of: Callable[[str], str | None]
 ) -> Iterator[tuple[int, str]]:
-    """The line and error for each such attribute in the last of the lowered `trees`.
+    """The line and error for each attribute in the last lowered tree that no object has.
 
     `error_of` runs code in the sandbox and returns its error, if it has one.
     """

@@ -58,7 +58,8 @@ async def make_call(
             await _sleep(run, request.args["seconds"])
             return Outcome(status="ok", value=None, error=None)
         own, about = replace(run), None
-        if guard.is_on or run.turn["approve_tools"]:  # Middleware may ask again.
+        # Middleware may change the call and so need a new approval, which shows these details.
+        if guard.is_on or run.turn["approve_tools"]:
             about = guard.approval_details(request)
         # Untrusted arguments need approval even if the tool is not in approve_tools.
         if not approval and guard.tainted_arguments(request):

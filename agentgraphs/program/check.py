@@ -56,7 +56,8 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
         # `_STOP` suspends the code at its first line, so Monty compiles it and runs none of it.
         if not problems and isinstance(end := sandbox.start(_STOP + code), End):
             problems.append((lines.get(end.line - 1, 1), str(end.error)))
-    types = types and not facts.enums  # The type checker takes an enum's member for its value.
+    # Skip the type checker if there are enums, since it mistakes a member for its value.
+    types = types and not facts.enums
     if types and not problems and facts.tools_in(tree) & programs.functions.of_kind("write"):
         defined = {name for old in trees[:-1] for name in assigned(old)} | facts.shared
         problems += type_errors(source, assigned(tree) - defined - {"inputs", *programs.functions})
@@ -143,7 +144,8 @@ def _bad_arguments(function: Function, call: ast.Call) -> Iterator[str]:
     except TypeError as error:
         yield str(error)
         return
-    # Only literals are known now. A tool's own validators may need all its arguments.
+    # Check only the literal arguments, since no others are known yet. Use only the JSON Schema,
+    # because a tool's own validators may need all its arguments.
     literals = {name: v.value for name, v in bound.items() if isinstance(v, ast.Constant)}
     tool = replace(function.tool, runnable=None, schema=function.tool.schema | {"required": []})
     try:

@@ -56,7 +56,7 @@ class _Corrections(Rewriter):
         self._errors: set[str | None] = set()
         """The names that `except` clauses have bound so far."""
         self._shown: set[ast.AST] = set()
-        """The nodes in those clauses whose values are only printed or formatted."""
+        """The nodes in `except` clauses whose values are only printed or formatted."""
         self.modules: set[str] = set()
         """The shims that the program imports in place of whole modules."""
 
@@ -160,7 +160,10 @@ def _truth_of(value: ast.expr) -> ast.expr:
 
 
 def _replace_functions(call: ast.Call, shims: dict[str, str], facts: Facts) -> None:
-    """Swap builtins for shims where they are called, mapped or a key. Elsewhere `int` is a type."""
+    """Replace a builtin with its shim where it is called, given to `map` or used as a `key`.
+
+    Other uses stay, since `int` in `isinstance(x, int)` must still be a type.
+    """
 
     def replaced(function: ast.expr) -> ast.expr:
         shim = shims.get(getattr(function, "id", ""))

@@ -23,7 +23,7 @@ _SUPPORTED = {
 
 
 def differences(tree: ast.Module, facts: Facts) -> Iterator[tuple[int, str]]:
-    """The line of each such piece of code, and an error that says what to write instead."""
+    """The line of each difference from CPython, and an error that says what to write instead."""
     ordered = _ordered_dicts(tree) if "collections" in facts.modules else set()
     for node in walk(tree):
         match node:

@@ -18,7 +18,10 @@ _ERROR_CHARACTERS = 2_000  # An error may quote a whole result.
 def round_of(
     session: Session, guard: TaintGuard, surprises_in: Callable[[Missed], list[str]]
 ) -> tuple[Round, Any]:
-    """A program's round and its answer. After a surprise, the answer is not used. This blocks."""
+    """A program's round and its answer. This blocks.
+
+    The answer is dropped if a result surprised the program (see `surprises.py`).
+    """
     sandbox, programs, answer = session.sandbox, session.programs, session.answer
     missed, printed = session.missed, sandbox.take_printed()
     if session.end and not session.end.fatal and ".get" in "".join(programs.sources):
@@ -54,7 +57,8 @@ def variables_of(
     if session.end and session.end.fatal:
         return {}
     found = variables_in(session.sandbox, programs.sources, guard.is_untrusted)
-    # The taint analysis takes milliseconds. If nobody will read the sources, any tool may be one.
+    # Skip the taint analysis, which takes milliseconds, unless a gate or an untrusted tool needs
+    # it. Every tool that was called then counts as a source.
     earlier = (one["sources"] for one in programs.kept.values())
     every_tool = sorted({step["tool"] for step in steps}.union(*earlier))
     sources_of = guard.sources_of if guard.is_on or is_gated else lambda _: every_tool

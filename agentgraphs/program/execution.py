@@ -51,9 +51,9 @@ class Job:
     programs: Programs
     world: World
     place: Place
-    """The place of the program's writes in the ledger."""
+    """The `Place` of the program as a plan, from which each write's own is derived."""
     told: Collection[str]
-    """The surprises that its author already knew of."""
+    """The surprises (see `surprises.py`) that the planner knew of when it wrote this program."""
     keeps_variables: bool
 
 
@@ -86,7 +86,10 @@ async def execute(run: Run, job: Job) -> Stage:
 
 
 def _position(steps: list[Step], results: dict[str, Result], programs: Programs) -> Any:
-    """All that a program's state depends on. A rewind makes calls anew, at another time."""
+    """All that a program's state depends on, to tell whether a kept copy of it is still valid.
+
+    The last call's start time is included, since a rewind makes the same calls again later.
+    """
     last = results[steps[-1]["id"]]["started"] if steps else None
     functions = programs.functions
     return (
@@ -115,7 +118,7 @@ class _Execution:
         self._surprises = Surprises(self._programs, job.told)
         self._watched = 0
         for step in run.state["steps"]:
-            if step["round"] > len(rounds):  # An earlier stage of this program made it.
+            if step["round"] > len(rounds):  # An earlier stage of this same program made the call.
                 self._passed(step, run.state["results"][step["id"]])
 
     async def run(self, is_restored: bool) -> Stage:
@@ -148,7 +151,7 @@ class _Execution:
 
     def _is_stage_over(self) -> bool:
         run, pauses = self._run, self._approvals.times_asked + self._questions
-        # An older release stored all of a program's tasks under one node.
+        # An old turn stays in one node, since its release stored all of a program's tasks there.
         must_stay = run.is_old_turn or run.meter.exhausted or run.meter.question
         return pauses >= PAUSES_PER_STAGE and self._approvals.is_settled and not must_stay
 
@@ -243,7 +246,10 @@ class _Execution:
             batch["results"][step["id"]] = done["result"]
 
         def finished_result(request: Request) -> Result | None:
-            """A saved or prefetched result. Taking it here spares a thread switch for each read."""
+            """A saved or prefetched result.
+
+            Taking it here, in the thread that runs the program, avoids a thread switch per read.
+            """
             key = self._running.counter.key(request)
             if self._log.is_replayed and self._next_call() and self._prefetcher.has_succeeded(key):
                 Blocking().adapt(read)(request)
@@ -255,11 +261,11 @@ class _Execution:
             try:
                 await read(request)
                 await run.driver.offload(partial(self._session.advance, finished_result))
-            except GraphInterrupt:  # Only a task can pause, so this read is made again as one.
+            except GraphInterrupt:  # The read paused, so it is made again as its own task.
                 batch["may_pause"] = True
                 break
             except Exception:
-                if steps:  # Save the finished reads. The next batch will raise this again.
+                if steps:  # Save the finished reads. The next batch will raise this error again.
                     return batch
                 raise
         self._prefetcher.discard(run.meter)

@@ -24,7 +24,7 @@ from agentgraphs.program import shapes
 from agentgraphs.program.sandbox import SLEEP, PendingCall
 
 Kind = Literal["read", "write", "answer", "question", "sleep"]
-"""How a call is scheduled. A `write` is never prefetched, so a read that needs approval is one."""
+"""How a call is scheduled. A read that needs approval is a `write`, so it is not prefetched."""
 
 
 def _own(name: str, first: str, kind: str | None, **optional: Any) -> Tool:
@@ -45,7 +45,7 @@ _OWN: dict[Kind, Tool] = {
 
 @dataclass(frozen=True)
 class Request:
-    """A call that a program makes, with the tool's real names for itself and its arguments."""
+    """A call that a program makes, under the real names of the tool and of its parameters."""
 
     kind: Kind
     tool: str
@@ -92,7 +92,8 @@ class Function:
         if len(args) > len(names):
             raise TypeError(f"There are too many arguments. {takes}")
         bound = dict(zip(names.values(), args, strict=False))
-        if self.tool is _OWN["answer"]:  # The manual says `answer(value)`, and the prompt `text`.
+        # Accept both keywords: the manual says `answer(value)`, and the prompt `answer(text)`.
+        if self.tool is _OWN["answer"]:
             names = names | {"text": "value"}
         for written, value in kwargs.items():
             name = names.get(written, written)
@@ -169,7 +170,7 @@ class Functions(dict[str, Function]):
         self._names = {function.tool.name: name for name, function in self.items()}
 
     def listing(self) -> str:
-        """The tools for a prompt. What all of them say alike of a parameter is said only once."""
+        """The tools for a prompt. A parameter's description that they share is given only once."""
         notes = defaultdict[str, list[str]](list)
         for function in self.given:
             for name in function.parameters:
@@ -201,7 +202,9 @@ class Functions(dict[str, Function]):
 
     def request(self, call: PendingCall) -> Request:
         """Convert a call from the sandbox. Raises TypeError if its arguments do not fit."""
-        if call.args is None:  # With no name either, the lookahead has skipped code that may read.
+        if call.args is None:
+            # The lookahead does not know the arguments yet. If the name is empty too, it has
+            # skipped code that may read.
             return Request(self.kind_of(call) if call.name else "read", "", {}, call.line)
         function = self[call.name]
         bound = function.bind(call.args, call.kwargs)
@@ -256,7 +259,8 @@ def _as_data(value: Any, for_reading: bool) -> Any:
             return dict(zip(keys, _as_data(list(value.values()), for_reading), strict=True))
         case list() | tuple() | set() | frozenset():
             return [_as_data(item, for_reading) for item in value]
-        case timedelta() if for_reading:  # ISO would write 424 days as P1Y59D.
+        case timedelta() if for_reading:
+            # Write a duration for a reader as "424 days", where ISO would give P1Y59D.
             text = str(abs(value)).removesuffix(", 0:00:00")
             return f"-{text}" if value < timedelta() else text
     if getattr(value, "is_dataclass", False):

@@ -81,7 +81,9 @@ class Generators(Rewriter):
             case ast.Call(
                 ast.Attribute(holder, "extend" | "update" as add), [ast.GeneratorExp() as items], []
             ) if loaded(items) & set(root_of(holder)):
-                # In `seen.extend(x for x in rows if x not in seen)`, each test sees earlier items.
+                # Add the items one at a time, since in
+                # `seen.extend(x for x in rows if x not in seen)` each test must see the earlier
+                # items.
                 template = f"for _one_ in items: holder.{add}([_one_])"
                 [loop] = statements(template, items=items, holder=holder)
                 return self.visit(with_line_numbers(ast.copy_location(loop, node)))
@@ -195,7 +197,8 @@ class Generators(Rewriter):
     def _require_eager_is_safe(self, lazy: ast.expr) -> None:
         if lazy in self._consumed:
             return
-        # A rewritten generator function defers its error, but an expression raises it early.
+        # Inside a `try`, an eager generator expression would raise its error too early. A rewritten
+        # generator function defers its error, so it is safe there.
         fails_early = self._in_try and isinstance(lazy, ast.GeneratorExp)
         if (self._writes or fails_early) and self._tools_called_lazily(lazy):
             raise refusal(lazy, _NOT_LAZY)
@@ -210,7 +213,10 @@ class Generators(Rewriter):
             raise refusal(lazy, _NOT_LAZY)
 
     def _tools_called_lazily(self, lazy: ast.expr) -> set[str]:
-        """The tools that CPython calls only on demand: not in the first iterable or arguments."""
+        """The tools that CPython calls only as a generator's items are asked for.
+
+        That leaves out a generator's first iterable and its arguments, which are evaluated at once.
+        """
         match lazy:
             case ast.GeneratorExp(element, [first, *others]):
                 parts: list[ast.AST] = [element, *first.ifs, *others]

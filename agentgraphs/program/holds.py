@@ -20,7 +20,7 @@ _OVERRULED = (
 
 
 class Holds:
-    """Gives each write of one program its place in the ledger, and says which to hold back."""
+    """Gives each write of one program its `Place` in the ledger, and says which to hold."""
 
     def __init__(self, run: Run, rounds: Sequence[Round], source: str, plan: Place) -> None:
         self._run, self._plan, self._lines = run, plan, source.split("\n")
@@ -30,17 +30,24 @@ class Holds:
         _require_same_parameters(run)
 
     def place_of(self, request: Request, ahead: int = 0) -> Place:
-        """A write's place. Reads are not counted, since their number may differ after a rewind."""
+        """A write's `Place`, numbered by the writes before it. See `hold` for `ahead`.
+
+        Reads are not counted, since their number may differ after a rewind.
+        """
         line = self._lines[request.line - 1].strip() if 0 < request.line <= len(self._lines) else ""
         same_line = self._changes_by_line.get((request.tool, line))
         return replace(self._plan.at(self._writes + ahead), same_line=same_line)
 
     def hold(self, request: Request, ahead: int = 0) -> Outcome | None:
-        """The outcome of a held write, or None if it may run. `ahead` writes come before it."""
+        """The outcome of a held write, or None if the write may run.
+
+        For a write that the lookahead foresees, `ahead` counts the writes still to come before it.
+        """
         tool = self._run.tools.get(request.tool)
         if request.kind != "write" or not tool or tool.read_only:
             return None
-        # After a person changes one call in a loop, its other calls go on: each has an approval.
+        # A person's edit holds all later writes, except gated ones from the same line, as in a
+        # loop. Each of those gets an approval of its own.
         is_gated = tool.name in self._run.turn["approve_tools"]
         if self._overruled_lines - ({request.line} if is_gated else set()):
             return not_made(_OVERRULED) | {"held": []}
@@ -60,8 +67,9 @@ def _changes_by_line(run: Run, rounds: Sequence[Round], source: str) -> dict[tup
     """The ids of the earlier writes that `source` may repeat, by tool and by the line's text.
 
     After an error, a planner may start from the top, and a line such as `set(get() - 30)` then
-    makes a second change with other arguments. It may also quote a whole program as part of its
-    answer. Once it has been stopped and told what was made, its next program is taken as meant.
+    makes a second change with other arguments. The planner may also quote a whole program in its
+    answer. Once a program has been held, and the planner told which writes were made, the writes of
+    its next program count as deliberate.
     """
     if not rounds or rounds[-1].get("held"):
         return {}

@@ -30,7 +30,8 @@ def lower(tree: ast.Module, facts: Facts, writers: Collection[str]) -> ast.Modul
         *([Exceptions(facts)] if facts.exceptions else []),
         _Missing(facts),
         *([Objects(facts)] if has_objects else []),
-        Generators(facts, tree, writers),  # It turns a tool that is mapped into a plain call.
+        # This turns `map(tool, items)` into plain calls, which `PlainArguments` needs to see.
+        Generators(facts, tree, writers),
         *([PlainArguments(facts)] if has_objects else []),
         Shadowing(facts),
     ]
@@ -40,7 +41,7 @@ def lower(tree: ast.Module, facts: Facts, writers: Collection[str]) -> ast.Modul
 
 
 def with_lines(tree: ast.Module, tools: Collection[str]) -> tuple[str, dict[int, int]]:
-    """The code to run, with each tool tagged with its line, and a map to the model's lines."""
+    """The code to run, with tools tagged by line, and a map from its lines to the source's."""
     written = [statement.lineno for statement in statements_in(tree)]
     code = ast.unparse(_LineTags(tools).visit(tree))
     lines = (statement.lineno for statement in statements_in(parse(code)))
@@ -48,7 +49,7 @@ def with_lines(tree: ast.Module, tools: Collection[str]) -> tuple[str, dict[int,
 
 
 class _LineTags(Transformer):
-    """Tags each tool with its line, and has each `.get` of a fixed key report if it misses."""
+    """Tags each tool with its line, and makes each `.get` of a literal key report a missing key."""
 
     def __init__(self, tools: Collection[str]) -> None:
         self._tools = tools
@@ -100,12 +101,16 @@ class _Missing(Rewriter):
 
     def visit_Raise(self, node: ast.Raise) -> Any:
         match node.exc:
-            case ast.Call(ast.Name("SystemExit"), code):  # Monty's exceptions take only text.
+            case ast.Call(ast.Name("SystemExit"), code):
+                # Use `exit`, since Monty's exceptions take only text and this may be a number.
                 return statements("exit(code)", code=[*map(self.visit, code)])
         return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        """Wrap a method that is passed on, as in `key=totals.get`. Monty can only call one."""
+        """Wrap a method in a lambda where it is used as a value, as in `key=totals.get`.
+
+        Monty can call a method, but cannot pass one on.
+        """
         self.generic_visit(node)
         if node.attr == "__class__":
             return expression("_py_type_(value)", value=node.value)

@@ -1,7 +1,7 @@
-"""Enum members, UUIDs, fractions and own exceptions, which are plain objects in the sandbox.
+"""Enum members, UUIDs, fractions and a program's exceptions: plain objects in the sandbox.
 
-Monty cannot order such an object, or take it for the `int` or `str` that it stands for. So in a
-program that has any, the places where that matters call `stdlib/shims/objects.py`.
+Monty cannot order such an object, or use it as the `int` or `str` that it stands for. So in a
+program that has any, the operations that need this call `stdlib/shims/objects.py`.
 """
 
 import ast
@@ -84,7 +84,7 @@ class Objects(Rewriter):
 
 
 class PlainArguments(Rewriter):
-    """Gives tools, and the functions that write text, the values that the objects stand for."""
+    """Converts such objects to plain values for tools, and for writers such as `json.dumps`."""
 
     def __init__(self, facts: Facts) -> None:
         self._facts = facts

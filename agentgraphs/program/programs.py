@@ -25,14 +25,15 @@ class Programs:
     sources: Sequence[str]
     functions: Functions
     kept: Variables = field(default_factory=dict)
-    """The earlier turns' variables that they use. If there are any, the first source is theirs."""
+    """The earlier turns' variables that are used. If there are any, `sources[0]` defines them."""
 
     @classmethod
     def after(cls, variables: Variables, sources: Sequence[str], functions: Functions) -> Self:
-        """A turn's programs, after one that defines those of the `variables` that they use."""
+        """A turn's programs, preceded by one that defines the stored `variables` that they use."""
         try:
             kept = used_by(sources, variables)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):  # The check reports it.
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            # `check_program` reports it.
             kept = {}
         return cls([as_program(kept), *sources] if kept else sources, functions, kept)
 
@@ -47,7 +48,7 @@ class Programs:
         return tree
 
     def code(self, index: int) -> tuple[str, dict[int, int]]:
-        """The code to run for one program, and a map from its lines to the model's."""
+        """The code to run for one program, and a map from its lines to those the model wrote."""
         return _code(self._key(index), bool(self.functions.trust))
 
     def _key(self, index: int) -> _Key:
@@ -60,7 +61,8 @@ class Programs:
         return "\n".join([*map(prelude, names), self.functions.definitions()])
 
 
-@functools.lru_cache(256)  # A program is checked, run and looked ahead in, again at every resume.
+# Cached, since the check, the run and the lookahead each need the tree, at every resume.
+@functools.lru_cache(256)
 def _lowered(key: _Key) -> bytes:
     """A lowered tree, pickled: its users change it, and unpickling is the quickest deep copy."""
     sources, names, writers = key

@@ -40,11 +40,11 @@ class Round(TypedDict):
     surprises: NotRequired[list[str]]
     """The results that the program was not written for. `error` is set if they stopped it."""
     variables: NotRequired[dict[str, str]]
-    """The type of each variable that it stored for later turns."""
+    """The type of each variable that the program stored for later turns."""
     dropped: NotRequired[dict[str, str]]
     """The variables that later turns will not have, each with the reason."""
     borrowed: NotRequired[dict[str, list[str]]]
-    """The variables of earlier turns that it may use, each with the tools that it came from."""
+    """The earlier turns' variables that the program may use, each with its source tools."""
     lost: NotRequired[bool]
     """Whether the program broke the sandbox's limits, which loses all variables."""
     shown: NotRequired[str]

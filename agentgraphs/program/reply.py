@@ -57,7 +57,8 @@ def find_program(
         return None
     called = _called_in(source)
     if is_native and called.isdisjoint({*functions, *defined}):
-        return None  # The user may have asked for some Python.
+        # Code that calls no tool is an answer, since the user may have asked for some Python.
+        return None
     writes = not called.isdisjoint({*functions.of_kind("write"), *defined})
     if (writes or has_words) if is_native else (writes and has_words):
         raise unclear
@@ -65,8 +66,9 @@ def find_program(
 
 
 def with_last_value_printed(source: str, functions: Functions) -> str:
-    """Print a program's last expression, as a notebook would, unless it reports in another way."""
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):  # The check reports it.
+    """Print the last expression, as a notebook would, unless `print` or `answer` is called."""
+    # `check_program` reports it.
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         last, lines = parse(source).body[-1:], source.split("\n")
         match last:
             case [ast.Expr(value, col_offset=0)] if _is_only_a_value(value):
@@ -87,7 +89,7 @@ def words_so_far(text: str) -> str:
 
 
 def _in_calls(calls: list[dict[str, Any]], unclear: PlanError) -> str:
-    """Several calls in one reply run as one program."""
+    """The program in a reply's native calls. Several calls are joined into one program."""
     for call in calls:
         if call.get("error"):
             raise PlanError(call["error"])
@@ -125,7 +127,7 @@ def _in_text(text: str, functions: Functions) -> tuple[str | None, bool]:
 
 
 def _holds_a_call(text: str, functions: Functions) -> bool:
-    """Whether a function is called where a statement may start, in a tag or a JSON string too."""
+    """Whether a tool is called where a statement may start, even in a tag or a JSON string."""
     names = "|".join(map(re.escape, [*functions, code_tool.NAME]))
     starts = r'(?:^|[=>"]|\\n|```\w*|print\()[ \t]*'
     call = re.compile(rf'{starts}(?:{names})\((?!s\))|"name":\s*"(?:{names})"', re.MULTILINE)

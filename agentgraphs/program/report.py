@@ -1,7 +1,7 @@
 """Telling a model what came of a program.
 
-It sees what the program printed. It sees the results of reads only if the program printed nothing
-or went wrong, and then a large one only in part. The rest stays in the program's variables.
+The model sees what the program printed. It sees the results of reads only if the program printed
+nothing or went wrong, and then a large one only in part. The rest stays in the variables.
 """
 
 import json
@@ -84,7 +84,8 @@ class Report:
         """A line for each call that is worth showing, and whether any result was cut."""
         steps = [s for s in steps if "held" not in self.results[s["id"]]]
         steps = [step for step in steps if shows_results or self._is_notable(step)]
-        # The last calls are kept, since one of them may be what went wrong.
+        # Leave out successful calls in the middle only, since one of the last may be what went
+        # wrong.
         middle = steps[MAX_CALLS_LISTED - 10 : -10]
         unlisted = {s["id"] for s in middle if self.results[s["id"]]["status"] == "ok"}
         counts = Counter(self.functions.name_of(s["tool"]) for s in middle if s["id"] in unlisted)
@@ -103,7 +104,7 @@ class Report:
         return "\n".join(lines), shows_results and (texts != whole or bool(counts))
 
     def _is_notable(self, step: Step) -> bool:
-        """True of any call but a read that worked, and a write that was held back."""
+        """Whether a call is worth listing: any call except a successful read or a held write."""
         result, function = self.results[step["id"]], self.functions.name_of(step["tool"])
         is_read = function in self.functions and self.functions[function].kind == "read"
         return "held" not in result and not (is_read and result["status"] == "ok")
@@ -146,7 +147,7 @@ def _compact(value: Any) -> str:
         return shown(value) or '""'
     try:
         return json.dumps(labelled(value), ensure_ascii=False, separators=(",", ":"), default=str)
-    except TypeError:  # JSON has no keys such as Decimals.
+    except TypeError:  # JSON cannot hold a key such as a Decimal.
         return shown(value)
 
 

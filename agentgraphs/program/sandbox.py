@@ -96,7 +96,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         limits = {"max_turn_duration_secs": world.seconds, "max_memory": MAX_MEMORY}
         policy = {"datetime": world.now, "random_start": {"seed": world.seed}, "sleep": "call_host"}
         policy |= {"timezone": world.zone} if world.zone else {}
-        options["assert_message_annotations"] = False  # They would alter an assertion's message.
+        # Turn off Monty's annotations, which would alter the message of a failed `assert`.
+        options["assert_message_annotations"] = False
         options |= {"limits": limits | {"max_suspensions": 2**31 - 1}, "os_policy": policy}
         self._interpreter = Interpreter(options, self._printed.add)
 

@@ -56,7 +56,7 @@ class Session(AbstractContextManager["Session"]):
         self.sandbox.close()
 
     def copy(self, seconds: float | None = None) -> "Session":
-        """A session that goes on from here by itself. `seconds` is a new limit between calls."""
+        """An independent copy, at the same call. `seconds` is a new time limit between calls."""
         other = copy.copy(self)
         other.sandbox = self.sandbox.copy(seconds)
         return other
@@ -91,7 +91,8 @@ class Session(AbstractContextManager["Session"]):
             self.stop(outcome["error"])
             self.was_held = True
         else:
-            # A program that was stored by release 0.2 looks for errors in a tool's result itself.
+            # Return a tool's error result, and do not raise it, to a program that release 0.2
+            # stored. Such a program checks the result itself.
             is_data = functions.old_values and "returned" in outcome.get("raised", ())
             value = functions.value_of(request.tool, outcome)
             self._come_to(self.sandbox.resume(value, None if is_data else raised_by(outcome)))

@@ -1,7 +1,7 @@
 """Letting a variable share its name with a function, as in `orders = orders()`, or with `inputs`.
 
 In CPython the function would be lost, for this program and for every later one. Here a call by that
-name still reaches it, unless the variable holds something callable.
+name still reaches the function, unless the variable holds something callable.
 """
 
 import ast
@@ -36,6 +36,6 @@ class Shadowing(Rewriter):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if node not in self._callees:
             return node
-        # The outer lambda gives the function its own name back. Line tags and the lookahead
-        # recognise a tool by that name.
+        # The outer lambda binds the function to its original name again, since the line tags and
+        # the lookahead recognise a tool by that name.
         return expression(f"(lambda {node.id}: {node.id})(_find_{node.id}_(lambda: {node.id}))")

@@ -147,7 +147,7 @@ def _result_schema(tool: Tool, exact: bool) -> tuple[Any, Any]:
     """The JSON Schema of a tool's result, if it has one, and the schema that holds its `$defs`."""
     match getattr(tool.runnable, "metadata", None):
         case {"output_schema": {"properties": {"result": result, **others}} as root} if not others:
-            return result, root  # MCP wraps a result that is no object.
+            return result, root  # MCP wraps any result that is not an object.
         case {"output_schema": dict(schema)}:
             return schema, schema
     function = getattr(tool.runnable, "func", None) or getattr(tool.runnable, "coroutine", None)
@@ -184,7 +184,7 @@ class _ExactSchema(GenerateJsonSchema):
 
 
 def _for_pydantic(hint: Any) -> Any:
-    """Swap `typing.TypedDict` for `typing_extensions`'s, which Pydantic needs before 3.12."""
+    """Replace `typing.TypedDict` with the backport, which Pydantic needs before Python 3.12."""
     if is_typeddict(hint) and sys.version_info < (3, 12):
         fields = {k: _for_pydantic(v) for k, v in get_type_hints(hint, include_extras=True).items()}
         remake: Any = typing_extensions.TypedDict

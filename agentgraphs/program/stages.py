@@ -44,7 +44,7 @@ def keep(turn: str, position: Any, running: Running) -> None:
     with _lock:
         _kept.pop(turn, None)
         _kept[turn] = kept
-        if len(_kept) > _MAX_KEPT:  # Some pauses are never answered.
+        if len(_kept) > _MAX_KEPT:  # Drop the oldest copy, since some pauses are never answered.
             del _kept[next(iter(_kept))]
 
 

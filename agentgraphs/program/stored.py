@@ -11,7 +11,7 @@ from agentgraphs.program.replay import ReplayLog, Round, may_have_written
 
 
 class StoredReplayLog(ReplayLog):
-    """The log of such a turn, in which a write made before an error was reused by later programs.
+    """The log of a 0.2 turn, in which later programs reused a write that was made before an error.
 
     An equal call in a later program got that write's result and left no step of its own, so a
     replay has to answer it in the same way.

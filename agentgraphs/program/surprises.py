@@ -29,7 +29,7 @@ _JSON_KEY = re.compile(r'"([^"\\]*)": ')
 
 
 class Surprises:
-    """Watches a turn's results. The surprises in `told` are known to the planner, and pass."""
+    """Watches a turn's results. It ignores the surprises in `told`, which the planner knows of."""
 
     def __init__(self, programs: Programs, told: Collection[str] = ()) -> None:
         self._programs, self._functions, self._told = programs, programs.functions, set(told)
@@ -40,7 +40,7 @@ class Surprises:
         self._unread_variables = list(programs.kept.values())
 
     def note(self, tool: str, result: Result, *, is_new: bool = True) -> None:
-        """Take in a result. One that is not new was given to an earlier program."""
+        """Check a result. `is_new` is false if it was given to an earlier program."""
         if result["status"] != "ok" or "overruled" in result:
             return
         self._unread.append((tool, result))
@@ -54,7 +54,8 @@ class Surprises:
 
     def found(self, missed: Missed) -> list[str]:
         """A sentence for each surprise so far. None of them quotes a result."""
-        if self._functions.old_values:  # An earlier release stored it, and it has its own checks.
+        if self._functions.old_values:
+            # An earlier release stored this program, which checks its results itself.
             return []
         absent = [key for key, holders in missed.items() if self._is_absent(key, holders)]
         notes = [*self._wrong_kinds, *(f"No result has the key {key!r}." for key in absent)]
@@ -68,9 +69,11 @@ class Surprises:
         if shapes.kind_of(result["value"]) in declared and "types" not in result:
             return None
         kind = shapes.kind_of(self._functions.value_of(tool, result))
-        # A write's result often goes unused. Text in place of a record, though, may be a refusal.
+        # Ignore the type of a write's result, which often goes unused, unless it is text. Text
+        # where a record was declared may be a refusal.
         matters = known.read_only or kind == "str"
-        is_text_too = "str" in declared and "types" in result  # Such as bytes, or MCP's blocks.
+        # Bytes or MCP's text blocks also count as a declared `str`.
+        is_text_too = "str" in declared and "types" in result
         return kind if matters and kind not in declared and not is_text_too else None
 
     def _is_message(self, tool: str, result: Result) -> bool:
@@ -94,7 +97,8 @@ class Surprises:
         if key in self._keys or not any(map(self._keys.issuperset, holders)):
             return False
         declared = (shapes.declared_result(f.tool) or "" for f in self._functions.given)
-        return not any(f'"{key}"?' in shape for shape in declared)  # It may be declared optional.
+        # A key that a tool declares optional is no surprise.
+        return not any(f'"{key}"?' in shape for shape in declared)
 
 
 def _used_as_collections(nodes: list[ast.AST]) -> set[str]:

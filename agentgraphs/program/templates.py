@@ -71,6 +71,6 @@ class _Filler(Transformer):
             return self._parts[node.id]
         if type(node) is ast.Expr and type(self._parts.get(getattr(node.value, "id", ""))) is list:
             return self.visit(node.value) or ast.Pass()
-        # Without a line of its own, a new statement takes that of the one that it replaces.
+        # Drop the template's line number, so that the node gets that of the code which it replaces.
         vars(node).pop("lineno", None)
         return self.generic_visit(node)

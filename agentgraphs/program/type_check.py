@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 
 from agentgraphs.program.sandbox import EMPTY_WORLD, Sandbox
 
-# An undefined name always fails the check, so no program ever runs in the checker's sandbox.
+# This undefined name starts each checked program. It always fails the check, so no program ever
+# runs in the checker's sandbox.
 _MARK = "_never_defined_"
 _FINDING = re.compile(
     r"main\.py:(\d+):\d+: error\[unresolved-(?:attribute\] (Object of type `(?:list|dict|set|str|"
@@ -24,7 +25,8 @@ class _Checker:
 
     def report(self, source: str) -> str:
         with self._lock:
-            # A report lacks the mark only if the worker died.
+            # A report always names `_MARK` unless the worker died. If it did, retry with a new
+            # sandbox.
             if _MARK not in (report := self._try(source)):
                 self._uses = 0
                 report = self._try(source)

@@ -68,7 +68,8 @@ def used_by(sources: Sequence[str], variables: Variables) -> dict[str, Variable]
                 inner for inner in _free_names(text_of(variables[name])) if inner not in names
             ]
     found = {name: one for name, one in variables.items() if name in names}
-    # After `sum = 0`, a later turn's `sum(prices)` means the function.
+    # Load data only for a name that is used other than as a callee. After `sum = 0`, a later turn's
+    # `sum(prices)` then still calls the builtin.
     texts = [*sources, *(text_of(one) for one in found.values() if one["kind"] == "code")]
     nodes = [node for text in texts for node in walk(parse(text))] if found else []
     callees = {node.func for node in nodes if isinstance(node, ast.Call)}
@@ -161,7 +162,7 @@ def _free_names(source: str) -> Iterator[str]:
 
 
 def _definitions(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    """Each import, function and class, with its source, or "" if that may not run by itself."""
+    """Each import, function and class by name, with its source, or "" if that cannot run alone."""
     imports = (
         node for node in statements_in(tree) if isinstance(node, ast.Import | ast.ImportFrom)
     )

@@ -19,7 +19,8 @@ from agentgraphs.program.prefetch.preconditions import Checks
 from agentgraphs.program.templates import expression
 from agentgraphs.program.trees import walk
 
-_SYNTAX = ast.Starred | ast.Slice | ast.FormattedValue | ast.JoinedStr  # Kept inside the operation.
+# These nodes are not values by themselves, so `_hollow` keeps them as part of the operation.
+_SYNTAX = ast.Starred | ast.Slice | ast.FormattedValue | ast.JoinedStr
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ class Expressions:
     """For each enclosing loop's variable, the variables whose items it goes through."""
 
     def skipping(self, node: ast.AST) -> ast.expr:
-        """Code that stands in for skipped code: it marks what that may mutate as unknown.
+        """Code to run instead of `node`. It marks as unknown whatever `node` may mutate.
 
-        If the skipped code may write or reach a `raise`, it stops the lookahead instead.
+        If `node` may write or reach a `raise`, the code stops the lookahead instead.
         """
         reached, tools = self.facts.reached(node), self.facts.tools_in(node)
         if any(map(self.facts.raises, reached)) or not tools <= set(self.reads):
@@ -68,7 +69,7 @@ class Expressions:
         return self.variables({holder for name in names for holder in self.holders.get(name, ())})
 
     def owners(self, holder: ast.expr) -> list[ast.expr]:
-        """The variables that hold an unknown item if `holder` does."""
+        """The variables to mark as having an unknown item, if `holder` has one."""
         return [*self.variables(root_of(holder)), *self.holders_of(root_of(holder))]
 
     def variables(self, names: Collection[str]) -> list[ast.expr]:
@@ -142,7 +143,7 @@ class Expressions:
         return expression(template, work=work, operands=operands)
 
     def _hollow(self, part: Any, operands: list[ast.expr], *, is_outermost: bool = False) -> Any:
-        """A copy of an operation with `_1_`, `_2_` and so on for operands, which it collects."""
+        """Copy an operation with `_1_`, `_2_`, ... as operands. The real ones go in `operands`."""
         if isinstance(part, list):
             return [self._hollow(item, operands) for item in part]
         if is_outermost or isinstance(part, _SYNTAX):

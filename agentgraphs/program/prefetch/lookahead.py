@@ -26,9 +26,12 @@ from agentgraphs.program.templates import parse
 from agentgraphs.program.trees import source_of
 
 MAX_SECONDS = 0.25
-"""A look ends after this long with no call, or a chain of reads would run to its end every time."""
+"""`Lookahead.look` ends after this long with no call whose arguments are known.
+
+Otherwise every look would follow a chain of dependent reads to its end.
+"""
 _GATE_SECONDS = 2.0  # How long an approval may be delayed to find more calls to ask about.
-_GATE_CALLS = 20  # The search for those ends after this many calls in a row that are not one.
+_GATE_CALLS = 20  # That search also ends after this many calls in a row that are not new writes.
 
 CallKey = tuple[int, str, int]
 """The number of writes before a call, its identity, and its count since the last write."""
@@ -36,7 +39,10 @@ CallKey = tuple[int, str, int]
 
 @dataclass
 class CallCounter:
-    """Gives each call a key, so that no result is reused across a write or for a second poll."""
+    """Gives each call the key under which its result is kept.
+
+    Keys differ after a write, and for each repeat of a read, so no stale result is reused.
+    """
 
     writes: int = 0
     reads: Counter[str] = field(default_factory=Counter)
@@ -54,7 +60,7 @@ class CallCounter:
             self.writes, self.reads = self.writes + 1, Counter()
 
     def copy(self) -> "CallCounter":
-        """A counter that goes on from here by itself."""
+        """An independent copy of the counter."""
         return CallCounter(self.writes, self.reads.copy())
 
 
@@ -103,7 +109,7 @@ class Lookahead:
         self.saw_every_read = not (missed_a_read or is_cut_short or past_writes)
 
     def copy(self) -> "Lookahead":
-        """A lookahead that goes on from here by itself."""
+        """An independent copy of the lookahead, at the same point in the program."""
         with self._lock:
             self._follow(math.inf)  # Replay the known results here, so that no copy has to.
             other = Lookahead(self._session.programs, self._session.sandbox.world)

@@ -1,6 +1,6 @@
 """Finding precondition checks: reads that are made for their errors, such as a permission check.
 
-No later read takes an argument from such a check, so only its place in the source shows that the
+No later read takes an argument from such a check, so only the order of the source shows that the
 later read must wait for it. An `assert` is such a check too.
 """
 
@@ -44,7 +44,7 @@ def checks_in(trees: Sequence[ast.Module], facts: Facts, functions: Functions) -
 def asserted_reads(trees: Sequence[ast.Module], facts: Facts, reads: set[str]) -> set[ast.AST]:
     """The nodes that name a read whose result an `assert` may test.
 
-    These reads start for all of a loop's items together, as its other checks do.
+    In a loop, these reads may start for all the items at once, as precondition checks do.
     """
     nodes = [node for tree in trees for node in walk(tree)]
     tested: list[ast.AST] = [node.test for node in nodes if isinstance(node, ast.Assert)]
@@ -70,7 +70,7 @@ def asserted_reads(trees: Sequence[ast.Module], facts: Facts, reads: set[str]) -
 
 
 def _producers(value: ast.AST | None, facts: Facts) -> Iterator[ast.AST]:
-    """The name nodes of the functions whose results may become this value, unexamined."""
+    """The name nodes of the functions whose results may become this value, passed on unchanged."""
     pending = [value]
     for node in pending:
         parts: Sequence[ast.AST | None] = []

@@ -25,7 +25,8 @@ from agentgraphs.program.prefetch.lookahead import CallKey, Lookahead
 
 MAX_AHEAD = 1_000
 _CHUNK = 16
-_FRUITLESS_SHARE = 0.2  # At most this share of the time goes to looks that find no new read.
+# At most this share of the time goes to runs of the lookahead that find no new read.
+_FRUITLESS_SHARE = 0.2
 # A tool raises these to refuse its arguments, so a retry would fail in the same way.
 _REFUSALS = ("KeyError", "IndexError", "LookupError", "PermissionError", "ValueError")
 
@@ -58,7 +59,7 @@ class Prefetcher:
         self._changed: Future[None] = Future()
         self._watching: Future[None] | None = None
         self._has_found_all = False
-        """Whether every read before the next write is started or queued, so that looks can stop."""
+        """Whether all reads before the next write are started or queued, so looking can stop."""
         self._closed = False
 
     def has_succeeded(self, key: CallKey) -> bool:
@@ -141,7 +142,7 @@ class Prefetcher:
     def _start(self, key: CallKey, request: Request) -> _Read:
         run = self._run
         own = replace(run, meter=Meter(parent=run.meter), slots=Slots(0, run.slots))
-        own.custom = run.custom.branch()  # A wasted read must leave no mark on the state.
+        own.custom = run.custom.branch()  # A wasted read must not change the custom keys.
         step = Step(id="", purpose="", tool=request.tool, args=request.args, after=[])
         call = partial(call_tool, own, request.tool, request.exact_args, self._toolbox)
 

@@ -168,7 +168,7 @@ class Statements(Expressions):
         return statements(template, needs=needs, store=[store], skip=self._skip(store))
 
     def _skip(self, node: ast.AST) -> list[ast.stmt]:
-        """Skip code, with all that a `return`, `break` or `continue` in it may jump over."""
+        """Code that skips `node`, and all that its `return`, `break` or `continue` may bypass."""
         jumps, leave = _jumps_in(node), "pass"
         if ast.Return in jumps and self.function:
             node, leave = ast.Module(self.function.body, []), "return _UNKNOWN_"

@@ -76,9 +76,13 @@ def _sample_(value: Any, depth: int = 0) -> Any:
 
 
 def _written_(value: Any, limit: int) -> Any:
-    """A value's JSON, type, sample and length. The JSON is "" if too long, None if not data."""
+    """A value's JSON, type, sample and length.
+
+    The JSON is "" if it is over the `limit`, and None if the value is not plain data.
+    """
     try:
-        text = _json_.dumps(value)  # This is far quicker, and it is right for most values.
+        # Try plain JSON first. It is far quicker than `_tagged_`, and right for most values.
+        text = _json_.dumps(value)
         is_plain = _type_name_(value) in ("list", "dict", *_SCALARS_) and '"$"' not in text
         text = text if is_plain and _json_.loads(text) == value else ""
     except Exception:

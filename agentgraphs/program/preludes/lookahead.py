@@ -18,7 +18,7 @@ class _Unknown_:
     awaits_check = False
     """A precondition check is pending, so no read may start before its loop's next iteration."""
     awaits_discarded_check = False
-    """A check whose result is unused is pending, so later iterations start only such checks."""
+    """A check whose result is unused is pending, so later iterations start only checks like it."""
 
     def __repr__(self) -> str:
         return "<not known yet>"
@@ -33,7 +33,7 @@ _COPYING_ = [enumerate, zip, list, tuple, len, reversed]
 
 
 class _Iterations_:
-    """Lets each iteration of a loop wait only for its own checks, and later code for all."""
+    """Makes each iteration of a loop wait only for its own checks, and later code for them all."""
 
     def __init__(self) -> None:
         self.before: Any = None
@@ -64,7 +64,7 @@ def _tool_(name: str, line: int = 0, is_check: bool = False, is_discarded: bool 
 
 
 def _check_at_(line: int, value: Any, is_check: bool, is_discarded: bool) -> Any:
-    """Like `_at_`, for a precondition check, or for a read whose result an `assert` checks."""
+    """Like `_at_`, for a precondition check, or for a read whose result an `assert` tests."""
     name = _tools_.get(id(value))
     return _tool_(name, line, is_check, is_discarded) if name else value
 
@@ -96,7 +96,7 @@ def _skip_(*changed: Any, holders: Any = (), calls_function: bool = False) -> An
 
 
 def _skip_reads_(skipped: Any) -> Any:
-    """Tell the host, once, that skipped code may read. It then looks again when it knows more."""
+    """Tell the host, once, that skipped code may read. It then runs the lookahead again later."""
     if not _UNKNOWN_.skipped_a_read:
         _UNKNOWN_.skipped_a_read = True
         _call_(0, "", None, {})
@@ -104,13 +104,13 @@ def _skip_reads_(skipped: Any) -> Any:
 
 
 def _stop_() -> None:
-    """End this look, since the code that is to be skipped may write or raise."""
+    """End this run of the lookahead, since the code that is to be skipped may write or raise."""
     _skip_reads_(None)
     _call_(0, "answer", None, {})
 
 
 def _returned_(value: Any) -> Any:
-    """Count a miss if a function returns an unknown value, for any builtin that called it."""
+    """Count a miss if a function returns an unknown value, so that `_unless_missed_` notices."""
     _UNKNOWN_.misses += not _known_(value)
     return value
 

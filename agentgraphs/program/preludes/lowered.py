@@ -7,7 +7,7 @@ from typing import Any
 
 
 def _first_(items: Any, hits_in: Any) -> Any:
-    """The hits of the first item that has any. Later items are never looked at."""
+    """The values of the first item that yields any. Later items are never looked at."""
     for item in items:
         hits = hits_in(item)
         if hits:
@@ -26,7 +26,7 @@ def _by_key_(choose: Any, items: Any, key: Any, **options: Any) -> Any:
 
 
 def _generate_(items: Any, hits_in: Any) -> Any:
-    """The hits of every item. Only the lookahead uses this, since `lazy.py` replaces it."""
+    """The values that all the items yield. Outside the lookahead, `lazy.py` replaces this."""
     return [hit for item in items for hit in hits_in(item)]
 
 

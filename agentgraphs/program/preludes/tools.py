@@ -30,7 +30,7 @@ def _at_(line: int, value: Any) -> Any:
 
 
 def _watched_(holder: Any, key: str) -> Any:
-    """Note a `.get` that is about to miss, with the keys that the dict does have."""
+    """Return `holder`. If it is a dict that lacks `key`, first note the keys that it does have."""
     if isinstance(holder, dict) and holder and key not in holder:
         holders = _missed_.setdefault(key, [])
         if len(holders) < 3:

@@ -19,12 +19,12 @@ through about and or so then if whether i me my we us our you your he him his sh
 them their there who which is are was were be been being am has have had do does did can could will
 would should must need needs want wants like let please thanks thank kindly just only also now get
 gets got go give make say says said come comes came arrive arrives arrived"""
-# Each of these says too little to show another job, but may stand for one of the recipe's words.
+# These words are too vague to show that the job differs, but each may replace a recipe's word.
 _VAGUE = """what whatever anything everything thing item stuff ones
 check look see find take put issue process handle reach"""
-# These may widen a job, or only stress what it does anyway.
+# These words may widen a job, or may only stress what it does anyway, so they prove nothing.
 _EMPHATIC = "all every"
-# These narrow a job down. Each has the spellings that mean the same.
+# Words that narrow a job down, each with a pattern for its synonyms.
 _LIMITS = {
     "not": r"not|never|(?!can)\w+n't|except|unless|without|excluding|other than|apart from",
     "last": "last|latest|newest|most recent|past|previous",
@@ -50,7 +50,7 @@ def is_worded_like(
 ) -> bool:
     """Whether the task says all that one of the recipe's examples says, and nothing new.
 
-    False means that the words cannot tell. Raises ValueError if they show another job.
+    False means that the words do not settle it. Raises ValueError if they show another job.
     `other_writes` names the tools that change things and that the recipe does not call.
     """
     examples = recipe.examples or [Example(recipe.tool.description, {})]
@@ -76,7 +76,8 @@ def is_worded_like(
     essential = [terms & described.keys() for terms in usual]
     added = new & _LIMITS.keys()
     for sentence in map(_terms, _SENTENCE_END.split(rest)):
-        # A new word beside all of those cannot be a synonym for one. It asks for something more.
+        # If a sentence has all the essential words, a new word in it cannot be a synonym for one of
+        # them. So the new word asks for something more.
         if any(terms and terms <= sentence.keys() for terms in essential):
             added |= telling & sentence.keys()
     if added:
@@ -89,20 +90,20 @@ def is_worded_like(
 
 
 def nearest_example(recipe: Recipe, args: dict[str, Any], task: str) -> str:
-    """How a task for this very call would read, going by the example that is most like `task`."""
+    """The example that is most like `task`, reworded with `args` for its own arguments."""
     if not recipe.examples:
         return f"{recipe.tool.description} {recipe.call(args)}"
     said = _terms(task).keys()
     example = max(recipe.examples, key=lambda one: len(said & _terms(one.task).keys()))
     swaps = {_spoken(v).lower(): _spoken(args[n]) for n, v in example.args.items() if n in args}
-    # One pass replaces all, so that a new value is not taken for another argument's old one.
+    # Replace all the values in one pass, so that a new one is not mistaken for another's old one.
     olds = "|".join(phrase(old).pattern for old in sorted(swaps, key=len, reverse=True))
     pattern = re.compile(olds or "(?!)", re.IGNORECASE)
     return pattern.sub(lambda old: swaps.get(old[0].lower(), old[0]), example.task)
 
 
 def _require_same_directions(recipe: Recipe, args: dict[str, Any], task: str) -> None:
-    """Mail to Ann is not mail from Ann, although both words are fillers elsewhere."""
+    """Raise ValueError if the task swaps "to" and "from": mail to Ann is not mail from Ann."""
     usual = {pair for one in recipe.examples for pair in _directions(one.args, one.task).items()}
     for name, word in _directions(args, task).items():
         if name in dict(usual) and (name, word) not in usual:
@@ -110,7 +111,7 @@ def _require_same_directions(recipe: Recipe, args: dict[str, Any], task: str) ->
 
 
 def _require_stated_options(recipe: Recipe, args: dict[str, Any], task: str) -> None:
-    """A model may set a `bool` or a `Literal` that nobody asked for, such as `force=True`."""
+    """Raise ValueError for a `bool` or `Literal` that nobody asked for, such as `force=True`."""
     for name, value in args.items():
         schema = recipe.tool.parameters[name]
         usual = [schema.get("default"), *(one.args.get(name) for one in recipe.examples)]
@@ -143,6 +144,6 @@ def _terms(text: str) -> dict[str, str]:
             limits[limit], text = match[0], re.sub(pattern, " ", text)
     words = re.findall(r"\w+", re.sub(r"'(s|t|d|m|ll|re|ve)\b", "", text))
     words = [word for word in words if word not in _FILLER.split()]
-    # "The damaged ones" must not get the stem of "one of them".
+    # Do not stem "ones", or "the damaged ones" would match "one of them".
     stems = [word if word == "ones" else Stemmer("english").stemWord(word) for word in words]
     return limits | dict(zip(stems, words, strict=True))

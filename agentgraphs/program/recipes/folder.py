@@ -42,7 +42,10 @@ class Recipes:
         return self._recipes[name]
 
     def usable(self, functions: Functions) -> list[Recipe]:
-        """The recipes that pass the check with these tools. It warns of the others, and blocks."""
+        """The recipes that pass `check_program` with these tools.
+
+        This warns about the other recipes, and it blocks.
+        """
         key = json.dumps([[name, f.tool.schema] for name, f in functions.items()], default=str)
         if key not in self._usable:
             faults = {name: _fault(one, functions) for name, one in self._recipes.items()}

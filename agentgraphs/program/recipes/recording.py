@@ -28,7 +28,10 @@ _RECORDED = ("name", "description", "schema", "read_only")
 
 
 def setting_of(world: World, functions: Functions, only_for: str | None) -> Setting:
-    """What a run stores for replay. It lists all tools, or those named in the source `only_for`."""
+    """What a run stores so that it can be replayed.
+
+    It lists every tool or, if `only_for` is a program's source, the tools that this names.
+    """
     named = loaded(parse(only_for)) if only_for else functions
     tools = [function.tool for function in functions.given if function.name in named]
     recorded = [{key: getattr(tool, key) for key in _RECORDED} for tool in tools]
@@ -43,7 +46,7 @@ def setting_of(world: World, functions: Functions, only_for: str | None) -> Sett
 
 
 def had_old_values(first_round: Mapping[str, Any]) -> bool:
-    """Whether a run's programs got every value as plain JSON. Runs that do not say so did."""
+    """Whether a run's programs got every value as plain JSON. True if the run does not say."""
     return bool(first_round.get("setting", {}).get("old_values", True))
 
 
@@ -100,7 +103,7 @@ class Recording:
         return self.functions.value_of(step["tool"], self.results[step["id"]])
 
     def replay(self, source: str) -> Replay:
-        """Run a checked program on the recorded results. Blocks."""
+        """Run a checked program on the recorded results. This blocks."""
         replay, steps, writes = Replay(), self._steps_by_key(), deque(self.writes)
 
         def recorded_result(request: Request) -> Result | None:

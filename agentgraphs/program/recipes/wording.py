@@ -9,7 +9,8 @@ from agentgraphs.program.recipes.file import Recipe
 
 _QUOTED = re.compile(r"(?<!\w)(?:'(.{1,2000}?)'|\"(.{1,2000}?)\"|\u201c(.{1,2000}?)\u201d)(?!\w)")
 _NUMBER = re.compile(r"(?:(?<!\S)-[$€£]?)?(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|(?<![\w.])\.\d+)")
-# No part of "5k", "two hundred" or "half an hour" is the number that is meant.
+# Numbers in several parts, such as "5k", "two hundred" or "half an hour". No single part is the
+# number that is meant, so none may match an argument.
 _TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
 _COMPOUND = re.compile(
     r"[\d.,]{1,40}(?:k|m|bn)\b|[\w.,]{1,40} (?=hundred|thousand|[mb]illion|dozen|and a half)"
@@ -97,7 +98,7 @@ def _found(value: Any, schema: dict[str, Any], task: str) -> Any:
     if isinstance(value, list):
         return [_found(item, {}, task) for item in value]
     if isinstance(value, str):
-        # "ann@x.com" is not in "jo.ann@x.com", nor "Ann" in "Ann-Marie".
+        # Match only a whole value, so not "ann@x.com" in "jo.ann@x.com", or "Ann" in "Ann-Marie".
         whole = rf"(?<!\w[.@+_-]){phrase(value).pattern}(?![.@+_-]\w)"
         spellings = re.findall(whole, task, re.IGNORECASE)
         return value if value in spellings else spellings[0]

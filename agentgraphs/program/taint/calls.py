@@ -23,7 +23,7 @@ class Library:
 
 @dataclass(frozen=True)
 class Site:
-    """A tool or `print`, with the line that names it, by which a call is found at run time."""
+    """A tool or `print`, with the line that names it. At run time a call is looked up by both."""
 
     name: str
     line: int = 0
@@ -36,7 +36,7 @@ class Arguments:
     positional: tuple[Value, ...] = ()
     named: tuple[tuple[str, Value], ...] = ()
     starred: Value | None = None
-    """The value of any positional argument from the first `*` on."""
+    """One value for all the positional arguments from the first `*` on."""
     mapping: Value | None = None
     """The dicts that are unpacked with `**`."""
 

@@ -22,7 +22,7 @@ class Expressions(LibraryCalls):
         self._callees: set[ast.Name] = set()
 
     def bind(self, name: str, value: Value, scope: Scope | None = None) -> None:
-        """Assign a variable. Its first value is kept, in case that is a tool or `inputs`."""
+        """Assign a variable. Its first value is kept, in case it shadows a tool or `inputs`."""
         self._first_values.setdefault(name, value)
         super().bind(name, value, scope)
 
@@ -39,7 +39,8 @@ class Expressions(LibraryCalls):
             case ast.Name():
                 return self._named(node)
             case ast.Attribute(holder, name):
-                if name in MUTATORS:  # A method that is passed on could mutate its object unseen.
+                if name in MUTATORS:
+                    # Give up, since a later call of this method would mutate its object unseen.
                     raise CannotFollow
                 owner = self.value(holder)
                 return _module_members(owner, name) | self.any_part(owner)
@@ -131,7 +132,8 @@ class Expressions(LibraryCalls):
     def _named(self, node: ast.Name) -> Value:
         name, line = node.id, node.lineno
         found, first = self.load(name), self._first_values.get(name, NOTHING)
-        # See `shadowing.py`: a call may reach a shadowed tool, and a later program the real inputs.
+        # Add the name's first value, since a call may still reach a shadowed tool, and a later
+        # program gets the real `inputs`. See `shadowing.py`.
         if name == "inputs" or (node in self._callees and Site(name) in first.refs):
             found |= self.touch(first)
         if Library(f"builtins.{name}") in found.refs:
@@ -214,7 +216,8 @@ class Expressions(LibraryCalls):
                 self.put(box, KEYS, key := self.value(node.key) | condition)
                 condition = self.text(key).as_condition
             item = self.value(node.value if isinstance(node, ast.DictComp) else node.elt)
-            # One loop with no `if` keeps every item, so it makes no choice of its own.
+            # The loops choose among the items only if they can drop some. One loop with no `if`
+            # cannot.
             filters = len(node.generators) > 1 or node.generators[0].ifs
             is_new_choice = filters and any(choice.is_mixed for choice in item.choices)
             self.put(box, REST, item.chosen_by(condition) if is_new_choice else item | condition)

@@ -87,7 +87,7 @@ class _Tracer(Statements):
             self.variables = program.variables
 
     def globals(self) -> dict[str, Sources]:
-        """The sources of each global variable, of all that it holds, and of what chose it."""
+        """Each global variable's sources, including those of its contents and of its choices."""
         own = [(name, v) for (scope, name), v in self.variables.items() if scope is self.scope]
         return {
             name: self.text(self.reach(value, fill=False).accumulated).sources
@@ -105,7 +105,7 @@ class _Tracer(Statements):
         for place, (name, real) in enumerate(function.parameters.items()):
             passed[real] = self.argument(given, place, name) | self.argument(given, None, real)
         self._note(Site(function.tool.name, site.line), passed)
-        # A result may repeat the arguments, and so may an error.
+        # The result's sources include the arguments', since a result or an error may repeat them.
         own = Value(frozenset({function.tool.name} & self._tools))
         return self.touch(whole | own | self.new((node, site), "opaque"))
 

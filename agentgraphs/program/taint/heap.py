@@ -16,11 +16,11 @@ REST, KEYS = None, ...
 
 @dataclass(eq=False)
 class Box:
-    """An abstract object: all the objects made at one place. Its contents only ever grow."""
+    """An abstract object: all the objects that one expression makes. Its contents only grow."""
 
     kind: Kind
     conditions: frozenset[Hashable]
-    """Where in the program the branches and loops are that enclose the making of the objects."""
+    """The keys of the conditions that enclose the expression which makes the objects."""
     parts: dict[Any, Value] = field(default_factory=dict)
     """The contents, by literal key or index, or under `REST` and `KEYS`."""
     fillers: dict[Hashable, Callable[[], None]] = field(default_factory=dict)
@@ -64,7 +64,8 @@ class Heap:
             if fill:
                 self._fill(box)
             for key, part in box.parts.items():
-                # `REST` and `KEYS` stand for any number of items, so the choices in them add up.
+                # `REST` and `KEYS` stand for any number of items, so their choices become sources.
+                # See `values.py`.
                 is_many = is_repeated or key in (REST, KEYS)
                 found.append(part.plain.accumulated if is_many else part.plain)
                 boxes += [(one, is_many) for one in part.each(Box) if (one, is_many) not in boxes]
@@ -91,12 +92,13 @@ class Heap:
                 found |= box.parts.get(key, NOTHING) | box.parts.get(REST, NOTHING)
             else:
                 found |= union(value for part, value in box.parts.items() if part is not KEYS)
-        # If the objects may differ in this item, what chose among them has chosen the item too.
+        # If `holder` may be objects that differ in this item, the conditions that chose the object
+        # have also chosen the item.
         may_differ = len(holder.refs) > 1 or any(choice.is_mixed for choice in found.choices)
         return found.chosen_by(holder.plain) if may_differ else found | holder.plain
 
     def items(self, holder: Value, place: int | None = None) -> Value:
-        """The item that iterating over `holder` gives at one position, or at any."""
+        """The item that iterating over `holder` gives at index `place`. None means any index."""
         dicts = [box for box in holder.each(Box) if box.kind == "dict"]
         others = holder.plain | ref(*(box for box in holder.each(Box) if box not in dicts))
         return self.item(others, place) | union(box.parts.get(KEYS, NOTHING) for box in dicts)

@@ -87,7 +87,8 @@ class LibraryCalls(Memory, ABC):
             return found | known
         if name in MUTATORS:
             found |= self.call_unknown(node, given.all)
-            # A CSV writer puts its own field names into the buffer that it holds.
+            # Also store an opaque object's own taint, since a CSV writer puts its field names into
+            # its buffer.
             is_opaque = any(box.kind == "opaque" for box in holder.each(Box))
             self.store(holder, found | (self.text(holder) if is_opaque else NOTHING), found)
             return found | self.call_unknown(node, holder, place="taken")
@@ -143,7 +144,8 @@ class LibraryCalls(Memory, ABC):
                 default = named.pop("default", NOTHING)
                 return items | default | self._order(node, items, named)
             case "next", [items, *default], _:
-                self.store(items, NOTHING)  # A condition on this call picks the later items too.
+                # `next` changes the iterator, so its conditions also choose the later items.
+                self.store(items, NOTHING)
                 return self.items(items) | union(default)
             case "dict", ([] | [_]) as originals, named:
                 box = self.box(node, "dict")

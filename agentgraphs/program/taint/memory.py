@@ -40,7 +40,7 @@ class Region:
 
     place: Hashable
     outer: frozenset[Hashable]
-    """The places of the enclosing conditions. A place is a hashable position in the program."""
+    """The keys of the enclosing conditions. A key, like `place`, is a location in the source."""
     catches: bool = False
     """Whether this is a `try`, where any value can pick the branch by causing an error."""
     conditions: dict[Hashable, Value] = field(default_factory=dict)
@@ -57,7 +57,7 @@ class Memory(Heap):
         self.steps = 0
         self._regions: list[Region] = []
         self._repeats: list[frozenset[Hashable]] = []
-        """For each loop around this point, the places of the conditions around that loop."""
+        """For each loop around this point, the keys of the conditions that enclose that loop."""
         self._attempts: list[Attempt] = []
         self._boxes: dict[Hashable, Box] = {}
         self._scopes: dict[Hashable, Scope] = {}
@@ -98,14 +98,14 @@ class Memory(Heap):
         return value
 
     def box(self, place: Hashable, kind: Kind, holding: Value = NOTHING) -> Box:
-        """The box for the objects made at this place, with `holding` added to its contents."""
+        """The box for objects made at the source location `place`, with `holding` added to it."""
         key = place, kind, self.scope
         box = self._boxes.get(key) or self._boxes.setdefault(key, Box(kind, self.places()))
         self.put(box, REST, holding)
         return box
 
     def new(self, place: Hashable, kind: Kind, holding: Value = NOTHING) -> Value:
-        """A value that refers to that box."""
+        """A value that refers to the box which `box` gives for these arguments."""
         return ref(self.box(place, kind, holding))
 
     def new_sequence(self, place: Hashable, kind: Kind, *items: Value) -> Value:
@@ -128,7 +128,7 @@ class Memory(Heap):
         return ref(box)
 
     def store(self, holder: Value, value: Value, key: Value = NOTHING, part: object = REST) -> None:
-        """Mutate an object. The stored value is chosen by its key and the enclosing conditions.
+        """Record that `value` is stored in an object. The key and the conditions here choose it.
 
         `part` is the key if that is a literal. Any other change to a list may move its items.
         """
@@ -191,20 +191,20 @@ class Memory(Heap):
             self._set(variable, self.variables[variable].chosen_by(chooser))
 
     def leave(self, region: Region, jump: ast.AST) -> None:
-        """Note a jump out of a region. Its conditions also decide whether the rest runs."""
+        """Note a jump out of a region. The jump's conditions then decide whether the rest runs."""
         region.conditions[jump, self.scope] = self.condition(since=region.outer).as_condition
 
     def places(self) -> frozenset[Hashable]:
-        """The places of all the conditions around this point."""
+        """The keys (source locations) of all the conditions that enclose this point."""
         return frozenset(place for region in self._regions for place in region.conditions)
 
     def condition(self, since: frozenset[Hashable]) -> Value:
-        """The conditions that decide whether this point is reached, except those in `since`."""
+        """The taint of the conditions that enclose this point, except those keyed in `since`."""
         conditions = (pair for region in self._regions for pair in region.conditions.items())
         return union(condition for place, condition in conditions if place not in since)
 
     def repeated_condition(self) -> Value:
-        """The conditions inside the outermost loop, which may be tested many times each."""
+        """The taint of the conditions inside the outermost loop, which may each be tested often."""
         return self.condition(since=self._repeats[0]) if self._repeats else NOTHING
 
     def scope_of(self, node: FunctionNode | Comprehension, outer: Scope, *call: ast.AST) -> Scope:

@@ -247,7 +247,7 @@ class Statements(Expressions):
         merge(self.variables, ended)
 
     def _class(self, node: ast.ClassDef) -> None:
-        """Follow a class with no methods. Python can call one, such as `__str__`, invisibly."""
+        """Follow a class. Give up if it has methods, as Python may call one implicitly."""
         parts = [*node.bases, *node.decorator_list]
         for member in node.body:
             if not isinstance(member, ast.Assign | ast.AnnAssign | ast.Expr | ast.Pass):

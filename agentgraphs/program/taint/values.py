@@ -23,11 +23,11 @@ class Choice:
 
     tool: str
     computed_at: ast.AST | None = None
-    """An expression that has computed this value from the chosen one, as `n + 1` does from `n`."""
+    """The expression that computed this value from the chosen one, as `n + 1` does from `n`."""
 
     @property
     def is_mixed(self) -> bool:
-        """Whether that expression also read another variable, whose value may vary too."""
+        """Whether `computed_at` also reads another variable, whose value may vary too."""
         nodes = ast.walk(self.computed_at) if self.computed_at else ()
         return sum(isinstance(node, ast.Name) for node in nodes) > 1
 
@@ -60,7 +60,7 @@ class Value:
 
     @property
     def accumulated(self) -> "Value":
-        """This value with its choices turned into sources, for when it may hold many choices."""
+        """This value with its choices turned into sources, for when it may combine many choices."""
         return Value(self.sources | {choice.tool for choice in self.choices}, self.refs)
 
     def computed(self, node: ast.AST) -> "Value":
@@ -74,7 +74,10 @@ class Value:
         return Value(self.sources | fed_back, self.refs, choices)
 
     def chosen_by(self, condition: "Value") -> "Value":
-        """Add a condition's choice. Earlier choices that the value was computed from taint it."""
+        """This value as chosen by a condition.
+
+        If the value was computed from an earlier choice, that choice's tool now becomes a source.
+        """
         if not (condition.sources or condition.choices):
             return self
         built_on = frozenset(choice.tool for choice in self.choices if choice.computed_at)

@@ -43,7 +43,11 @@ def message(*args: Any) -> str:
 
 
 def arguments(error: Any, is_only_shown: bool) -> Any:
-    """The `args` of an exception. Monty keeps a missing key as text, so 1 and "1" look alike."""
+    """The `args` of an exception.
+
+    Monty keeps a `KeyError`'s key as text, so 1 and "1" look alike. This raises for such a key,
+    unless the program only shows it.
+    """
     if not (isinstance(error, Exception) and error.args):
         return error.args
     text = error.args[0]
@@ -92,15 +96,15 @@ def truth(value: Any = False) -> Any:
 
 
 def any_true(items: Any) -> bool:
-    """`any`, by `truth`."""
+    """`any`, which tests each item with `truth`."""
     return any(map(truth, items))
 
 
 def all_true(items: Any) -> bool:
-    """`all`, by `truth`."""
+    """`all`, which tests each item with `truth`."""
     return all(map(truth, items))
 
 
 def kept_if(wanted: bool, value: Any) -> list[Any]:
-    """The left side of an `or` or an `and` in a list, if its truth makes it the result."""
+    """`[value]` if this operand decides an `or` (`wanted` is True) or an `and`. Otherwise `[]`."""
     return [value] if truth(value) == wanted else []

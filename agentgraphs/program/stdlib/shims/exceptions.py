@@ -8,8 +8,10 @@ from functools import cache
 from typing import Any
 
 _carried: dict[Any, tuple[Any, Any]] = {}
-"""Each carrier with its object, by the carrier's id. They are also kept by the carrier's text,
-since Monty copies an exception that passes through a builtin such as `sorted`."""
+"""Each carrier with its object, by the carrier's id and also by its text.
+
+The text is needed since Monty copies an exception that passes through a builtin such as `sorted`.
+"""
 _passing: Any = None
 
 
@@ -20,7 +22,8 @@ class _Error:
         own = cls.__init__
 
         def initialise(self: Any, *args: Any, **options: Any) -> None:
-            self.args = getattr(self, "args", args)  # They are set even if `own` never sets them.
+            # Set `args` first, as CPython does, in case the class's `__init__` never sets them.
+            self.args = getattr(self, "args", args)
             own(self, *args, **options)
 
         cls.__init__ = initialise  # type: ignore[method-assign]
@@ -72,7 +75,10 @@ class Watch:
 
 
 def catching(kinds: Any) -> Any:
-    """What an `except` clause must name so that it runs just if the exception is of these kinds."""
+    """The type for an `except` clause to name, given the `kinds` that the program wrote there.
+
+    It is `BaseException` if the exception in flight is of those kinds, and `()` if it is not.
+    """
     error = original(_passing)
     is_caught = isinstance(error, kinds) or issubclass(
         getattr(error, "_builtin_base", Watch), kinds

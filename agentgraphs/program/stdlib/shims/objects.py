@@ -23,7 +23,10 @@ def builtin(value: Any) -> Any:
 
 
 def texts(items: Any) -> Any:
-    """`builtin` for the items of a `join` or a CSV row. `os.path.join` takes one text or path."""
+    """Apply `builtin` to the items of a `join` or of a CSV row.
+
+    A text, dict or path is not split into items, since `os.path.join` takes one whole.
+    """
     is_whole = is_instance(items, (str, dict)) or type(items).__name__.endswith("Path")
     return builtin(items if is_whole else list(items))
 
@@ -65,7 +68,7 @@ def is_instance(value: Any, kinds: Any) -> bool:
 
 
 def is_subclass(kind: Any, kinds: Any) -> bool:
-    """`issubclass`, in the same way."""
+    """`issubclass`, also for an enum class, and for the built-in base that a class lacks."""
     kind, kinds = _classes(kind), _classes(kinds)
     return issubclass(kind, kinds) or issubclass(getattr(kind, "_builtin_base", kind), kinds)
 

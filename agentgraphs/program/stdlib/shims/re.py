@@ -22,7 +22,7 @@ _CLASSES = {
 }
 _SEPARATORS = "\x1c\x1d\x1e\x1f"  # Only CPython's Unicode `\s` matches these.
 _SEPARATOR = _re.compile(f"[{_SEPARATORS}]")
-_TURKISH = "\u0130\u0131"  # Only CPython takes these for cases of "i".
+_TURKISH = "\u0130\u0131"  # Only CPython counts these as upper or lower case of "i".
 _ASCII = {chr(code) for code in range(128)}
 _ZERO_WIDTH = {"^": "(?:|x)", "$": "(?:|x)", r"\A": "", r"\Z": "", r"\b": "", r"\B": ""}
 _ZERO_WIDTH |= dict.fromkeys(["(?=", "(?!", "(?<=", "(?<!"], "(?:|")
@@ -41,7 +41,8 @@ class Pattern:
         while self._source[:2] == "(?" and set(self._source[2:].split(")")[0]) <= {*_FLAGS}:
             letters, _, self._source = self._source[2:].partition(")")
             flags |= sum({_FLAGS[letter] for letter in letters})
-        if flags & _FLAGS["x"]:  # A comment would swallow whatever is put after the pattern.
+        if flags & _FLAGS["x"]:
+            # Remove a verbose pattern's comments, which would swallow whatever we append to it.
             tokens = _re.findall(f"#[^\n]*|{_TOKEN}", self._source, _re.DOTALL)
             self._source = "".join([token for token in tokens if token[0] != "#"])
         self.pattern, self.flags = pattern, flags if flags & _re.ASCII else flags | _FLAGS["u"]
@@ -96,7 +97,7 @@ class Pattern:
         return [*parts, text[end:]]
 
     def _matches(self, text: str) -> Any:
-        """All the matches, with the empty ones straight after another, which Monty leaves out."""
+        """All the matches, including an empty one right after another, which Monty leaves out."""
         engine = self._for(text)
         found = list(engine.finditer(text))
         if not self._can_be_empty():
@@ -111,9 +112,9 @@ class Pattern:
         return found
 
     def _require_none_longer(self, source: str, text: str, places: list[int]) -> None:
-        """Raise if CPython would follow an empty match with a longer one there. Monty cannot."""
+        """Raise where CPython would find both an empty and a longer match, as Monty cannot."""
         for place in places:
-            before = min(place, 20)  # This much is kept for a lookbehind to see.
+            before = min(place, 20)  # Keep this many characters for a lookbehind to see.
             longer = f"(?s:.{{{before}}})(?:{source})(?<!\\A(?s:.{{{before}}}))"
             if _re.match(longer, text[place - before : place + 1_000], self._flags):
                 raise NotImplementedError(

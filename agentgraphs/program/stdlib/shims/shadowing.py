@@ -7,8 +7,8 @@ _CALLABLE = ("function", "builtin_function_or_method", "type", "partial", "_lru_
 
 def finder(name: str, make_tool: Any, names_by_id: dict[int, str]) -> Any:
     """A function that reads the variable, and gives its value if that is callable, or the tool."""
-    # The variable's first assignment frees the original tool, and any other object may then get its
-    # id. So a tool that is kept here takes its place.
+    # Register a new tool object, and keep it alive here. Assigning the variable frees the original
+    # one, and any other object could then get its id and be mistaken for the tool.
     for old in [key for key, known in names_by_id.items() if known == name]:
         names_by_id.pop(old)
     tool = make_tool(name)

@@ -15,7 +15,7 @@ def _with_decimals(usual: Any, exact: Any) -> Any:
         with localcontext() as context:
             context.prec *= 3
             result = exact(data, *args, **options)
-        return +result  # The sign rounds it to the program's own precision.
+        return +result  # Unary plus rounds the result to the program's own precision.
 
     return compute
 
@@ -44,7 +44,7 @@ def _root_of(square: Any) -> Any:
 
 
 def _shortest(number: Any) -> Any:
-    """CPython works with fractions, so its results have no trailing zeros."""
+    """Drop trailing zeros. CPython computes with fractions, so its results have none."""
     return number.normalize() + 0
 
 

@@ -73,7 +73,8 @@ class _Parts:
         self.username, self.password = name if at else None, password if colon else None
         host, _, port = address.removeprefix("[").partition("]" if "[" in address else ":")
         self.hostname, port = host.lower() or None, port.removeprefix(":")
-        if not port or (port.isdigit() and int(port) < 2**16):  # A bad one raises when it is read.
+        # Leave a bad port unset, so that reading it raises.
+        if not port or (port.isdigit() and int(port) < 2**16):
             self.port = int(port) if port else None
 
     def geturl(self) -> str:
