@@ -183,6 +183,8 @@ class Turn(TypedDict):
     ledger_start: NotRequired[int]
     """In the outermost graph: the ledger position at which this turn's writes begin."""
     earlier_changes: NotRequired[list[EarlierChange]]
+    shown_changes: NotRequired[list[EarlierChange]]
+    """The earlier writes that a chat's messages show, for a prompt that leaves old messages out."""
 
 
 class Said(TypedDict):

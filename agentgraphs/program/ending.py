@@ -1,5 +1,6 @@
 """Reading what a program has left behind: its output, its answer, its error and its variables."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from agentgraphs.program.sandbox import End
 from agentgraphs.program.session import Session
 from agentgraphs.program.surprises import Missed
 from agentgraphs.program.taint.guard import TaintGuard
-from agentgraphs.program.variables import Variables, variables_in
+from agentgraphs.program.variables import Variables, names_set_by, variables_in
 
 _ERROR_CHARACTERS = 2_000  # An error may quote a whole result.
 
@@ -53,10 +54,10 @@ def variables_of(
 ) -> Variables:
     """The variables to keep for later turns, with the tools that each came from. This blocks."""
     session.stop()
-    programs = session.programs
-    if session.end and session.end.fatal:
-        return {}
-    found = variables_in(session.sandbox, programs.sources, guard.is_untrusted)
+    programs, end = session.programs, session.end or End()
+    names, source = names_set_by(programs.sources), programs.sources[-1]
+    sandbox, reached = None if end.fatal else session.sandbox, end.line or sys.maxsize
+    found = variables_in(sandbox, source, names, guard.is_untrusted, reached)
     # Skip the taint analysis, which takes milliseconds, unless a gate or an untrusted tool needs
     # it. Every tool that was called then counts as a source.
     earlier = (one["sources"] for one in programs.kept.values())

@@ -15,7 +15,7 @@ from agentgraphs.core.model import code_tool
 from agentgraphs.core.prompt.replies import has_leaked_call
 from agentgraphs.core.prompt.unfinished import UNSETTLED, unmarked
 from agentgraphs.errors import PlanError
-from agentgraphs.program.analysis import MUTATING_METHODS
+from agentgraphs.program.analysis import MUTATING_METHODS, bound_by
 from agentgraphs.program.functions import Functions
 from agentgraphs.program.templates import parse
 from agentgraphs.program.trees import walk
@@ -152,8 +152,9 @@ def _called_in(code: str) -> set[str]:
     """The names that code calls, or passes on to be called, as `map(refund, ids)` does."""
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         nodes = walk(parse(_dedent(code)))
-        has_call = any(isinstance(node, ast.Call) for node in nodes)
-        return {n.id for n in nodes if has_call and isinstance(n, ast.Name)}
+        callees = {getattr(node.func, "id", "") for node in nodes if isinstance(node, ast.Call)}
+        own = {name for node in nodes for name in bound_by(node)}
+        return callees | {n.id for n in nodes if callees and isinstance(n, ast.Name)} - own
     return set()
 
 

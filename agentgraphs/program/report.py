@@ -133,11 +133,8 @@ class Report:
 
 
 def listed(types: Mapping[str, str]) -> str:
-    """Variables with their types. Those that hold a single number or text are only named."""
-    groups = {name: kind for name, kind in types.items() if re.search(r"[\[{ ]", kind)}
-    others = ", ".join(name for name in types if name not in groups)
-    lines = shapes.once_each({name: f"{name}: {kind}" for name, kind in groups.items()})
-    return f"{lines}\n{others}".strip()
+    """Variables with their types, a line each."""
+    return shapes.once_each({name: f"{name}: {kind}" for name, kind in types.items()})
 
 
 def _compact(value: Any) -> str:

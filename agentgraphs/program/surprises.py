@@ -5,19 +5,17 @@ before its next write or its answer if a result is of another kind than expected
 called `.get` with a key that no result has.
 """
 
-import ast
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import json
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
 from agentgraphs.core.state import Result
 from agentgraphs.core.text import parse_json
 from agentgraphs.program import shapes
+from agentgraphs.program.functions import LLM
 from agentgraphs.program.programs import Programs
-from agentgraphs.program.templates import parse
-from agentgraphs.program.trees import walk
+from agentgraphs.program.uses import Uses, uses_in
 from agentgraphs.program.variables import text_of
 
 Missed = Mapping[str, list[list[Any]]]
@@ -25,7 +23,7 @@ Missed = Mapping[str, list[list[Any]]]
 
 WRONG_KIND = "which is not the type that it declares."
 _MESSAGE_CHARACTERS = 200
-_JSON_KEY = re.compile(r'"([^"\\]*)": ')
+_MISTAKEN = "which was taken for a collection."
 
 
 class Surprises:
@@ -35,9 +33,9 @@ class Surprises:
         self._programs, self._functions, self._told = programs, programs.functions, set(told)
         self._wrong_kinds: list[str] = []
         self._unread: list[tuple[str, Result]] = []
-        self._keys: set[Any] = set()
-        """The keys of the results so far. They are listed only once a `.get` has missed."""
-        self._unread_variables = list(programs.kept.values())
+        self._records: set[frozenset[Any]] = set()
+        """The keys of each kind of dict in the results, listed only once a `.get` has missed."""
+        self._unread_variables = [v for v in programs.kept.values() if v["sources"]]
 
     def note(self, tool: str, result: Result, *, is_new: bool = True) -> None:
         """Check a result. `is_new` is false if it was given to an earlier program."""
@@ -45,12 +43,14 @@ class Surprises:
             return
         self._unread.append((tool, result))
         name = self._functions.name_of(tool)
-        if is_new and (kind := self._wrong_kind(tool, result)):
+        if not is_new:
+            return
+        if self._is_message(tool, result) and name in self._uses.as_collection - self._uses.as_text:
+            self._wrong_kinds.append(f"{name} returned a message, {_MISTAKEN}")
+        elif (kind := self._wrong_kind(tool, result)) and not (
+            kind == "str" and name in self._uses.as_text
+        ):
             self._wrong_kinds.append(f"{name} returned {kind}, {WRONG_KIND}")
-        elif is_new and self._is_message(tool, result) and name in self._used_as_collections:
-            self._wrong_kinds.append(
-                f"{name} returned a message, which was taken for a collection."
-            )
 
     def found(self, missed: Missed) -> list[str]:
         """A sentence for each surprise so far. None of them quotes a result."""
@@ -59,7 +59,8 @@ class Surprises:
             return []
         absent = [key for key, holders in missed.items() if self._is_absent(key, holders)]
         notes = [*self._wrong_kinds, *(f"No result has the key {key!r}." for key in absent)]
-        return [note for note in dict.fromkeys(notes) if note not in self._told]
+        # To take a message for a collection is a mistake every time.
+        return [n for n in dict.fromkeys(notes) if n not in self._told or n.endswith(_MISTAKEN)]
 
     def _wrong_kind(self, tool: str, result: Result) -> str | None:
         known = self._functions.toolbox.get(tool)
@@ -77,75 +78,41 @@ class Surprises:
         return kind if matters and kind not in declared and not is_text_too else None
 
     def _is_message(self, tool: str, result: Result) -> bool:
-        """Whether a tool with no declared type gave a short sentence, such as "Nothing found"."""
+        """Whether a read that declares no text gave a short sentence, such as "Nothing found"."""
         known, value = self._functions.toolbox.get(tool), result["value"]
         is_sentence = isinstance(value, str) and " " in value and len(value) < _MESSAGE_CHARACTERS
-        if not (is_sentence and known and any(f.tool is known for f in self._functions.given)):
+        if not (is_sentence and known and known.read_only and known is not LLM):
             return False
-        return parse_json(value) is value and not shapes.declared_kinds(known)
+        return parse_json(value) is value and "str" not in (shapes.declared_kinds(known) or ())
 
     @cached_property
-    def _used_as_collections(self) -> set[str]:
-        return _used_as_collections(walk(parse("\n".join(self._programs.sources))))
+    def _uses(self) -> Uses:
+        return uses_in(self._programs.sources)
 
     def _is_absent(self, key: str, holders: list[list[Any]]) -> bool:
         """Whether `.get` was called on a record from a tool, for a key that none of them has."""
         while self._unread:
-            self._keys.update(_keys_in(self._functions.value_of(*self._unread.pop())))
+            self._records.update(_records_in(self._functions.value_of(*self._unread.pop())))
         while self._unread_variables:
-            self._keys.update(_JSON_KEY.findall(text_of(self._unread_variables.pop())))
-        if key in self._keys or not any(map(self._keys.issuperset, holders)):
+            self._records.update(_records_in(json.loads(text_of(self._unread_variables.pop()))))
+        # A result whose `error` is set raises, so a program is right to expect none.
+        if key == "error" or any(key in record for record in self._records):
+            return False
+        # The program may have added keys to a tool's record. Any other dict is its own.
+        if not any(record <= set(keys) for keys in holders for record in self._records):
             return False
         declared = (shapes.declared_result(f.tool) or "" for f in self._functions.given)
         # A key that a tool declares optional is no surprise.
         return not any(f'"{key}"?' in shape for shape in declared)
 
 
-def _used_as_collections(nodes: list[ast.AST]) -> set[str]:
-    """The functions whose results are counted, looped over or tested, and never examined as text.
-
-    Text allows all three, so `len("No orders found")` would pass for 15 orders.
-    """
-    held = defaultdict[str, set[str]](set)
-    as_collections: list[ast.AST] = []
-    as_text: list[ast.AST] = []
-    for node in nodes:
-        match node:
-            case ast.Assign(targets, ast.Call(ast.Name(function))):
-                for target in targets:
-                    held[getattr(target, "id", "")].add(function)
-            case ast.NamedExpr(ast.Name(name), ast.Call(ast.Name(function))):
-                held[name].add(function)
-            case ast.For(iter=used) | ast.comprehension(iter=used) | ast.UnaryOp(ast.Not(), used):
-                as_collections.append(used)
-            case ast.If(used) | ast.IfExp(used) | ast.While(used) | ast.Assert(used):
-                as_collections += getattr(used, "values", [used])
-            case ast.Call(ast.Name("len" | "bool" | "list" | "set" | "sorted"), [used, *_]):
-                as_collections.append(used)
-            case ast.Call(ast.Name("isinstance" | "type"), [used, *_]):
-                as_text.append(used)
-            case ast.Compare(used, _, others):
-                as_text += [used, *others]
-            case ast.Attribute(used, method) if hasattr(str, method):
-                as_text.append(used)
-
-    def functions_behind(values: list[ast.AST]) -> Iterator[str]:
-        for value in values:
-            match value:
-                case ast.Name(name) | ast.NamedExpr(ast.Name(name)):
-                    yield from held[name]
-                case ast.Call(ast.Name(name)):
-                    yield name
-
-    return {*functions_behind(as_collections)} - {*functions_behind(as_text)}
-
-
-def _keys_in(value: Any) -> Iterable[Any]:
-    keys, pending = set[Any](), [value]
+def _records_in(value: Any) -> set[frozenset[Any]]:
+    """The keys of each dict in a value, at any depth."""
+    records, pending = set[frozenset[Any]](), [value]
     for inner in pending:
-        if isinstance(inner, dict):
-            keys.update(inner)
+        if isinstance(inner, dict) and inner:
+            records.add(frozenset(inner))
         items = inner.values() if isinstance(inner, dict) else inner
         if isinstance(inner, dict | list):
             pending += [item for item in items if isinstance(item, dict | list)]
-    return keys
+    return records

@@ -8,6 +8,7 @@ as source. A later turn loads only those that its programs use.
 import ast
 import base64
 import copy
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -16,7 +17,7 @@ from typing_extensions import TypedDict
 
 from agentgraphs.program import shapes
 from agentgraphs.program.analysis import Definition, assigned, loaded, local_variables
-from agentgraphs.program.sandbox import Sandbox, prelude
+from agentgraphs.program.sandbox import Sandbox
 from agentgraphs.program.templates import parse
 from agentgraphs.program.trees import statements_in, walk
 
@@ -97,34 +98,49 @@ def loading_code(variables: Variables) -> str:
         for n, v in variables.items()
         if v["kind"] == "data"
     ]
-    return "\n".join([prelude("keeping"), *lines]) if lines else ""
+    return "\n".join(["from shims.keeping import read as _read_", *lines]) if lines else ""
 
 
 def variables_in(
-    sandbox: Sandbox,
-    sources: Sequence[str],
+    sandbox: Sandbox | None,
+    source: str,
+    names: set[str],
     is_untrusted: Callable[[str], bool],
+    reached: int,
 ) -> dict[str, Variable]:
-    """The variables that these programs have left in the sandbox. This blocks."""
-    trees = [parse(source) for source in sources]
-    code = {name: text for tree in trees for name, text in _definitions(tree)}
-    shared = (node.names for tree in trees for node in walk(tree) if isinstance(node, ast.Global))
-    names = set[str]().union(*map(assigned, trees), *shared) - {"inputs"}
-    found = {name: stored("code", text) if text else _NOT_DATA for name, text in code.items()}
-    if not names:
-        return found
+    """What `source` has defined up to the line `reached`, and the values of these `names`.
+
+    With no sandbox, they are all dropped: a later turn must not go on with their old values.
+    """
     look_ups = "".join(
         f"try: _found_[{name!r}] = _written_({name}, {MAX_CHARACTERS})\nexcept NameError: pass\n"
         for name in sorted(names)
     )
-    written = sandbox.evaluate("_found_", f"{prelude('keeping')}\n_found_ = {{}}\n{look_ups}") or {}
+    set_up = f"from shims.keeping import written as _written_\n_found_ = {{}}\n{look_ups}"
+    written: Any = None
+    if sandbox:
+        written = sandbox.evaluate("_found_", set_up) if names else {}
+    if written is None:
+        return dict.fromkeys(sorted(names), _LOST)
+    found = dict.fromkeys(sorted(names), UNBOUND)
     for name, (text, kind, sample, length) in written.items():
         if text:
             described = f"untrusted {kind}" if is_untrusted(name) else _type(kind, sample, length)
             found[name] = stored("data", text, described)
-        elif text is not None or name not in code:
+        else:
             found[name] = _NOT_DATA if text is None else _TOO_LARGE
+    for name, text in _definitions(parse(source), reached):
+        if found.get(name, _NOT_DATA)["kind"] == "dropped":
+            found[name] = stored("code", text) if text else _NOT_DATA
     return found
+
+
+def names_set_by(sources: Sequence[str]) -> set[str]:
+    """The global variables that these programs may assign or delete."""
+    trees = [parse(source) for source in sources]
+    nodes = [node for tree in trees for node in walk(tree)]
+    shared = (node.names for node in nodes if isinstance(node, ast.Global))
+    return set[str]().union(*map(assigned, trees), *shared, _deleted(nodes)) - {"inputs"}
 
 
 def over_the_limit(earlier: Variables, new: Variables) -> dict[str, Variable]:
@@ -139,6 +155,8 @@ def over_the_limit(earlier: Variables, new: Variables) -> dict[str, Variable]:
     return dropped
 
 
+UNBOUND = stored("dropped", "", "deleted")
+_LOST = stored("dropped", "", "the sandbox failed")
 _NOT_DATA = stored("dropped", "", "not plain data")
 _TOO_LARGE = stored("dropped", "", "too large")
 _NO_ROOM = stored("dropped", "", "no room left")
@@ -156,25 +174,36 @@ def _free_names(source: str) -> Iterator[str]:
     for statement in parse(source).body:
         inner = assigned(statement.target) if isinstance(statement, ast.For) else set()
         first = loaded(statement.iter) if isinstance(statement, ast.For) else set()
+        if isinstance(statement, ast.FunctionDef):
+            first = loaded(statement.args)
+        first |= _deleted(walk(statement))
         yield from sorted((loaded(statement) - inner - local_variables(statement) | first) - own)
         own |= assigned(statement) if isinstance(statement, ast.Assign) else set()
-        own |= {name for name, _ in _definitions(ast.Module([statement], []))}
+        if isinstance(statement, ast.Import | ast.ImportFrom | Definition):
+            own |= {name for name, _ in _definitions(ast.Module([statement], []), sys.maxsize)}
 
 
-def _definitions(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    """Each import, function and class by name, with its source, or "" if that cannot run alone."""
-    imports = (
-        node for node in statements_in(tree) if isinstance(node, ast.Import | ast.ImportFrom)
-    )
-    for node in [*imports, *(node for node in tree.body if isinstance(node, Definition))]:
+def _deleted(nodes: list[ast.AST]) -> set[str]:
+    return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Del)}
+
+
+def _definitions(tree: ast.Module, reached: int) -> Iterator[tuple[str, str]]:
+    """Each global import, function and class by name, with its source, or "" if it is not kept."""
+    variables, statements = assigned(tree), statements_in(tree)
+    inner = {
+        s for outer in statements if isinstance(outer, Definition) for s in statements_in(outer)
+    }
+    for node in (one for one in statements if one not in inner and one.lineno <= reached):
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
                 single = copy.copy(node)
                 single.names = [alias]
                 yield alias.asname or alias.name.partition(".")[0], ast.unparse(single)
         elif isinstance(node, ast.FunctionDef):
+            # Its source is all that is kept, so that must be sure to give the same function.
+            is_sure = node in tree.body and node.name not in variables
             defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
             is_plain = not (node.decorator_list or any(map(loaded, defaults)))
-            yield node.name, ast.unparse(node) if is_plain else ""
+            yield node.name, ast.unparse(node) if is_sure and is_plain else ""
         elif isinstance(node, ast.ClassDef):
             yield node.name, ""

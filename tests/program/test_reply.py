@@ -42,6 +42,7 @@ def found(text="", calls=(), *, is_native):
         ('{"name": "put", "arguments": {}}', BACK, BACK),
         (f"Like this:\n{code('print(2 + 2)')}", "print(2 + 2)", None),
         (f"It would be:\n```text\n{WRITE}\n```", None, None),
+        (f"Try:\n{code('answer = 2;print(answer)')}", "answer = 2;print(answer)", None),
         ("I called `put(1)`.", None, None),
         ('It gave:\n```json\n{"a": 1}\n```', None, None),
     ],

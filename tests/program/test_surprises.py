@@ -59,6 +59,18 @@ def test_a_key_that_no_result_has_is_shown_to_the_planner_first(ending):
     assert '"order_ids":["A1","A2"]' in desk.model.calls[1].question
 
 
+def test_a_record_is_watched_after_the_program_has_added_to_it():
+    desk = Desk()
+    desk.run("user = find()\nuser['n'] = 1\nif not user.get('paid'):\n    send('Pay up.')")
+    assert desk.sent == []
+
+
+def test_a_message_in_place_of_a_list_stops_every_program_that_meets_it():
+    desk, source = Desk("No users found.", list[str]), "for user in find():\n    send(user)"
+    desk.run(source, source)
+    assert desk.sent == []
+
+
 def test_a_miss_inside_a_sort_key_counts():
     desk = Desk([USER, USER])
     desk.run("send(str(sorted(find(), key=lambda user: user.get('age', 0))))")
@@ -79,6 +91,8 @@ class User(TypedDict):
         (Desk(kind=User), COUNT),
         (Desk(), "count = {find()['name']: 1}.get('Bo', 0)"),
         (Desk(), "count = inputs.get('limit', 0)"),
+        (Desk(), "count = {'name': find()['name']}.get('age', 0)"),
+        (Desk(), "count = find().get('error', 0)"),
         (Desk('{"a": 0}', str), "count = find()['a']"),
         (Desk(None, dict | None), "count = find() or 0"),
         (Desk(0, float), "count = find()"),
@@ -109,6 +123,8 @@ def test_a_result_of_another_kind_than_declared(kind, value, got):
         "answer(len(find()))",
         "users = find()\nanswer('There are some.' if users else 'There are none.')",
         "for user in find():\n    send(user)",
+        "for n, user in enumerate(find()[:3]):\n    send(user)",
+        "def users():\n    return find() or []\nall: list = users()\nanswer(len(all))",
         "if not (users := find()):\n    send('None.')\nanswer('Done.')",
     ],
 )

@@ -21,6 +21,7 @@ from agentgraphs.core.runtime.options import Setup
 from agentgraphs.core.runtime.resume import each_pause_once, erase_outer_decision, saved_work
 from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.state import State, Update
+from agentgraphs.core.tool.notice import notice
 
 logger = logging.getLogger("agentgraphs")
 
@@ -38,7 +39,7 @@ async def open_run(state: State, setup: Setup, driver: Driver, default_model_cal
     meter.seconds = state["_seconds"]  # Time spent paused is not counted.
     control = get_runtime().control or RunControl()
     run = Run(setup, turn, meter, driver, control, state, await ledger_of(driver, turn))
-    run.history = untold_changes(run)
+    run.history, run.older_history = untold_changes(run), notice(turn.get("shown_changes", ()))
     run.retrieved = [] if run.cites else outer.retrieved if outer else None
     if outer:
         return replace(run, slots=outer.slots, pauses=outer.pauses)

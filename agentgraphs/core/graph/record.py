@@ -38,7 +38,11 @@ async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any], setu
         if entry["turn"] != scope and not (entry["id"] in shown and entry["path"].count("/") == 2)
     ]
     earlier = within_limits(previous.get("earlier_changes", ()), untold)
-    return turn | {"scope": scope, "ledger_start": start, "earlier_changes": earlier}
+    turn = turn | {"scope": scope, "ledger_start": start, "earlier_changes": earlier}
+    of_calls = [in_brief(e) for e in current(found) if e["turn"] != scope and e["id"] in shown]
+    if not setup.trust and (past := within_limits(previous.get("shown_changes", ()), of_calls)):
+        turn["shown_changes"] = past
+    return turn
 
 
 async def ledger_of(driver: Driver, turn: Turn) -> Ledger:

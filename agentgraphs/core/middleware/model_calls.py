@@ -15,6 +15,7 @@ from langgraph.runtime import get_runtime
 from agentgraphs.core.middleware.guards import refusals_in
 from agentgraphs.core.middleware.hooks import Chain, run_hooks
 from agentgraphs.core.middleware.offers import offer_of, record_offer
+from agentgraphs.core.middleware.pii import redacted_reply
 from agentgraphs.core.middleware.prompts import Parts
 from agentgraphs.core.middleware.stack import Stack
 from agentgraphs.core.model.code_tool import with_code_as_text
@@ -43,7 +44,8 @@ async def call_model(
     """
     stack: Stack = run.setup.hooks.stack
     parts = Parts.of(run, prompt, asked.messages)
-    before = await run_hooks(run, stack.before_model, "before_model", {"messages": parts.messages})
+    talk = [await _redacted(run, m) for m in parts.messages] if asked.runs_code else parts.messages
+    before = await run_hooks(run, stack.before_model, "before_model", {"messages": talk})
     offered = run.tools if asked.functions or parts.has_tools else {}
     tools: list[Any] = [as_base_tool(tool) for tool in offered.values()]
     request: ModelRequest[Any] = ModelRequest(
@@ -98,6 +100,13 @@ async def call_model(
                 offer["seen"][identity] = offer["seen"].get(identity) or refusal
         record_offer(run, offer)
     return reply
+
+
+async def _redacted(run: Run, message: BaseMessage) -> BaseMessage:
+    """Redact the report on a program as input, just as when it is sent in a user's message."""
+    if message.type != "tool" or not run.setup.hooks.stack.pii:
+        return message
+    return message.model_copy(update={"content": await redacted_reply(run, message.text)})
 
 
 async def _after_model(

@@ -15,6 +15,7 @@ from agentgraphs.core.prompt.conversation import (
     HEADING,
     attachments,
     date_line,
+    is_abridged,
     system_text,
     window,
 )
@@ -61,6 +62,8 @@ async def write_messages(
         talk_room = _room_for_talk(model) * (evidence_room or room) // room
         result_room = run.setup.options.get("evidence_chars")
         talk = window(messages, run.turn, talk_room, marker, result_room)
+        if is_abridged(messages, talk):
+            question = run.older_history + question
         # Drop the heading if this prompt extends the first turn's, which had none. The provider's
         # cache then still matches the start of the prompt.
         if prompt.grows and not examples and [m.type for m in talk[:2]] == ["human", "human"]:

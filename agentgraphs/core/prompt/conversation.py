@@ -125,6 +125,11 @@ def window(
     return [*(HumanMessage(one.text) for one in summaries(messages)), *(result if kept else ())]
 
 
+def is_abridged(messages: Sequence[BaseMessage], shown: Sequence[BaseMessage]) -> bool:
+    """Whether a prompt's `shown` messages lack earlier turns, which were dropped or summarised."""
+    return bool(summaries(messages)) or any(message.text == LEFT_OUT for message in shown)
+
+
 def calls_as_text(messages: Sequence[BaseMessage], but_for: str = "") -> list[BaseMessage]:
     """Rewrite tool calls and their results as text, except those of the tool `but_for`.
 

@@ -45,6 +45,8 @@ class Run:
     ledger: Ledger
     history: str = ""
     """A paragraph for prompts on earlier writes that the conversation does not show, or ""."""
+    older_history: str = ""
+    """The same for the writes that it does show, in case a prompt leaves out their messages."""
     place: Place | None = None
     """Inside a step: the address of its call, for the ledger."""
     while_waiting: Callable[[], Awaitable[None]] | None = None

@@ -15,8 +15,10 @@ from agentgraphs.core.prompt.conversation import READY_TO_SHOW, calls_as_text
 from agentgraphs.core.runtime.place import digest
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Update
+from agentgraphs.patterns.program.memory import at_risk, has_later_turns
 from agentgraphs.patterns.program.state import Exchange, ProgramState, untrusted_of
 
+_UNFINISHED = "This program did not run to its end."
 _EDITED = "A person replaced your program with this one."
 
 
@@ -34,6 +36,25 @@ def exchange_of(
     parts = {"source": state["plan"], "report": report, "surprises": list(surprises)}
     fields = {} if is_edited else reply.get("fields", {})
     return _stored(state, run, number, parts | {"fields": fields, "is_edited": is_edited})
+
+
+def unfinished(state: ProgramState, run: Run, report: str = "") -> Update:
+    """The update that stores the program in `plan`, for a later turn to see if it never ends."""
+    stale = at_risk(state, run, state["plan"]) if has_later_turns(run) else []
+    gone = f" These variables are gone, since it may have changed them: {', '.join(stale)}."
+    update = exchange_of(state, run, f"{report}\n{_UNFINISHED}{gone * bool(stale)}".strip())
+    for exchange in update["_thread_exchanges"].values():
+        exchange["at_risk"] = stale
+    return update
+
+
+def with_program_noted(state: ProgramState, run: Run, planned: Update) -> Update:
+    """A planner's update, with any new program stored as unfinished until its node ends."""
+    if "plan" not in planned or not has_later_turns(run):
+        return planned
+    after: Any = {**state, "plan": planned["plan"], "_reply": planned.get("_reply")}
+    noted = unfinished(after, run)["_thread_exchanges"]
+    return planned | {"_thread_exchanges": planned.get("_thread_exchanges", {}) | noted}
 
 
 def surprises_told(state: ProgramState) -> set[str]:

@@ -28,8 +28,8 @@ from agentgraphs.errors import InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.choosing import CHOOSER, recipe_for
 from agentgraphs.patterns.program.confirming import CONFIRM, unless_unsafe
-from agentgraphs.patterns.program.conversation import opening, with_programs
-from agentgraphs.patterns.program.memory import as_turn_starts, programs_of
+from agentgraphs.patterns.program.conversation import opening, with_program_noted, with_programs
+from agentgraphs.patterns.program.memory import as_turn_starts, programs_of, without_stale_variables
 from agentgraphs.patterns.program.planning import checked, write_program
 from agentgraphs.patterns.program.prompts import PLANNER, REPLANNER, SOLVER
 from agentgraphs.patterns.program.running import is_overruled, run_program
@@ -128,16 +128,21 @@ def create_program(
         fixed: Update = {"_now": now, "_reads": early_reads(run), "_trust": run.setup.trust}
         state = {**state, **fixed}  # type: ignore[typeddict-item]
         fixed |= as_turn_starts(state, run) | opening(state, run)
+        state = without_stale_variables(state)
+        planned: Update
         if program := await recipe_for(on_offer, state, planners_run(state, run)):
-            return fixed | {"plan": program}
-        if "saved_plan" in run.given:
+            planned = {"plan": program}
+        elif "saved_plan" in run.given:
             source = run.given["saved_plan"]
-            return fixed | {"plan": await run.driver.offload(lambda: checked(source, state, run))}
-        return fixed | await unless_unsafe(await write_program(state, run), on_offer, state, run)
+            planned = {"plan": await run.driver.offload(lambda: checked(source, state, run))}
+        else:
+            planned = await unless_unsafe(await write_program(state, run), on_offer, state, run)
+        return with_program_noted(state, run, fixed | planned)
 
     async def replan(state: ProgramState, run: Run) -> Update:
         try:
-            return await unless_unsafe(await write_program(state, run), on_offer, state, run)
+            planned = await unless_unsafe(await write_program(state, run), on_offer, state, run)
+            return with_program_noted(state, run, planned)
         except (PlanError, ReplyError):  # Calls have been made, and the user must hear of them.
             return {"stop_reason": "failed"}
 

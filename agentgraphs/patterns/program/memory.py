@@ -19,11 +19,20 @@ from agentgraphs.patterns.program.state import (
     is_saved,
     untrusted_of,
 )
+from agentgraphs.program.check import writers_in
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.recipes.file import recipe_in
 from agentgraphs.program.replay import first_kept
 from agentgraphs.program.shapes import of_values
-from agentgraphs.program.variables import Variable, Variables, over_the_limit, stored, text_of
+from agentgraphs.program.variables import (
+    UNBOUND,
+    Variable,
+    Variables,
+    names_set_by,
+    over_the_limit,
+    stored,
+    text_of,
+)
 
 _INPUT = "inputs."
 
@@ -72,12 +81,30 @@ def all_inputs(state: ProgramState, run: Run) -> dict[str, Any]:
     return earlier | functions.inputs_from(inputs_of(run), run.turn.get("input_types"))
 
 
+def at_risk(state: ProgramState, run: Run, source: str) -> list[str]:
+    """The stored variables that would be out of date if this program wrote and never finished."""
+    latest = _latest(state)
+    if not latest or not writers_in(programs := programs_of(state, run, source)):
+        return []
+    names = names_set_by(programs.sources)
+    return [name for name, (_, one) in latest.items() if name in names and one["kind"] == "data"]
+
+
+def without_stale_variables(state: ProgramState) -> ProgramState:
+    """The state as a turn starts, without what an abandoned or crashed program may have changed."""
+    exchanges = list((state.get("_thread_exchanges") or {}).values())
+    stale = exchanges[-1].get("at_risk", ()) if exchanges else ()
+    kept = {key: one for key, one in _stored(state).items() if key.partition("/")[2] not in stale}
+    return {**state, "_thread_variables": kept}
+
+
 def as_turn_starts(state: ProgramState, run: Run) -> Update:
     """Store this turn's inputs, and delete the values that the last turn replaced or dropped."""
     if not has_later_turns(run):
         return {}
+    before, state = _stored(state), without_stale_variables(state)
     live = {key for key, one in _latest(state).values() if one["kind"] != "dropped"}
-    changes: dict[str, Variable | None] = dict.fromkeys(_stored(state).keys() - live)
+    changes: dict[str, Variable | None] = dict.fromkeys(before.keys() - live)
     inputs = functions_of(state, run).inputs_from(inputs_of(run), run.turn.get("input_types"))
     given = {
         _INPUT + name: stored("data", json.dumps(encode({name: value})), of_values([value]))
@@ -91,6 +118,8 @@ def keeping(state: ProgramState, run: Run, new: Variables) -> tuple[Update, dict
     """The update that stores these variables within the limits, and the changes that it makes."""
     now = {name: one for name, (_, one) in _latest(state).items()}
     new = {name: one | {"guarded": untrusted_of(state, run)} for name, one in new.items()}
+    # A name that was never given a value, such as that of a loop with no items, was not deleted.
+    new = {name: one for name, one in new.items() if name in now or one["type"] != UNBOUND["type"]}
     wanted = new | over_the_limit(now, new)
     changes = {name: one for name, one in wanted.items() if now.get(name) != one}
     by_key = {f"{run.turn['id']}/{name}": one for name, one in changes.items()}

@@ -11,7 +11,7 @@ from agentgraphs.core.model.messages import write_messages
 from agentgraphs.core.model.native_calls import as_record
 from agentgraphs.core.model.profiles import is_small, worded
 from agentgraphs.core.model.reply import Reply
-from agentgraphs.core.prompt.conversation import LEFT_OUT, summaries
+from agentgraphs.core.prompt.conversation import is_abridged
 from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.prompt.replies import json_schema, read_whole
 from agentgraphs.core.prompt.template import Prompt, fill
@@ -90,7 +90,7 @@ async def _start(
 ) -> list[BaseMessage]:
     """The prompt up to and with the task. It is the same for every program of a turn."""
     messages = await write_messages(run, PLANNER, values, room)
-    if summaries(state["messages"]) or any(message.text == LEFT_OUT for message in messages):
+    if is_abridged(state["messages"], messages):
         # The programs that made some of the variables are no longer shown.
         types = {name: one["type"] for name, one in earlier_variables(state, run).items()}
         note = f"Variables from earlier turns:\n{listed(types)}\n" if types else ""

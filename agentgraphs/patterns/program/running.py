@@ -16,7 +16,7 @@ from agentgraphs.core.prompt.replies import reader_for
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step, Update
 from agentgraphs.core.text import as_text, shorten
-from agentgraphs.patterns.program.conversation import exchange_of, surprises_told
+from agentgraphs.patterns.program.conversation import exchange_of, surprises_told, unfinished
 from agentgraphs.patterns.program.memory import all_inputs, has_later_turns, keeping, programs_of
 from agentgraphs.patterns.program.prompts import PLANNER
 from agentgraphs.patterns.program.screen import screened_report, screened_run
@@ -28,7 +28,6 @@ from agentgraphs.program.replay import Round, first_kept
 from agentgraphs.program.sandbox import MAX_PRINTED, MAX_SECONDS, World
 
 _STALE_ANSWER = "Its answer, which was worded before a person changed a call and may be wrong:"
-_INTERRUPTED = "The user went on while it was paused, so it did not finish."
 
 
 async def run_program(state: ProgramState, run: Run) -> Update:
@@ -43,8 +42,8 @@ async def run_program(state: ProgramState, run: Run) -> Update:
     update: Update = {"steps": stage.steps, "results": stage.results}
     if not (one := stage.round):
         so_far = Round(source=state["plan"], printed="", error=None, line=None, answered=True)
-        report = f"{_report(state, run, stage, so_far, room)}\n{_INTERRUPTED}"
-        return update | exchange_of(state, run, report) | {"_unfinished": job.place.plan}
+        report = _report(state, run, stage, so_far, room)
+        return update | unfinished(state, run, report) | {"_unfinished": job.place.plan}
     update |= {"rounds": [one]} | ({"_unfinished": ""} if state.get("_unfinished") else {})
     if recipe := recipe_in(state["plan"]):
         one["recipe"] = recipe

@@ -49,6 +49,8 @@ class Exchange(TypedDict, total=False):
     is_edited: bool
     report: str
     surprises: list[str]
+    at_risk: list[str]
+    """Until the program ends: the stored variables that it may have changed."""
 
 
 def _merge_or_delete(entries: dict[str, Any], writes: Sequence[dict[str, Any]]) -> dict[str, Any]:

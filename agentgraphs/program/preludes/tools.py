@@ -34,7 +34,7 @@ def _watched_(holder: Any, key: str) -> Any:
     if isinstance(holder, dict) and holder and key not in holder:
         holders = _missed_.setdefault(key, [])
         if len(holders) < 3:
-            holders.append(list(holder)[:20])
+            holders.append(list(holder)[:200])
     return holder
 
 

@@ -87,7 +87,11 @@ class TaintGuard:
 
     def redacted_output(self, sandbox: Sandbox) -> str:
         """After the program ends: its redacted prints, and the types of its tainted variables."""
-        names = sorted(n for n, tools in self.flows.variables.items() if self._untrusted(tools))
+        names = sorted(
+            n
+            for n, tools in self.flows.variables.items()
+            if self._untrusted(tools) and not n.startswith("_kept_")
+        )
         look_ups = (
             f"try:\n    _types_[{name!r}] = _kind_({name})\nexcept NameError:\n    pass\n"
             for name in names[:_MAX_VARIABLES]

@@ -5,7 +5,7 @@ import json
 from itertools import pairwise
 
 import pytest
-from langchain.agents.middleware import after_model
+from langchain.agents.middleware import PIIMiddleware, after_model
 from langchain_core.messages import AIMessageChunk
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -143,6 +143,7 @@ def test_a_reply_in_words_is_streamed_and_a_program_is_not(chat, is_async):
         "[(1, 2), {3}, {4: None}, {'$': 1.5}, b'a', 2**70, frozenset('a')]",
         "[Decimal('2.50'), date(2030, 1, 2), datetime(2030, 1, 2, tzinfo=UTC), timedelta(1, 2)]",
         "Counter('aab')",
+        "{'de': Counter('a')}",
         "defaultdict(list, a=[1])",
         "['é\\n', float('inf'), True, 1.0]",
     ],
@@ -161,6 +162,55 @@ def test_functions_imports_and_changes_in_place_last():
     chat.say("import re\nseen = []\ndef note(t):\n    seen.append(re.sub('a', 'b', t))\nanswer(0)")
     chat.say("note('a')\nprint(0)", "note('c')\nanswer(0)")
     assert chat.say("answer(seen)")["answer"] == '["b", "c"]'
+
+
+@pytest.mark.parametrize(
+    ("change", "later"),
+    [
+        ("to, list, type = 'new', [1], 'a'", "new"),
+        ("del to", None),
+        ("to = 'new'\nraise MemoryError('Out of memory.')", None),
+        ("if to:\n    def to(): pass", None),
+    ],
+)
+def test_a_later_turn_never_gets_an_outdated_value(change, later):
+    chat = Chat()
+    chat.say("to = 'old'\nanswer(0)")
+    chat.say(f"{change}\nanswer(0)", "Noted.")
+    chat.say("send(to)\nanswer(0)", "I cannot.")
+    assert chat.sent == ([later] if later else [])
+
+
+def test_a_function_that_was_never_reached_replaces_none():
+    chat = Chat()
+    chat.say("def which():\n    return 'first'\nanswer(0)")
+    chat.say("print(1 / 0)\ndef which():\n    return 'second'", "It failed.")
+    assert chat.say("answer(which())")["answer"] == "first"
+
+
+def test_an_abandoned_program_is_shown_and_its_variables_are_dropped():
+    chat = Chat(approve_tools=["mail"])
+    chat.say("todo, other = ['a', 'b'], 1\nanswer(0)")
+    assert "__interrupt__" in chat.say("send(todo.pop())\nmail()")
+    output = chat.say("answer([send(to) for to in todo])", "answer(other)")
+    assert (chat.sent, output["answer"]) == (["b"], "1")
+    assert all(text in chat.prompts[-1] for text in ("todo.pop()", "changed them: todo."))
+
+
+def test_earlier_writes_are_listed_once_their_turn_is_left_out():
+    chat = Chat()
+    chat.model.profile["max_input_tokens"] = 9_000
+    chat.say("send('ACCOUNT-9')\nanswer(0)")
+    for _ in range(3):
+        chat.say("Noted.", text="Long. " * 900)
+    assert chat.prompts[-1].count("ACCOUNT-9") == 1
+
+
+def test_what_a_program_prints_is_redacted_as_input(chat):
+    chat.options["middleware"] = [PIIMiddleware("email")]
+    chat.say("print('ann' + '@' + 'example.org')", "Done.")
+    chat.say("Bye.")
+    assert not any("ann@example.org" in prompt for prompt in chat.prompts)
 
 
 def test_shown_code_does_not_write_through_an_earlier_function():
