@@ -24,8 +24,7 @@ A few words will report a change: do not repeat the request.
 you print.
 - Variables last through the conversation. JSON arrives parsed.
 - llm(prompt, schema=None) has a model read or write text, or JSON for a schema.
-- Make only the changes that the user asks for, and offer any other first. If the task could \
-mean different changes, ask.
+- Change only what the task asks for. If it could mean different changes, ask.
 - A reply in words goes to the user. {FULL_ANSWER}
 """
 _FEW_RULES = """\
