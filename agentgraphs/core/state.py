@@ -17,8 +17,11 @@ from typing_extensions import TypedDict
 Update = dict[str, Any]
 """What a node returns: the keys of the state that it changes."""
 
-Status = Literal["ok", "failed", "skipped", "rejected", "unknown"]
-"""`unknown` is for a write that may or may not have been made."""
+Status = Literal["ok", "failed", "skipped", "rejected", "unknown", "planned", "undone"]
+"""`unknown` is for a write that may or may not have been made.
+
+Only a `Change` can be `planned`, in a dry run, or `undone`.
+"""
 StopReason = Literal["done", "budget", "rejected", "failed"]
 
 
@@ -90,6 +93,8 @@ class Outcome(TypedDict):
     """A note for the model, if a person edited the call or replied instead of letting it run."""
     missed_write: NotRequired[bool]
     """For a step that a nested agent did: set if one of its last writes did not succeed."""
+    placeholder: NotRequired[str]
+    """For a program's write that was not made: the id by which its missing result is known."""
     held: NotRequired[list[str]]
     """Set if a write was held as a likely repeat. Each token lets the model repeat it once."""
 
@@ -164,6 +169,7 @@ class Turn(TypedDict):
     input_types: NotRequired[Any]
     """How to restore `inputs` that JSON cannot hold. See `core/exact.py`."""
     review_plan: bool
+    review_changes: NotRequired[bool]
     approve_tools: list[str]
     writes: NotRequired[list[str]]
     """The names of the tools that write, stored because the launch order depends on them."""

@@ -1,10 +1,9 @@
-"""Asking a person to approve a program's calls, several in one pause where they are foreseen."""
+"""Asking a person to approve a program's calls, in one pause for all that a rehearsal foresees."""
 
+import time
 from collections import defaultdict, deque
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import Any
 
 from langgraph.errors import GraphInterrupt
@@ -15,31 +14,31 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import is_resumable, save_now
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
 from agentgraphs.core.state import Result, Step
-from agentgraphs.core.tool.approval import Approval, ask_approval
+from agentgraphs.core.tool.approval import Approval, ask_approval, needs_approval
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.program.functions import Request
-from agentgraphs.program.holds import Holds
-from agentgraphs.program.prefetch.lookahead import Lookahead
-from agentgraphs.program.replay import ReplayLog
-from agentgraphs.program.taint.guard import TaintGuard
+from agentgraphs.program.placeholders import needed_by
+from agentgraphs.program.playhead import Playhead
+from agentgraphs.program.review import Recheck, Rehearse
 
-MAX_TOGETHER = 100
+MAX_TOGETHER = 1_000
 
 
 class Approvals:
     """One program's approvals. Each is a saved task, and covers one call with those arguments."""
 
-    def __init__(
-        self, run: Run, log: ReplayLog, lookahead: Lookahead, guard: TaintGuard, holds: Holds
-    ) -> None:
-        self._gated = run.turn["approve_tools"]
-        self._log, self._lookahead, self._tasks = log, lookahead, partial(Tasks, run, save_now)
-        self._guard, self._holds = guard, holds
+    def __init__(self, run: Run, playhead: Playhead, rehearse: Rehearse) -> None:
+        self._run, self._playhead, self._rehearse = run, playhead, rehearse
+        self._guard, self._tasks = playhead.guard, partial(Tasks, run, save_now)
         self._rejections: dict[str, str] | None = None if run.is_old_turn else {}
         """Why each call was rejected. If the program retries one, nobody is asked again."""
         self._asked: dict[str, deque[Record | None]] = defaultdict(deque)
         """The unused decisions for each call. None stands for one that a person has yet to make."""
         self._pauses: list[Interrupt] = []
+        self._foreseen: Record = {}
+        self._is_rechecking = False
+        self._checked_at = 0.0
+        """A decision that was made before this time has had its facts read again."""
         self.times_asked = 0
 
     @property
@@ -47,28 +46,23 @@ class Approvals:
         """Whether every decision has been made, and the program has reached each decided call."""
         return not (self._pauses or any(self._asked.values()))
 
-    async def approval_for(self, request: Request) -> Approval | None:
+    async def decide(self, request: Request) -> Approval | Recheck | None:
         """Pause until a person decides. None if the call needs no approval or has bad arguments."""
-        if not self._is_gated(request):
+        if not self._may_be_gated(request):
             return None
-        if self._guard.tainted_arguments(request) and not is_resumable():
-            refusal = (
-                f"This call needs approval, and nobody can be asked. {self._guard.reason(request)}"
-            )
-            return Approval(call_id="", tool=request.tool, args=request.args, rejection=refusal)
         decisions = self._asked[request.identity]
-        if not decisions and (reason := (self._rejections or {}).get(request.identity)):
-            return Approval(call_id="", tool=request.tool, args=request.args, rejection=reason)
-        if not decisions:
-            # Save the lookahead's findings as a task, so that a resume sees the same calls. They
-            # depend on timing, and they set the launch order of the approval tasks.
-            name = task_name("foresee", request.identity)
-            foreseen = await self._tasks().run(name, partial(self._foresee, request))
-            await self._ask_all([Request("write", *call) for call in foreseen["calls"]])
-        decision = decisions.popleft() if decisions else {}
-        if decision is None:
-            raise GraphInterrupt(self._pauses)
-        return decision.get("approval")
+        if not decisions and (refusal := self._refusal(request)):
+            return Approval(call_id="", tool=request.tool, args=request.args, rejection=refusal)
+        while True:
+            if self._is_rechecking or not decisions:
+                await self._foresee_and_ask(request)
+            if (decision := decisions[0] if decisions else {}) is None:
+                raise GraphInterrupt(self._pauses)
+            if not self._is_stale(decision):
+                return decisions.popleft().get("approval") if decisions else None  # type: ignore[union-attr]
+            self._is_rechecking, self._checked_at = True, decision["time"]
+            if self._playhead.has_read:
+                return Recheck()
 
     def passed(self, step: Step, result: Result) -> None:
         """Remember a call's rejection, so that the same call is not asked about again."""
@@ -84,38 +78,81 @@ class Approvals:
     def unreached_rejections(self) -> list[Approval]:
         """The rejections of foreseen calls that the program never reached."""
         decided = [one for ones in self._asked.values() for one in ones if one]
-        return [one["approval"] for one in decided if "rejection" in one["approval"]]
+        return [one["approval"] for one in decided if "rejection" in one.get("approval", ())]
 
-    def _is_gated(self, request: Request) -> bool:
-        if request.kind != "write":
-            return False
-        return request.tool in self._gated or bool(self._guard.tainted_arguments(request))
+    def _may_be_gated(self, request: Request) -> bool:
+        is_named = request.tool in self._run.turn["approve_tools"]
+        return request.kind == "write" and (
+            is_named or bool(self._guard.tainted_arguments(request))
+        )
+
+    def _refusal(self, request: Request) -> str | None:
+        if not is_resumable():
+            is_tainted = self._guard.tainted_arguments(request)
+            reason = self._guard.reason(request) if is_tainted else ""
+            return f"This call needs approval, and nobody can be asked. {reason}".strip()
+        return (self._rejections or {}).get(request.identity)
+
+    def _is_stale(self, decision: Record) -> bool:
+        """Whether a person approved the call after the reads on which it rests had been made."""
+        said = decision.get("approval", {}).get("decision", {})
+        if said.get("recheck") is False:
+            self._playhead.reused.add_reads(self._foreseen.pop("reads", {}))
+        elif said.get("type") == "approve" and decision.get("time", 0) > self._checked_at:
+            has_read = self._playhead.has_read or self._foreseen.get("has_read")
+            return bool(has_read) and not self._run.is_old_turn
+        return False
+
+    async def _foresee_and_ask(self, request: Request) -> None:
+        # What a rehearsal finds sets the launch order of the approvals, so it is saved as a task.
+        name = task_name("foresee", request.identity)
+        found = self._foreseen = dict(
+            await self._tasks().run(name, partial(self._foresee, request))
+        )
+        self._playhead.reused.add_replies(found.get("replies", {}))
+        self._checked_at = max(self._checked_at, found.get("time", 0))
+        for identity in found.get("free", ()):
+            self._asked[identity].append({})
+        was_rechecking, self._is_rechecking, waiting = self._is_rechecking, False, len(self._pauses)
+        await self._ask_all([Request("write", *call) for call in found["calls"]])
+        if (
+            was_rechecking and len(self._pauses) > waiting
+        ):  # The writes differ, so none is made yet.
+            raise GraphInterrupt(self._pauses)
 
     async def _foresee(self, request: Request, run: Run) -> Record:
         """List this call and the later ones that need approval, as far as the budget allows."""
-        coming = await run.driver.offload(self._coming_writes)
-        if not coming or coming[0].identity != request.identity:
-            coming = [request]
-        coming = [call for call in coming if not self._log.has_result_for(call)]
-        held = (ahead for ahead, call in enumerate(coming) if self._holds.hold(call, ahead))
-        coming = coming[: next(held, None)]
-        calls = [
-            [call.tool, call.args, call.line]
-            for count, call in enumerate(coming, 1)
-            if self._is_gated(call)
-            and not self._asked[call.identity]
-            and call.identity not in (self._rejections or ())
-            and run.meter.has_room_for(tool_calls=count, steps=count)
-        ]
-        return {"calls": calls[: 1 if run.pauses_singly else MAX_TOGETHER]}
-
-    def _coming_writes(self) -> list[Request]:
-        with closing(self._lookahead.look(past_writes=True)) as found:
-            return [call for _, call in islice(found, 4 * MAX_TOGETHER)]
+        found: Record = {"calls": [], "free": [], "time": time.time()}
+        coming = [request]
+        # A chat can show only one approval at a time, and a dry run must not go past a write.
+        if not (run.pauses_singly or run.is_old_turn or run.tools[request.tool].read_only):
+            foreseen = await self._rehearse(run)
+            found |= {key: foreseen[key] for key in ("replies", "reads", "has_read")}
+            later = [*zip(foreseen["changes"], foreseen["asked"], strict=True)][1:]
+            coming += [Request("write", one["tool"], args, one["line"]) for one, args in later]
+        for count, call in enumerate(coming, 1):
+            is_open = not self._asked[call.identity] and call.identity not in (
+                self._rejections or ()
+            )
+            is_known = call is request or not needed_by(call.args)
+            if not (is_open and is_known and self._may_be_gated(call)):
+                continue
+            if (
+                not run.meter.has_room_for(tool_calls=count, steps=count)
+                or len(found["calls"]) == MAX_TOGETHER
+            ):
+                break
+            if self._guard.tainted_arguments(call) or await needs_approval(
+                run, call.tool, call.args
+            ):
+                found["calls"].append([call.tool, call.args, call.line])
+            else:
+                found["free"].append(call.identity)
+        return found
 
     async def _ask_all(self, calls: list[Request]) -> None:
         tasks = self._tasks()
-        self.times_asked += 1
+        self.times_asked += bool(calls)
         asked = [tasks.add(task_name("approve", c.identity), partial(self._ask, c)) for c in calls]
         decisions: list[Record | None]
         try:
@@ -141,7 +178,6 @@ class Approvals:
                 return {"approval": Approval(call_id="", tool=tool.name, args=args) | checked}
             tool, args = run.tools[verdict["tool"]], verdict["args"]
         about = await run.driver.offload(partial(self._guard.approval_details, request))
-        # Use a meter with no budget. A paused call must not reserve any, since an earlier call may
-        # need it.
-        run = replace(run, meter=Meter())
-        return {"approval": ask_approval(run, tool, args, run.tools, about) | checked}
+        # The meter has no budget: a paused call must not reserve any that an earlier call needs.
+        approval = ask_approval(replace(run, meter=Meter()), tool, args, run.tools, about)
+        return {"approval": approval | checked, "time": time.time()}

@@ -1,6 +1,7 @@
 """Making one call of a program as a step of the turn: a read, a write, a question or a sleep."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from langgraph.runtime import get_runtime
@@ -12,14 +13,17 @@ from agentgraphs.core.runtime.tasks import Record
 from agentgraphs.core.state import Outcome, Step
 from agentgraphs.core.text import as_text
 from agentgraphs.core.tool.adapters import TimedOut
-from agentgraphs.core.tool.approval import Approval
+from agentgraphs.core.tool.approval import Approval, task_id
+from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.question import put_question
 from agentgraphs.core.tool.steps import ended, run_step, start_step
+from agentgraphs.core.tool.writes import Write
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.prefetch.lookahead import CallKey
 from agentgraphs.program.prefetch.prefetcher import Prefetcher
+from agentgraphs.program.review import Refusal
 from agentgraphs.program.taint.guard import TaintGuard
 
 
@@ -57,7 +61,11 @@ async def make_call(
         if request.kind == "sleep":
             await _sleep(run, request.args["seconds"])
             return Outcome(status="ok", value=None, error=None)
-        own, about = replace(run), None
+        own, about, decided = replace(run), None, approval
+        if approval and not approval["call_id"] and "decision" in approval:  # It is from a review.
+            with suppress(ArgumentError):  # Making the call will raise this again, and report it.
+                args = fit_arguments(run.tools[request.tool], request.args)
+                decided = approval | {"call_id": task_id(), "args": args}
         # Middleware may change the call and so need a new approval, which shows these details.
         if guard.is_on or run.turn["approve_tools"]:
             about = guard.approval_details(request)
@@ -65,11 +73,23 @@ async def make_call(
         if not approval and guard.tainted_arguments(request):
             own.turn = run.turn | {"approve_tools": [*run.turn["approve_tools"], request.tool]}
         return await call_tool(
-            own, request.tool, request.exact_args, functions.toolbox, approval=approval, about=about
+            own, request.tool, request.exact_args, functions.toolbox, approval=decided, about=about
         )
 
     await wait_for_checkpoints(run)
     return await run_step(run, step, work)
+
+
+async def refuse_call(run: Run, step: Step, refusal: Refusal) -> Record:
+    """End a write's step without making it. The ledger records what a person refused."""
+    if refusal.kind in ("error", "dry run"):
+        return ended(step, not_made(refusal.reason) | {"held": []})
+    write = Write(run, run.tools[step["tool"]], step["args"])
+    await write.refused(refusal.reason, task_id(), refusal.decision)
+    outcome = await write.end(not_made(refusal.reason, "rejected"), [])
+    if refusal.kind == "left out":
+        return ended(step, outcome | {"placeholder": refusal.id})
+    return ended(step, outcome | {"held": []})
 
 
 async def _sleep(run: Run, seconds: float) -> None:

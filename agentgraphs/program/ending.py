@@ -6,7 +6,9 @@ from typing import Any
 
 from agentgraphs.core.state import Step
 from agentgraphs.core.text import shorten
+from agentgraphs.program.placeholders import is_about_placeholder
 from agentgraphs.program.replay import Round
+from agentgraphs.program.review import Refusal
 from agentgraphs.program.sandbox import End
 from agentgraphs.program.session import Session
 from agentgraphs.program.surprises import Missed
@@ -14,10 +16,14 @@ from agentgraphs.program.taint.guard import TaintGuard
 from agentgraphs.program.variables import Variables, names_set_by, variables_in
 
 _ERROR_CHARACTERS = 2_000  # An error may quote a whole result.
+_LEFT_OUT = "It could not go on without the result of a change that was left out."
 
 
 def round_of(
-    session: Session, guard: TaintGuard, surprises_in: Callable[[Missed], list[str]]
+    session: Session,
+    guard: TaintGuard,
+    surprises_in: Callable[[Missed], list[str]],
+    refusal: Refusal | None,
 ) -> tuple[Round, Any]:
     """A program's round and its answer. This blocks.
 
@@ -33,13 +39,24 @@ def round_of(
         answer = None
     end = session.end or End()
     error = end.error and shorten(end.error, _ERROR_CHARACTERS)
-    one = Round(source=programs.sources[-1], printed=printed, error=error, line=end.line or None)
+    if error and session.has_placeholders and is_about_placeholder(error):
+        error = _LEFT_OUT if programs.may_write_from(end.line or 1) else None
+    if refusal and refusal.kind in ("dry run", "rejected"):
+        error = None
+    one = Round(
+        source=programs.sources[-1],
+        printed=printed,
+        error=error,
+        line=end.line if error and end.line else None,
+    )
     if answer:
         one["answered"] = True
     if end.fatal:
         one["lost"] = True
     if surprises and error in (None, " ".join(surprises)):
         one["surprises"] = surprises
+    elif refusal:
+        one["refused"] = refusal.kind
     elif session.was_held:
         one["held"] = True
     if programs.kept:

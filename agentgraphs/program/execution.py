@@ -5,7 +5,7 @@ one task, and a stretch of reads is another. Each is stored before the next star
 """
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -22,21 +22,20 @@ from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.steps import ended
 from agentgraphs.program import stages
 from agentgraphs.program.approvals import Approvals
-from agentgraphs.program.calls import make_call, make_read
+from agentgraphs.program.calls import make_call, make_read, refuse_call
 from agentgraphs.program.ending import round_of, variables_of
 from agentgraphs.program.functions import Request
 from agentgraphs.program.holds import Holds
-from agentgraphs.program.prefetch.lookahead import Lookahead
-from agentgraphs.program.prefetch.prefetcher import Prefetcher
+from agentgraphs.program.playhead import Playhead
+from agentgraphs.program.prefetch.reuse import Reused
 from agentgraphs.program.programs import Programs
-from agentgraphs.program.replay import ReplayLog, Round, first_kept
+from agentgraphs.program.rehearsal import Foreseen, rehearse
+from agentgraphs.program.replay import Round
+from agentgraphs.program.review import Recheck, Refusal, Review
 from agentgraphs.program.sandbox import World
-from agentgraphs.program.session import Session
-from agentgraphs.program.stages import PAUSES_PER_STAGE, Running
-from agentgraphs.program.stored import StoredReplayLog
+from agentgraphs.program.stages import PAUSES_PER_STAGE
 from agentgraphs.program.surprises import Missed, Surprises
-from agentgraphs.program.taint.guard import TaintGuard
-from agentgraphs.program.variables import Variables
+from agentgraphs.program.variables import Variable, Variables
 
 MAX_CALLS = 10_000
 """The cap on one turn's calls, unless the budget allows more. It ends a runaway loop."""
@@ -55,6 +54,8 @@ class Job:
     told: Collection[str]
     """The surprises (see `surprises.py`) that the planner knew of when it wrote this program."""
     keeps_variables: bool
+    replies: Mapping[str, Result]
+    """`llm` replies that an earlier rehearsal of this turn paid for, and did not get to use."""
 
 
 @dataclass(frozen=True)
@@ -63,75 +64,50 @@ class Stage:
 
     steps: list[Step]
     results: dict[str, Result]
+    replies: dict[str, Result]
     round: Round | None = None
     """None if the program has yet to end, and goes on in another node. See `stages.py`."""
     answer: Any = None
     """The value that the program passed to `answer`, if the round is `answered`."""
     out_of_budget: bool = False
     variables: Variables = field(default_factory=dict)
+    planned: Foreseen | None = None
+    """In a dry run, the writes that were not made."""
 
 
 async def execute(run: Run, job: Job) -> Stage:
     """Run a program, or its next stage."""
-    programs, world = job.programs, job.world
-    position = _position(run.state["steps"], run.state["results"], programs)
-    restored = stages.restore(run.turn["id"], position)
-    running = restored or Running(Session(programs, world), Lookahead(programs, world))
-    prefetcher = Prefetcher(run, programs.functions.toolbox, running.lookahead)
+    reused = Reused(job.programs.functions, job.replies)
+    playhead = Playhead(run, job.rounds, job.programs, job.world, reused)
     try:
-        return await _Execution(run, job, running, prefetcher).run(bool(restored))
+        return await _Execution(run, job, playhead).run()
     finally:
-        prefetcher.close()
-        run.driver.detach(running.close, None)
-
-
-def _position(steps: list[Step], results: dict[str, Result], programs: Programs) -> Any:
-    """All that a program's state depends on, to tell whether a kept copy of it is still valid.
-
-    The last call's start time is included, since a rewind makes the same calls again later.
-    """
-    last = results[steps[-1]["id"]]["started"] if steps else None
-    functions = programs.functions
-    return (
-        programs.sources,
-        len(steps),
-        last,
-        [id(f.tool) for f in functions.given],
-        functions.trust,
-    )
+        playhead.close()
 
 
 class _Execution:
     """Hosts a session in a graph: it makes each call that has no result in the replay log."""
 
-    def __init__(self, run: Run, job: Job, running: Running, prefetcher: Prefetcher) -> None:
-        self._run, self._job, self._running, self._prefetcher = run, job, running, prefetcher
-        self._rounds = rounds = job.rounds
-        self._session, self._programs = running.session, running.session.programs
-        log_type = StoredReplayLog if run.is_old_turn else ReplayLog
-        self._log = log_type(run.state["steps"], run.state["results"], first_kept(rounds))
+    def __init__(self, run: Run, job: Job, playhead: Playhead) -> None:
+        self._run, self._job, self._rounds, self._playhead = run, job, job.rounds, playhead
+        self._log, self._guard = playhead.log, playhead.guard
         self._tasks = partial(Tasks, run, save_now)
-        self._guard = TaintGuard(rounds, self._programs)
-        self._holds = Holds(run, rounds, self._programs.sources[-1], job.place)
-        self._approvals = Approvals(run, self._log, running.lookahead, self._guard, self._holds)
-        self._questions, self._out_of_budget = 0, False
-        self._surprises = Surprises(self._programs, job.told)
-        self._watched = 0
+        self._holds = Holds(run, job.rounds, job.programs.sources[-1], job.place)
+        self._surprises = Surprises(job.programs, job.told)
+        self._review = Review(run, playhead, self._rehearse)
+        self._approvals = Approvals(run, playhead, self._rehearse)
+        self._questions = self._watched = 0
+        self._refusal: Refusal | None = None
         for step in run.state["steps"]:
-            if step["round"] > len(rounds):  # An earlier stage of this same program made the call.
+            if step["round"] > len(job.rounds):  # An earlier stage of this program made it.
                 self._passed(step, run.state["results"][step["id"]])
 
-    async def run(self, is_restored: bool) -> Stage:
-        offload = self._run.driver.offload
-        if is_restored:
-            self._log.skip_to_end()
-        else:
-            await offload(self._start)
-        may_pause = False
+    async def run(self) -> Stage:
+        offload, may_pause = self._run.driver.offload, False
+        await offload(self._playhead.start)
         while request := self._next_call():
             if self._is_stage_over():
-                position = _position(self._log.steps, self._log.results, self._programs)
-                await offload(partial(stages.keep, self._run.turn["id"], position, self._running))
+                await offload(self._playhead.keep)
                 return self._stage()
             if request.kind == "read" and not may_pause:
                 name = task_name("reads", len(self._log.steps), request.identity)
@@ -143,45 +119,62 @@ class _Execution:
                 may_pause = False
                 await self._make_in_turn(request)
             if not self._log.is_replayed:
-                await offload(partial(self._session.advance, self._saved_result))
+                await offload(self._playhead.catch_up)
         self._approvals.pause_if_any_waits()
         self._record_rejections()
         stages.forget(self._run.turn["id"])
         return await offload(self._finish)
 
     def _is_stage_over(self) -> bool:
-        run, pauses = self._run, self._approvals.times_asked + self._questions
+        run, review, approvals = self._run, self._review, self._approvals
+        pauses = approvals.times_asked + review.times_asked + self._questions
         # An old turn stays in one node, since its release stored all of a program's tasks there.
         must_stay = run.is_old_turn or run.meter.exhausted or run.meter.question
-        return pauses >= PAUSES_PER_STAGE and self._approvals.is_settled and not must_stay
+        is_settled = approvals.is_settled and review.is_settled and not self._playhead.has_read
+        return pauses >= PAUSES_PER_STAGE and is_settled and not must_stay
 
     def _passed(self, step: Step, result: Result) -> None:
         if "held" not in result:
             self._holds.passed(step, result)
             self._approvals.passed(step, result)
+            self._review.passed(step["tool"], result)
 
     async def _make_in_turn(self, request: Request) -> None:
         """Make a write, or any other call that may pause, as a task of its own."""
-        step = self._new_step(request)
-        surprises = self._surprises_so_far(self._session.missed) if request.kind != "sleep" else []
+        step, missed = self._new_step(request), self._playhead.session.missed
+        surprises = self._surprises_so_far(missed) if request.kind != "sleep" else []
         stopped = not_made(" ".join(surprises)) | {"held": []} if surprises else None
         if held := stopped or self._holds.hold(request):
             self._log.add(step, ended(step, held))
             return
-        approval = await self._approvals.approval_for(request)
-        if approval and "reply" in approval:
+        is_write = request.kind == "write" and not self._run.tools[request.tool].read_only
+        verdict = await self._review.decide(request) if is_write and self._review.is_on else None
+        verdict = verdict or await self._approvals.decide(request)
+        if isinstance(verdict, Recheck):
+            self._playhead.rewind()
+            self._surprises, self._watched = Surprises(self._job.programs, self._job.told), 0
+            await self._run.driver.offload(self._playhead.start)
+            return
+        if isinstance(verdict, Refusal):
+            self._refusal = self._refusal if verdict.kind == "left out" else verdict
+        elif verdict and "reply" in verdict:
             step["replied"] = True
 
         async def work(run: Run) -> Record:
             run = replace(run, place=self._holds.place_of(request))
-            return await make_call(
-                run, step, request, self._programs.functions, self._guard, approval
-            )
+            if isinstance(verdict, Refusal):
+                return await refuse_call(run, step, verdict)
+            functions = self._job.programs.functions
+            return await make_call(run, step, request, functions, self._guard, verdict)
 
         done = await self._tasks().run(task_name(step["id"], request.tool, request.args), work)
         self._log.add(step, done)
+        self._playhead.end_stretch()
         self._passed(step, done["result"])
         self._questions += request.kind == "question"
+
+    async def _rehearse(self, run: Run) -> Foreseen:
+        return await rehearse(run, self._playhead, self._holds, self._surprises)
 
     def _record_rejections(self) -> None:
         """Record the rejections of calls that an error kept the program from reaching.
@@ -189,18 +182,18 @@ class _Execution:
         Otherwise the planner would write another program, and the person would be asked again.
         """
         results = self._log.results.values()
-        if self._session.end and not any(r["status"] == "rejected" for r in results):
+        if self._playhead.session.end and not any(r["status"] == "rejected" for r in results):
             for approval in self._approvals.unreached_rejections():
                 step = self._new_step(Request("write", approval["tool"], approval["args"]))
                 self._log.add(step, ended(step, not_made(approval["rejection"], "rejected")))
 
     def _next_call(self) -> Request | None:
-        if not self._session.waiting:
+        if not self._playhead.session.waiting:
             return None
         budget = self._run.meter.budget
         most = max(MAX_CALLS, budget.steps or 0, budget.tool_calls or 0) if budget else MAX_CALLS
-        self._out_of_budget |= len(self._log.steps) >= most
-        return None if self._out_of_budget else self._session.waiting
+        self._playhead.out_of_budget |= len(self._log.steps) >= most
+        return None if self._playhead.out_of_budget else self._playhead.session.waiting
 
     def _new_step(self, request: Request) -> Step:
         id_ = f"E{len(self._log.steps) + 1}"
@@ -212,27 +205,6 @@ class _Execution:
             step["untrusted"] = stopped
         return step
 
-    def _start(self) -> None:
-        """Replay the earlier programs, and run this one up to its first new call."""
-        first = first_kept(self._rounds) - self._programs.first
-        if self._guard.is_on:
-            self._programs.functions.must_wait = self._guard.may_need_approval
-        for index in range(len(self._programs.sources)):
-            self._log.begin_round(self._rounds[: max(first + index, 0)], self._programs.functions)
-            redacts = self._guard.is_on and index == len(self._programs.sources) - 1
-            self._session.start(index, self._guard.redaction_code() if redacts else "")
-            self._session.advance(self._saved_result)
-
-    def _saved_result(self, request: Request) -> Result | None:
-        if not (result := self._log.result_for(request)):
-            return None
-        if result["status"] == "skipped" and "held" not in result:
-            self._out_of_budget = True
-            return None
-        self._running.lookahead.known[self._running.counter.key(request)] = result
-        self._running.counter.advance(request)
-        return result
-
     async def _read_batch(self, run: Run) -> Record:
         """Make a stretch of reads as one task. A task for each would cost more than the reads."""
         steps: list[Step] = []
@@ -240,27 +212,30 @@ class _Execution:
         deadline = time.monotonic() + _BATCH_SECONDS
 
         async def read(request: Request) -> None:
-            step, key = self._new_step(request), self._running.counter.key(request)
-            self._log.add(step, done := await make_read(run, step, request, key, self._prefetcher))
+            step, key = self._new_step(request), self._playhead.running.counter.key(request)
+            self._log.add(
+                step, done := await make_read(run, step, request, key, self._playhead.prefetcher)
+            )
             steps.append(step)
             batch["results"][step["id"]] = done["result"]
 
         def finished_result(request: Request) -> Result | None:
-            """A saved or prefetched result.
-
-            Taking it here, in the thread that runs the program, avoids a thread switch per read.
-            """
-            key = self._running.counter.key(request)
-            if self._log.is_replayed and self._next_call() and self._prefetcher.has_succeeded(key):
+            """A saved or prefetched result. Taking it here avoids a thread switch per read."""
+            key = self._playhead.running.counter.key(request)
+            if (
+                self._log.is_replayed
+                and self._next_call()
+                and self._playhead.prefetcher.has_succeeded(key)
+            ):
                 Blocking().adapt(read)(request)
-            return self._saved_result(request)
+            return self._playhead.saved_result(request)
 
         while (request := self._next_call()) and request.kind == "read":
             if time.monotonic() > deadline and steps:
                 return batch
             try:
                 await read(request)
-                await run.driver.offload(partial(self._session.advance, finished_result))
+                await run.driver.offload(partial(self._playhead.session.advance, finished_result))
             except GraphInterrupt:  # The read paused, so it is made again as its own task.
                 batch["may_pause"] = True
                 break
@@ -268,12 +243,13 @@ class _Execution:
                 if steps:  # Save the finished reads. The next batch will raise this error again.
                     return batch
                 raise
-        self._prefetcher.discard(run.meter)
+        self._playhead.prefetcher.discard(run.meter)
         return batch
 
     def _stage(self) -> Stage:
         steps = self._log.steps[len(self._run.state["steps"]) :]
-        return Stage(steps, {step["id"]: self._log.results[step["id"]] for step in steps})
+        results = {step["id"]: self._log.results[step["id"]] for step in steps}
+        return Stage(steps, results, self._playhead.reused.unused)
 
     def _surprises_so_far(self, missed: Missed) -> list[str]:
         for step in self._log.steps[self._watched :]:
@@ -284,10 +260,11 @@ class _Execution:
 
     def _finish(self) -> Stage:
         """Gather what came of the program, which has ended or can go no further. This blocks."""
-        one, answer = round_of(self._session, self._guard, self._surprises_so_far)
-        variables: Variables = {}
+        session, variables = self._playhead.session, dict[str, Variable]()
+        one, answer = round_of(session, self._guard, self._surprises_so_far, self._refusal)
         if self._job.keeps_variables:
-            is_gated = bool(self._run.turn["approve_tools"])
-            variables = variables_of(self._session, self._guard, self._log.steps, is_gated)
+            is_gated = self._job.programs.functions.rehearses
+            variables |= variables_of(session, self._guard, self._log.steps, is_gated)
         ending: Any = {"round": one, "answer": answer, "variables": variables}
-        return replace(self._stage(), **ending, out_of_budget=self._out_of_budget)
+        ending |= {"out_of_budget": self._playhead.out_of_budget, "planned": self._review.planned}
+        return replace(self._stage(), **ending)

@@ -157,6 +157,8 @@ class Functions(dict[str, Function]):
         old_values: bool = False,
     ) -> None:
         self.trust, self.old_values = trust, old_values
+        self.rehearses = False
+        """Whether programs may be rehearsed, and so must be ready for placeholders."""
         self.must_wait: Callable[[Function, int], bool] | None = None
         """Whether a read on a given line may need approval, and so must not be prefetched."""
         for name, real in python_names(tools, {"answer", "inputs", *vars(builtins)}).items():

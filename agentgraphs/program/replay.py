@@ -37,6 +37,10 @@ class Round(TypedDict):
     """Whether the program called `answer`."""
     held: NotRequired[bool]
     """Whether the program was stopped before a held write. `error` says why."""
+    refused: NotRequired[str]
+    """Why its writes were not made: "dry run", "rejected", or "error" if `error` says why."""
+    complete: NotRequired[bool]
+    """In a dry run, whether `changes` lists all of the program's writes."""
     surprises: NotRequired[list[str]]
     """The results that the program was not written for. `error` is set if they stopped it."""
     variables: NotRequired[dict[str, str]]
@@ -72,7 +76,7 @@ class ReplayLog:
 
     def __init__(self, steps: list[Step], results: dict[str, Result], first_round: int) -> None:
         self.steps, self.results = list(steps), dict(results)
-        self._position = sum(step["round"] <= first_round for step in steps)
+        self.position = self._first = sum(step["round"] <= first_round for step in steps)
 
     def add(self, step: Step, record: Record) -> None:
         """Log a finished call, once. A batch of reads is added as it runs and again at its end."""
@@ -84,32 +88,35 @@ class ReplayLog:
         self.steps.append(step)
         self.results[step["id"]] = record["result"]
 
-    def skip_to_end(self) -> None:
-        """Count every call as replayed, for a program that was restored from a copy."""
-        self._position = len(self.steps)
+    def skip_to(self, position: int) -> None:
+        """Count this many calls as replayed, for a program that was restored from a copy."""
+        self.position = position
+
+    def cut_back_to(self, count: int) -> None:
+        """Forget all but the first `count` calls, and start the replay again."""
+        for step in self.steps[count:]:
+            del self.results[step["id"]]
+        del self.steps[count:]
+        self.position = self._first
 
     @property
     def is_replayed(self) -> bool:
         """Whether the program has been given every result."""
-        return self._position == len(self.steps)
+        return self.position == len(self.steps)
 
     def begin_round(self, earlier: Sequence[Round], functions: Functions) -> None:
         """Called before each program is run or replayed. Only `StoredReplayLog` needs it."""
-
-    def has_result_for(self, request: Request) -> bool:
-        """Whether a later call will reuse an earlier write's result. Only old turns do that."""
-        return False
 
     def result_for(self, request: Request) -> Result | None:
         """The next saved result, or None at the log's end. Raises if it is another call's."""
         if self.is_replayed:
             return None
-        step = self.steps[self._position]
+        step = self.steps[self.position]
         asked: Any = step.get("asked", step)  # The call as it was before any person edited it.
         if Request("write", asked["tool"], asked["args"]).identity != request.identity:
             raise PlanError(
                 f"The program cannot be resumed: it calls {request.tool} at line "
                 f"{request.line}, which is not the call that was saved as {step['id']}."
             )
-        self._position += 1
+        self.position += 1
         return self.results[step["id"]]

@@ -26,6 +26,7 @@ RESULT_CHARACTERS, RESULTS_CHARACTERS = 6_000, 24_000
 _ARGUMENT_CHARACTERS = 80
 _SAMPLE_CHARACTERS = 1_000
 _RECEIPT_CHARACTERS = 150
+_NOT_MADE = {"dry run": "This was a dry run.", "rejected": "A person rejected its changes."}
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,14 @@ class Report:
         """What one program printed, its notable calls, its error and its new variables."""
         one = self.rounds[number - 1]
         printed, went_wrong = one["printed"].strip(), one["error"] or "surprises" in one
-        shows_results = bool(went_wrong or not (printed or "answered" in one))
+        shows_results = bool(went_wrong or not (printed or one.keys() & {"answered", "refused"}))
         steps = [step for step in self.steps if step["round"] == number]
         calls, is_cut = self._calls(steps, shows_results=shows_results)
         entries = [("Calls:", calls), ("Printed:", printed)]
         if went_wrong:
             entries.append((_stopped(one), self._with_hints(one)))
+        if one.get("refused") in _NOT_MADE:
+            entries.append(("It was stopped before its next change:", _NOT_MADE[one["refused"]]))
         if is_cut or not shows_results:
             entries.append(("Variables:", listed(one.get("variables", {}))))
         dropped = ", ".join(f"{name} ({why})" for name, why in one.get("dropped", {}).items())

@@ -13,6 +13,7 @@ from typing import Any
 from agentgraphs.core.state import Outcome
 from agentgraphs.core.stored import stored_exception
 from agentgraphs.program.functions import Request
+from agentgraphs.program.placeholders import COMPUTED, needed_by
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import End, Event, PendingCall, Raised, Sandbox, World
 from agentgraphs.program.variables import loading_code, text_of
@@ -43,6 +44,8 @@ class Session(AbstractContextManager["Session"]):
         """How the program ended, if not by `answer`. Its `line` is in the model's source, or 0."""
         self.was_held = False
         """Whether the program was stopped before a held write."""
+        self.has_placeholders = False
+        """Whether the program has been given a placeholder for a write that was not made."""
         self.missed: dict[str, Any] = {}
         """The keys that the program's calls of `.get` had not found, as of its latest call."""
         self.programs, self._functions = programs, programs.functions
@@ -87,6 +90,9 @@ class Session(AbstractContextManager["Session"]):
         assert request
         if outcome is None:
             self._come_to(self.sandbox.resume(...))
+        elif "placeholder" in outcome:
+            self.has_placeholders = True
+            self._come_to(self.sandbox.resume(self.programs.placeholder(outcome["placeholder"])))
         elif "held" in outcome:
             self.stop(outcome["error"])
             self.was_held = True
@@ -116,6 +122,9 @@ class Session(AbstractContextManager["Session"]):
                 request = self._functions.request(event)
             except TypeError as error:  # The arguments do not fit, so the call is never made.
                 event = self.sandbox.refuse(error)
+                continue
+            if self.has_placeholders and request.kind == "read" and needed_by(request.args):
+                event = self.sandbox.resume(self.programs.placeholder(COMPUTED))
                 continue
             if request.kind == "answer":
                 self.answer = request

@@ -40,6 +40,7 @@ _kept: dict[str, tuple[Any, Running]] = {}
 
 def keep(turn: str, position: Any, running: Running) -> None:
     """Keep a copy of a turn's program, in place of any earlier one. This blocks."""
+    running.lookahead.follow()  # Otherwise each stage would replay all the earlier ones.
     kept = position, running.copy()
     with _lock:
         _kept.pop(turn, None)

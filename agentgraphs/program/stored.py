@@ -28,10 +28,6 @@ class StoredReplayLog(ReplayLog):
                 for identity in {call_identity(self._tools, c["tool"], c["args"]) for c in calls}:
                     self._reusable[identity].append(step["id"])
 
-    def has_result_for(self, request: Request) -> bool:
-        """Whether this call will reuse an earlier write's result."""
-        return bool(self._equal_to(request))
-
     def result_for(self, request: Request) -> Result | None:
         """The result of an equal earlier write, or else the next saved result."""
         if equal := self._equal_to(request):

@@ -5,6 +5,7 @@ before its next write or its answer if a result is of another kind than expected
 called `.get` with a key that no result has.
 """
 
+import copy
 import json
 from collections.abc import Collection, Mapping
 from functools import cached_property
@@ -36,6 +37,13 @@ class Surprises:
         self._records: set[frozenset[Any]] = set()
         """The keys of each kind of dict in the results, listed only once a `.get` has missed."""
         self._unread_variables = [v for v in programs.kept.values() if v["sources"]]
+
+    def copy(self) -> "Surprises":
+        """A watcher that goes on from here by itself, for a rehearsal."""
+        other = copy.copy(self)
+        for name in ("_wrong_kinds", "_unread", "_records", "_unread_variables"):
+            setattr(other, name, getattr(self, name).copy())
+        return other
 
     def note(self, tool: str, result: Result, *, is_new: bool = True) -> None:
         """Check a result. `is_new` is false if it was given to an earlier program."""

@@ -57,10 +57,15 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
         chat=is_chat(state, setup),
     )
     turn.update(_clock(setup, outer))
-    if (gated or turn["review_plan"]) and not is_resumable():
+    turn.update({"review_changes": True} if setup.review_changes else {})
+    if not isinstance(dry_run := given.get("dry_run", False), bool):
+        raise InputError(f"dry_run must be True or False, not {dry_run!r}.")
+    may_pause = turn["review_plan"] or ((gated or setup.review_changes) and not dry_run)
+    if may_pause and not is_resumable():
         raise ConfigError(
-            "review_plan and approve_tools pause the run, and it could not be resumed. Give the "
-            "outermost graph a checkpointer, such as InMemorySaver(), and the run a thread_id."
+            "review_plan, review_changes and approve_tools pause the run, and it could not be "
+            "resumed. Give the outermost graph a checkpointer, such as InMemorySaver(), and the "
+            "run a thread_id."
         )
     return {"_turn": turn, "usage": to_usage(Tally()), "messages": [message] if is_new else []}
 

@@ -91,7 +91,9 @@ async def conclude(run: Run, update: Update, state: Mapping[str, Any]) -> Update
     """
     stop_reason = update.get("stop_reason") or state["stop_reason"]
     wants_output = run.setup.options.get("response_format") is not None
-    is_answer = stop_reason != "rejected" and not state.get("_question")
+    is_answer = stop_reason != "rejected" and not (
+        state.get("_question") or run.given.get("dry_run")
+    )
     if wants_output and "output" not in update and is_answer:
         with suppress(BudgetExceeded):
             formatted = await answer(run, FORMATTER, answer=update["answer"])

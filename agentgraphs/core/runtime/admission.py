@@ -38,6 +38,10 @@ async def admit(driver: Driver, graph: AnyGraph, input: Any, config: Any) -> Non
     """Check a run's input and its thread, before anything is stored or spent."""
     settings = _settings(graph, config)
     _prepare_channels(graph, settings)
+    # LangGraph drops an unknown key of the input, and the run would then write for real.
+    has_dry_runs = "dry_run" in graph.builder.input_schema.__annotations__
+    if isinstance(input, Mapping) and input.get("dry_run") and not has_dry_runs:
+        raise InputError("Only the pattern program has a dry run. Nothing was run.")
     # A nested graph's input comes from the outer graph, and not from the remote caller.
     if _is_served(graph, settings) and not _is_nested(settings):
         await _check_input(driver, graph, input, config)

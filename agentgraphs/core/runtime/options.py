@@ -132,6 +132,8 @@ class Setup:
         """In a ready graph (`serving/`): the caller's choices, which the turn stores."""
         self.trust: Trust | None = None
         """The rules for untrusted tools. Only the `program` pattern sets them."""
+        self.review_changes: bool | Callable[[list[Any]], Any] = False
+        """Whether, or by which rule, a program's writes are reviewed before any is made."""
         self.prompts = customise(prompts, options.get("prompts"), options.get("examples"))
         self.loaded: dict[str, BaseChatModel] = {}
         self._model = model

@@ -40,6 +40,11 @@ class Approval(TypedDict):
     """The guards' verdict on the call, if they ran before the person was asked."""
 
 
+async def needs_approval(run: Run, name: str, args: dict[str, Any]) -> bool:
+    """Whether `approve_tools` has a person decide on this call."""
+    return name in run.turn["approve_tools"]
+
+
 def kind_of(approval: Approval, name: str, args: dict[str, Any]) -> str:
     """Classify a decision other than a rejection as "approve", "edit" or "respond"."""
     if "reply" in approval:
@@ -47,13 +52,14 @@ def kind_of(approval: Approval, name: str, args: dict[str, Any]) -> str:
     return "approve" if (approval["tool"], approval["args"]) == (name, args) else "edit"
 
 
-def decide(request: dict[str, Any], read: Callable[[Any], T]) -> T:
-    """Pause until there is a decision that `read` accepts."""
+def decide(request: dict[str, Any], read: Callable[[Any], T], *, is_single: bool = True) -> T:
+    """Pause until there is a decision that `read` accepts. A single action takes one decision."""
     problem: dict[str, str] = {}
     while True:
         decision = _pause(request | problem)
         try:
-            return read(_checked(_only(decision)) if "action_requests" in request else decision)
+            is_action = is_single and "action_requests" in request
+            return read(_checked(_only(decision)) if is_action else decision)
         except AgentGraphsError as error:
             problem = {"error": describe(error)}
 

@@ -114,6 +114,8 @@ class Write:
         """Record an attempt before it is made. Returns the run in which to make it."""
         if not is_recorded(tool):
             return run
+        if run.given.get("dry_run"):  # Middleware may have turned a read into this write.
+            raise ToolError("Not made, because this is a dry run.")
         if self._open:  # Middleware, or our own retry, is making a second attempt.
             unkept = Outcome(status="ok", value=None, error=None)
             await self._close(self._doubted(failure(self._error)) if self._error else unkept, [])

@@ -61,7 +61,10 @@ async def unless_unsafe(
 
     A task that no recipe fits is harder than choosing one, and a small model makes up its ids.
     """
-    if not recipes or "plan" not in planned or run.turn["review_plan"]:
+    is_seen = (
+        run.turn["review_plan"] or run.setup.review_changes is True or run.given.get("dry_run")
+    )
+    if not recipes or "plan" not in planned or is_seen:
         return planned
     unasked = _writes_in(planned["plan"], state, run).difference(run.turn["approve_tools"])
     if not (unasked and await is_small(run, PLANNER.role)):

@@ -9,7 +9,7 @@ all. If it prints, fails or meets a surprise instead, the planner sees that and 
 variables last through the thread.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, Unpack
 
@@ -19,12 +19,12 @@ from agentgraphs.core.model.answer import answer
 from agentgraphs.core.runtime.budget import BudgetExceeded
 from agentgraphs.core.runtime.options import Options, at_least
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import Update
+from agentgraphs.core.state import Change, Update
 from agentgraphs.core.tool.approval import ask_review, plan_rejected
 from agentgraphs.core.tool.call import WORKER
 from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.core.trust import checked_trust
-from agentgraphs.errors import InputError, PlanError, ReplyError
+from agentgraphs.errors import ConfigError, InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.choosing import CHOOSER, recipe_for
 from agentgraphs.patterns.program.confirming import CONFIRM, unless_unsafe
@@ -32,7 +32,7 @@ from agentgraphs.patterns.program.conversation import opening, with_program_note
 from agentgraphs.patterns.program.memory import as_turn_starts, programs_of, without_stale_variables
 from agentgraphs.patterns.program.planning import checked, write_program
 from agentgraphs.patterns.program.prompts import PLANNER, REPLANNER, SOLVER
-from agentgraphs.patterns.program.running import is_overruled, run_program
+from agentgraphs.patterns.program.running import is_overruled, run_program, what_was_done
 from agentgraphs.patterns.program.screen import (
     mark_if_trusted,
     planners_run,
@@ -58,6 +58,7 @@ def create_program(
     tools: Iterable[ToolLike] = (),
     *,
     max_rounds: int = 8,
+    review_changes: bool | Callable[[list[Change]], Any] = False,
     recipes: Folder | None = None,
     untrusted: Sequence[str] | None = None,
     allow_untrusted: Mapping[str, Sequence[str]] | None = None,
@@ -82,6 +83,9 @@ def create_program(
         model: A chat model, or its name: "provider:model", or "local" for the embedded one.
         tools: Functions, LangChain or MCP tools, or other graphs.
         max_rounds: How many programs may run in one turn.
+        review_changes: Pause once, before a program's first write, for a person to review all of
+            its writes. Or a rule that gets those, and returns whether a person must decide, or
+            raises `ToolError` to refuse them. Needs a checkpointer.
         recipes: A folder of recipes. One that fits the task is run in place of planning.
         untrusted: Names of tools whose results strangers can write, such as mail. The planner
             never sees those, and a write whose arguments come from them waits for a person's yes.
@@ -116,7 +120,8 @@ def create_program(
 
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_plan` (source to run in
-        place of planning) or `recipe` (the name of one to run), and `inputs` (a dict for either).
+        place of planning) or `recipe` (the name of one to run), `inputs` (a dict for either) and
+        `dry_run` (list the writes, and make none).
         Its output has `answer`, `output`, `plan`, `steps`, `results`, `changes` (the writes),
         `usage`, `stop_reason`, `messages` and `rounds`.
     """
@@ -166,6 +171,9 @@ def create_program(
     setup = graph.set_up(model, tools, options)
     if on_offer:
         on_offer.usable(Functions(own_tools(setup.tools), (), can_ask=True))
+    if not (isinstance(review_changes, bool) or callable(review_changes)):
+        raise ConfigError("review_changes must be True, False or a function of the changes.")
+    setup.review_changes = review_changes
     setup.trust = checked_trust(untrusted, allow_untrusted, setup.tools)
     return Builder(graph, setup).build()
 
@@ -180,7 +188,7 @@ async def _answer(state: ProgramState, run: Run) -> Update:
     if state["answer"] or (_has_answer(state) and not is_overruled(last, state["results"])):
         output = {} if state["output"] is None else {"output": state["output"]}
         return {"answer": state["answer"]} | output
-    if "recipe" in run.given or (is_saved(state) and _has_answer(state)):
+    if "recipe" in run.given or (is_saved(state) and (_has_answer(state) or _is_reviewed(state))):
         return _answer_without_model(state, run)
     try:
         solvers_run = with_programs(state, screened_run(state, run))
@@ -200,6 +208,8 @@ def _answer_without_model(state: ProgramState, run: Run) -> Update:
     name = run.given.get("recipe", "The program")
     error = state["rounds"][-1]["error"] if state["rounds"] else None
     found = _report(state, run).in_brief()
+    if _is_reviewed(state) and not error:
+        return {"answer": f"{name} ran, with some changes left out. {what_was_done(run)}"}
     if _has_answer(state):
         return {"answer": f"{name} ran, and a person changed a call.{found}"}
     text = f"{name} did not finish. {error or ''}".rstrip() + found
@@ -212,6 +222,12 @@ def _report(state: ProgramState, run: Run) -> Report:
 
 def _has_answer(state: ProgramState) -> bool:
     return bool(state["answer"]) or any("answered" in one for one in state["rounds"])
+
+
+def _is_reviewed(state: ProgramState) -> bool:
+    """Whether a review has left out a write, or refused the rest."""
+    is_refused = any("refused" in one for one in state["rounds"][-1:])
+    return is_refused or any("placeholder" in result for result in state["results"].values())
 
 
 def _was_rejected(state: ProgramState) -> bool:

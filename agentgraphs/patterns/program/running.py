@@ -16,6 +16,7 @@ from agentgraphs.core.prompt.replies import reader_for
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step, Update
 from agentgraphs.core.text import as_text, shorten
+from agentgraphs.core.tool.changes import as_change, current
 from agentgraphs.patterns.program.conversation import exchange_of, surprises_told, unfinished
 from agentgraphs.patterns.program.memory import all_inputs, has_later_turns, keeping, programs_of
 from agentgraphs.patterns.program.prompts import PLANNER
@@ -24,7 +25,9 @@ from agentgraphs.patterns.program.state import ProgramState, is_saved
 from agentgraphs.program.execution import Job, Stage, execute
 from agentgraphs.program.recipes.file import recipe_in
 from agentgraphs.program.recipes.recording import setting_of
+from agentgraphs.program.rehearsal import Foreseen
 from agentgraphs.program.replay import Round, first_kept
+from agentgraphs.program.review import as_planned, tally
 from agentgraphs.program.sandbox import MAX_PRINTED, MAX_SECONDS, World
 
 _STALE_ANSWER = "Its answer, which was worded before a person changed a call and may be wrong:"
@@ -40,11 +43,14 @@ async def run_program(state: ProgramState, run: Run) -> Update:
     # The worker's prompt, or a tool, may read the conversation.
     stage = await execute(screened_run(state, run), job)
     update: Update = {"steps": stage.steps, "results": stage.results}
+    update |= {"_replies": stage.replies} if stage.replies or job.replies else {}
     if not (one := stage.round):
         so_far = Round(source=state["plan"], printed="", error=None, line=None, answered=True)
         report = _report(state, run, stage, so_far, room)
         return update | unfinished(state, run, report) | {"_unfinished": job.place.plan}
     update |= {"rounds": [one]} | ({"_unfinished": ""} if state.get("_unfinished") else {})
+    if stage.planned:
+        one["complete"] = stage.planned["complete"]
     if recipe := recipe_in(state["plan"]):
         one["recipe"] = recipe
     if not state["rounds"]:
@@ -60,9 +66,21 @@ async def run_program(state: ProgramState, run: Run) -> Update:
 
 
 def is_overruled(steps: list[Step], results: Mapping[str, Result]) -> bool:
-    """Whether a person edited or replied to a call, which may make the program's answer stale."""
+    """Whether a person edited, replied to or left out a call, so the answer may be stale."""
     return any(
-        step.keys() & {"edited", "replied"} or "overruled" in results[step["id"]] for step in steps
+        step.keys() & {"edited", "replied"}
+        or results[step["id"]].keys() & {"overruled", "placeholder"}
+        for step in steps
+    )
+
+
+def what_was_done(run: Run) -> str:
+    """The turn's changes, counted by tool, for an answer that no model words."""
+    changes = [as_change(entry) for entry in current(run.ledger.entries)]
+    fates = {"Made": ["ok"], "May have been made": ["unknown"], "Not made": ["failed", "rejected"]}
+    groups = {fate: [c for c in changes if c["status"] in of] for fate, of in fates.items()}
+    return " ".join(
+        f"{fate}: {tally(some)}." for fate, some in groups.items() if some or fate == "Made"
     )
 
 
@@ -79,13 +97,21 @@ def _job(state: ProgramState, run: Run, room: int) -> Job:
     # Nobody wrote a saved program or a recipe with this thread's surprises in mind.
     told = set() if is_saved(state) or recipe_in(state["plan"]) else surprises_told(state)
     keeps = has_later_turns(run) and not programs.functions.old_values
-    return Job(state["rounds"], programs, world, place, told, keeps)
+    return Job(state["rounds"], programs, world, place, told, keeps, state.get("_replies") or {})
 
 
 def _ending(state: ProgramState, run: Run, stage: Stage, one: Round) -> Update:
     """The program's answer, unless it has none or a person has made it stale."""
     if stage.out_of_budget:
         return {"stop_reason": "budget"}
+    if stage.planned:
+        return _as_dry_run(run, stage.planned)
+    if one.get("refused") == "rejected":
+        reason = stage.results[stage.steps[-1]["id"]]["error"]
+        return {
+            "stop_reason": "rejected",
+            "answer": f"{reason} {what_was_done(run).partition(' Not made')[0]}",
+        }
     if "answered" not in one:
         return {}
     earlier = [step for step in state["steps"] if step["round"] > len(state["rounds"])]
@@ -97,6 +123,16 @@ def _ending(state: ProgramState, run: Run, stage: Stage, one: Round) -> Update:
         with suppress(ValueError):  # The formatter mends an answer that misses the format.
             return as_output(reader_for(schema)(json.dumps(stage.answer)))
     return {"answer": as_text(stage.answer)}
+
+
+def _as_dry_run(run: Run, planned: Foreseen) -> Update:
+    """The program's own answer would speak of its changes as made, so it is not used."""
+    more = "" if planned["complete"] else " More may follow, which depend on how these turn out."
+    text = (
+        f"This was a dry run, and nothing was changed. Planned: {tally(planned['changes'])}.{more}"
+    )
+    changes = [as_planned(run, change) for change in planned["changes"]]
+    return {"changes": changes, "answer": text, "stop_reason": "done"}
 
 
 def _remembering(state: ProgramState, run: Run, stage: Stage, one: Round) -> Update:

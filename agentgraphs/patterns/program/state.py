@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from agentgraphs.core.old_programs import is_old_program
 from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import APPENDED, MERGED, Input, Output, State
+from agentgraphs.core.state import APPENDED, MERGED, Input, Output, Result, State
 from agentgraphs.core.tool.question import can_wait_for_reply, is_ask_user
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.core.trust import Trust
@@ -25,6 +25,7 @@ class ProgramInput(Input, total=False):
     saved_plan: Annotated[str, EphemeralValue]
     recipe: Annotated[str, EphemeralValue]
     inputs: Annotated[dict[str, Any], EphemeralValue]
+    dry_run: Annotated[bool, EphemeralValue]
 
 
 class ProgramOutput(Output):
@@ -68,6 +69,8 @@ class ProgramState(State, ProgramOutput):
     """The untrusted tools as the turn began, so that resuming with fewer cannot drop the guard."""
     _unfinished: str
     """Between two stages of a program: the name of its plan in the ledger. Otherwise empty."""
+    _replies: dict[str, Result]
+    """`llm` replies that a rehearsal paid for, and that no program has used yet."""
     _reply: dict[str, Any]
     """The `source` that the planner last wrote, and the `fields` of its message."""
     _thread_exchanges: Annotated[dict[str, Exchange], MERGED]
@@ -113,7 +116,14 @@ def functions_of(state: ProgramState, run: Run) -> Functions:
     first = state["rounds"][0]["source"] if state["rounds"] else state["plan"]
     old_values = run.is_old_turn or is_old_program(first)
     trust = trust_of(state, run)
-    return Functions(tools, state["_reads"], can_ask=can_ask, trust=trust, old_values=old_values)
+    functions = Functions(
+        tools, state["_reads"], can_ask=can_ask, trust=trust, old_values=old_values
+    )
+    is_reviewed = run.turn.get("review_changes") or run.given.get("dry_run")
+    functions.rehearses = (
+        bool(is_reviewed or run.turn["approve_tools"] or trust) and not run.is_old_turn
+    )
+    return functions
 
 
 def untrusted_of(state: ProgramState, run: Run) -> list[str]:

@@ -7,14 +7,14 @@ without that result. The lookahead decides nothing, so its mistakes can only was
 import ast
 import builtins
 import functools
-import math
 import threading
 import time
 from collections import Counter
 from collections.abc import Generator
 from dataclasses import dataclass, field
+from typing import Any
 
-from agentgraphs.core.state import Result
+from agentgraphs.core.state import Outcome
 from agentgraphs.program.analysis import Facts, assigned, loaded
 from agentgraphs.program.functions import Request
 from agentgraphs.program.prefetch.preconditions import asserted_reads, checks_in
@@ -30,8 +30,6 @@ MAX_SECONDS = 0.25
 
 Otherwise every look would follow a chain of dependent reads to its end.
 """
-_GATE_SECONDS = 2.0  # How long an approval may be delayed to find more calls to ask about.
-_GATE_CALLS = 20  # That search also ends after this many calls in a row that are not new writes.
 
 CallKey = tuple[int, str, int]
 """The number of writes before a call, its identity, and its count since the last write."""
@@ -68,7 +66,7 @@ class Lookahead:
     """Finds a program's coming calls, from the results that are `known`. Its methods block."""
 
     def __init__(self, programs: Programs, world: World) -> None:
-        self.known: dict[CallKey, Result] = {}
+        self.known: dict[CallKey, Outcome] = {}
         """The results so far, to which the host adds."""
         self.followed_at = 0.0
         """When the lookahead last finished replaying the known results."""
@@ -80,38 +78,38 @@ class Lookahead:
         self._started, self._counter = 0, CallCounter()
         self._lock, self._closed = threading.Lock(), False
 
-    def look(self, *, past_writes: bool = False) -> Generator[tuple[CallKey, Request], None, None]:
-        """The reads that can start now or, with `past_writes`, the writes that are sure to come."""
+    def look(self) -> Generator[tuple[CallKey, Request], None, None]:
+        """The reads that can start now."""
+        is_waiting = self.follow()
+        self.followed_at, self.saw_every_read = time.monotonic(), False
+        if not is_waiting:
+            return
         with self._lock:
-            is_waiting = self._follow(_GATE_SECONDS if past_writes else math.inf)
-            self.followed_at, self.saw_every_read = time.monotonic(), False
-            if not is_waiting:
-                return
             session, counter = self._session.copy(MAX_SECONDS), self._counter.copy()
-        deadline, missed_a_read, fruitless = time.monotonic() + MAX_SECONDS, False, 0
+        deadline, missed_a_read = time.monotonic() + MAX_SECONDS, False
         with session:
             while (request := session.waiting) and time.monotonic() < deadline:
                 key = counter.key(request)
-                result, is_read = self.known.get(key), request.kind == "read"
-                if not (result or is_read or (past_writes and request.kind == "write")):
+                if not (result := self.known.get(key)) and request.kind != "read":
                     break
-                if request.is_known and not result and past_writes != is_read:
-                    fruitless = 0
+                if request.is_known and not result:
                     yield key, request
-                elif past_writes and (fruitless := fruitless + 1) > _GATE_CALLS:
-                    break
                 missed_a_read |= not request.is_known
                 deadline = time.monotonic() + MAX_SECONDS if request.is_known else deadline
                 counter.advance(request)
                 session.give(result)
         failed = session.end and session.end.error
         is_cut_short = failed or (request and request.kind == "read")
-        self.saw_every_read = not (missed_a_read or is_cut_short or past_writes)
+        self.saw_every_read = not (missed_a_read or is_cut_short)
+
+    def follow(self) -> bool:
+        """Replay the known results up to the first that is missing. False if the program ends."""
+        with self._lock:
+            return self._follow()
 
     def copy(self) -> "Lookahead":
         """An independent copy of the lookahead, at the same point in the program."""
         with self._lock:
-            self._follow(math.inf)  # Replay the known results here, so that no copy has to.
             other = Lookahead(self._session.programs, self._session.sandbox.world)
             other.known, other._session = self.known.copy(), self._session.copy()
             other._started, other._counter = self._started, self._counter.copy()
@@ -123,10 +121,9 @@ class Lookahead:
         with self._lock:
             self._session.close()
 
-    def _follow(self, seconds: float) -> bool:
-        """Replay up to the first missing result. False if the program ends or time runs out."""
-        session, deadline = self._session, time.monotonic() + seconds
-        while time.monotonic() < deadline and not self._closed:
+    def _follow(self) -> bool:
+        session = self._session
+        while not self._closed:
             if request := session.waiting:
                 if not (result := self.known.get(self._counter.key(request))):
                     return True
@@ -148,6 +145,9 @@ class _Rewritten(Programs):
     def prelude(self) -> str:
         definitions = self.functions.definitions()
         return "\n".join([*map(prelude, ["tools", "lookahead"]), definitions, self._codes[0]])
+
+    def placeholder(self, change: str) -> Any:
+        return ...
 
     def code(self, index: int) -> tuple[str, dict[int, int]]:
         return self._codes[index + 1], {}

@@ -16,12 +16,13 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import unsaved_config
 from agentgraphs.core.runtime.slots import Slots, max_in_flight
 from agentgraphs.core.runtime.tasks import Record, signal
-from agentgraphs.core.state import Step
+from agentgraphs.core.state import Outcome, Step
 from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.steps import timed
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.program.functions import Request
 from agentgraphs.program.prefetch.lookahead import CallKey, Lookahead
+from agentgraphs.program.prefetch.reuse import Reused
 
 MAX_AHEAD = 1_000
 _CHUNK = 16
@@ -44,7 +45,8 @@ class _Read:
 class Prefetcher:
     """Runs reads outside LangGraph's tasks, whose launch order must not depend on timing."""
 
-    def __init__(self, run: Run, toolbox: Toolbox, lookahead: Lookahead) -> None:
+    def __init__(self, run: Run, toolbox: Toolbox, lookahead: Lookahead, reused: Reused) -> None:
+        self._reused = reused
         self._run, self._toolbox, self._lookahead = run, toolbox, lookahead
         self._config, self._width = unsaved_config(), max_in_flight()
         self._lock = threading.Lock()
@@ -146,11 +148,14 @@ class Prefetcher:
         step = Step(id="", purpose="", tool=request.tool, args=request.args, after=[])
         call = partial(call_tool, own, request.tool, request.exact_args, self._toolbox)
 
+        async def work() -> Outcome:
+            return self._reused.get(key, request) or await call(call_id=str(uuid.uuid4()))
+
         async def read() -> Record:
             var_child_runnable_config.set(self._config)
             try:
                 with own.enclosing():
-                    record = await timed(step, partial(call, call_id=str(uuid.uuid4())))
+                    record = await timed(step, work)
             finally:
                 with self._lock:
                     self._running -= 1

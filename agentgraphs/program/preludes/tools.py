@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agentgraphs.program.preludes.pending import _Pending_
 
     def _call_(line: int, name: str, args: Any, kwargs: Any, missed: Any = None) -> Any: ...
 
@@ -17,7 +18,9 @@ _LAZY_ = (
 
 def _tool_(name: str, line: int = 0) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
-        return _call_(line, name, _plain_(args), _plain_(kwargs), _missed_)
+        found = _call_(line, name, _plain_(args), _plain_(kwargs), _missed_)
+        is_pending = isinstance(found, tuple) and found and found[0] is ...
+        return _Pending_(found[1]) if is_pending else found
 
     if not line:
         _tools_[id(call)] = name
@@ -45,6 +48,8 @@ def _plain_(value: Any) -> Any:
         return {key: _plain_(inner) for key, inner in value.items()}
     if isinstance(value, (list, tuple, set)) or kind in _LAZY_ or kind.endswith("iterator"):
         return [_plain_(inner) for inner in value]
+    if kind == "_Pending_":
+        return repr(value)
     if kind in ("function", "module"):
         raise TypeError(f"A tool takes plain data, not a {kind}.")
     return value

@@ -173,6 +173,8 @@ def _why_unlearnable(output: Mapping[str, Any]) -> str | None:
         return "it has not ended"
     if output["stop_reason"] != "done":
         return f"its stop_reason is {output['stop_reason']!r}"
+    if any(one.get("refused") == "dry run" for one in output["rounds"]):
+        return "it was a dry run"
     if not output["steps"]:
         return "it made no call"
     if any(result["status"] == "rejected" for result in output["results"].values()):

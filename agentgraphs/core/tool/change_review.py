@@ -1,0 +1,88 @@
+"""The pause in which a person reviews a whole list of changes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from agentgraphs.core.text import as_json
+from agentgraphs.core.tool.approval import decide
+from agentgraphs.errors import InputError
+
+_USAGE = (
+    'A decision is {"type": "approve"}, with any "skip": [ids of changes to leave out], or '
+    '{"type": "reject"}. As {"decisions": [...]}, give one such type for all, or one for each.'
+)
+_CHANGED = "The data changed during the last review, and nothing of it was made. "
+_PARTIAL = "More changes may follow, and will be reviewed too. "
+
+
+class Reviewed(TypedDict):
+    """A person's decision on a list of changes."""
+
+    decision: dict[str, Any]
+    """Its `type` and the caller's own keys, which the ledger records with each change."""
+    skip: list[str]
+
+
+def ask_about_changes(
+    changes: Sequence[Mapping[str, Any]], complete: bool, *, has_changed: bool
+) -> Reviewed:
+    """Pause until a person has decided. `has_changed` says that they approved another list."""
+    ids, names = [change["id"] for change in changes], dict.fromkeys(c["tool"] for c in changes)
+    note = _CHANGED * has_changed + _PARTIAL * (not complete)
+    request = {
+        "type": "change_review",
+        "complete": complete,
+        "changed": has_changed,
+        "changes": changes,
+        # Chat clients draw their buttons from these two.
+        "action_requests": [
+            {"name": change["tool"], "args": change["args"], "description": note + _about(change)}
+            for change in changes
+        ],
+        "review_configs": [
+            {"action_name": name, "allowed_decisions": ["approve", "reject"]} for name in names
+        ],
+    }
+    return decide(request, lambda said: _read(_as_one(said, ids), ids), is_single=False)
+
+
+def _about(change: Mapping[str, Any]) -> str:
+    tainted = ", ".join(change.get("untrusted", ()))
+    return f"Change {change['id']}." + (f" Untrusted data may be in: {tainted}." if tainted else "")
+
+
+def _as_one(said: Any, ids: list[str]) -> Any:
+    """LangChain's list of decisions as one of ours. A change that is rejected alone is left out."""
+    match said:
+        case {"decisions": [{**only}], **rest}:
+            return rest | only
+        case {"decisions": [*each], **rest} if len(each) == len(ids):
+            kinds = [
+                one.get("type")
+                if isinstance(one, dict) and "args" not in one and "edited_action" not in one
+                else None
+                for one in each
+            ]
+            if all(kind == "reject" for kind in kinds):
+                return rest | each[0]
+            if all(kind in ("approve", "reject") for kind in kinds):
+                skip = [id_ for id_, kind in zip(ids, kinds, strict=True) if kind == "reject"]
+                return rest | {"type": "approve", "skip": skip}
+    return said
+
+
+def _read(said: Any, ids: list[str]) -> Reviewed:
+    is_plain = isinstance(said, dict) and said.keys().isdisjoint(
+        {"decisions", "args", "edited_action", "changes"}
+    )
+    if not (is_plain and said.get("type") in ("approve", "reject")):
+        raise InputError(_USAGE)
+    skip = said.get("skip") or []
+    if not isinstance(skip, list | tuple) or not isinstance(said.get("recheck", True), bool):
+        raise InputError('"skip" is a list of the ids of changes, and "recheck" is true or false.')
+    known = set(ids)
+    if unknown := [id_ for id_ in skip if not isinstance(id_, str) or id_ not in known]:
+        raise InputError(f"No change in this review has the id {unknown[0]!r}.")
+    return Reviewed(decision=as_json({k: v for k, v in said.items() if k != "skip"}), skip=[*skip])

@@ -1,0 +1,191 @@
+"""A rehearsal: a copy of the program runs on with real reads, and its writes are only listed.
+
+It decides nothing. The real run is still sequential Python, and a write that the rehearsal did not
+foresee is asked about when it comes.
+"""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Any, NotRequired
+
+from langgraph.errors import GraphInterrupt
+from typing_extensions import TypedDict
+
+from agentgraphs.core.runtime.place import digest
+from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.state import Outcome, Result
+from agentgraphs.core.text import as_text, shorten
+from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
+from agentgraphs.core.tool.failures import failure
+from agentgraphs.program.functions import Request
+from agentgraphs.program.holds import Holds
+from agentgraphs.program.placeholders import COMPUTED, is_about_placeholder, needed_by
+from agentgraphs.program.playhead import Playhead
+from agentgraphs.program.prefetch.prefetcher import Prefetcher
+from agentgraphs.program.stages import Running
+from agentgraphs.program.surprises import Surprises
+
+MAX_CALLS = 30_000
+_POLLS = 3  # A read that is made this often with no new write is waiting for one to take effect.
+_QUOTED_CHARACTERS = 1_500
+
+
+class Planned(TypedDict):
+    """A write that a rehearsal has met. An argument may hold another change's placeholder."""
+
+    id: str
+    tool: str
+    args: dict[str, Any]
+    line: int
+    sources: dict[str, list[str]]
+    """By argument, the tools whose results may flow into it."""
+    untrusted: NotRequired[list[str]]
+
+
+class Foreseen(TypedDict):
+    """What a rehearsal found."""
+
+    changes: list[Planned]
+    asked: list[dict[str, Any]]
+    """Each change's arguments as the program wrote them, before they were fitted to the tool."""
+    complete: bool
+    """Whether the program makes no write after these."""
+    error: str | None
+    """An error that the real run would meet too."""
+    has_read: bool
+    """Whether it read from any tool, so that its list may go out of date."""
+    replies: dict[str, Result]
+    reads: dict[str, Result]
+    """The results of `llm` and of the other reads, by `Reused.name_of` their calls."""
+
+
+async def rehearse(run: Run, playhead: Playhead, holds: Holds, surprises: Surprises) -> Foreseen:
+    """Rehearse the rest of a program, from the write that it is waiting at."""
+    run = replace(run, custom=run.custom.branch())  # Its reads must leave no mark on the state.
+    running = await run.driver.offload(playhead.running.copy)
+    toolbox = playhead.programs.functions.toolbox
+    prefetcher = Prefetcher(run, toolbox, running.lookahead, playhead.reused)
+    try:
+        return await _Rehearsal(run, playhead, holds, surprises.copy()).run(running, prefetcher)
+    finally:
+        prefetcher.discard(run.meter)
+        prefetcher.close()
+        run.driver.detach(running.close, None)
+
+
+class _Rehearsal:
+    def __init__(self, run: Run, playhead: Playhead, holds: Holds, surprises: Surprises) -> None:
+        self._run, self._holds, self._surprises = run, holds, surprises
+        self._programs, self._guard, self._reused = (
+            playhead.programs,
+            playhead.guard,
+            playhead.reused,
+        )
+        self._found = Foreseen(
+            changes=[], asked=[], complete=False, error=None, has_read=False, replies={}, reads={}
+        )
+        self._writes, self._reads, self._polls = Counter[str](), Counter[str](), Counter[str]()
+        self._written: set[str] = set()
+        """The arguments of the writes so far, each as text."""
+        self._may_be_stale = False
+        """Whether a read may have missed the effect of a write that was not made."""
+        self._last_read = ""
+
+    async def run(self, running: Running, prefetcher: Prefetcher) -> Foreseen:
+        session, found = running.session, self._found
+        for _ in range(MAX_CALLS):
+            request = session.waiting or session.answer
+            if (
+                request
+                and request.kind != "read"
+                and (odd := self._surprises.found(session.missed))
+            ):
+                return self._failed(request.line, " ".join(odd))
+            if not (request := session.waiting):
+                break
+            if request.kind != "write" and not self._programs.may_write_from(request.line):
+                return found | {"complete": True}
+            key = running.counter.key(request)
+            outcome: Outcome | None = None
+            if request.kind == "read":
+                outcome = await self._read(running, prefetcher, request)
+            elif request.kind == "write":
+                prefetcher.discard(self._run.meter)
+                outcome = self._hold(request)
+            elif request.kind == "sleep":
+                outcome = Outcome(status="ok", value=None, error=None)
+            if not outcome:
+                return found
+            running.lookahead.known[key] = outcome
+            running.counter.advance(request)
+            await self._run.driver.offload(partial(session.give, outcome))
+        if session.end and session.end.error:
+            return self._failed(session.end.line, session.end.error)
+        return found | {"complete": not session.waiting}
+
+    async def _read(
+        self, running: Running, prefetcher: Prefetcher, request: Request
+    ) -> Result | None:
+        """Make a read. None if the rehearsal cannot go on."""
+        key, is_llm = running.counter.key(request), self._reused.is_llm(request)
+        self._polls[request.identity] += not is_llm
+        if self._polls[request.identity] > _POLLS:
+            return None
+        try:
+            result: Result = (await prefetcher.wait_for(self._run, key, request))["result"]
+        except GraphInterrupt:  # The tool wants to ask a person.
+            return None
+        if result["status"] == "ok":
+            self._found["replies" if is_llm else "reads"][self._reused.name_of(key, request)] = (
+                result
+            )
+        if not is_llm:
+            self._found["has_read"] = True
+            values = set(map(as_text, request.args.values()))
+            is_again = self._reads[request.identity] > 0 or not values
+            self._may_be_stale |= is_again or not values.isdisjoint(self._written)
+            self._reads[request.identity] += 1
+        self._surprises.note(request.tool, result)
+        said = as_text(result["value"] if result["status"] == "ok" else result["error"])
+        self._last_read = f"{request.tool} with {as_text(request.args)}, gave: {said}"
+        return None if result["status"] == "skipped" else result
+
+    def _hold(self, request: Request) -> Outcome | None:
+        """List a write, and give its placeholder. None if the rehearsal cannot go on."""
+        tool, needs = self._run.tools[request.tool], needed_by(request.args)
+        changes, count = self._found["changes"], self._writes[request.identity]
+        # A loop that reads until its writes take effect would list them without end.
+        is_looping = count and self._may_be_stale
+        is_unknown = changes and (tool.read_only or COMPUTED in needs)
+        if is_looping or is_unknown or self._holds.hold(request, len(changes)):
+            return None
+        try:
+            args = request.args if needs and changes else fit_arguments(tool, request.args)
+        except ArgumentError as error:
+            return failure(error)
+        id_ = digest(request.identity, count, length=8)
+        sources = self._guard.flows.into(request)
+        changes.append(
+            Planned(id=id_, tool=tool.name, args=args, line=request.line, sources=sources)
+        )
+        if tainted := self._guard.tainted_arguments(request):
+            changes[-1]["untrusted"] = tainted
+        self._found["asked"].append(request.args)
+        self._writes[request.identity] += 1
+        self._written.update(map(as_text, request.args.values()))
+        self._polls.clear()
+        return Outcome(status="ok", value=None, error=None, placeholder=id_)
+
+    def _failed(self, line: int, error: str) -> Foreseen:
+        """An error may come only of the writes not being made. Then the list is merely partial."""
+        if self._may_be_stale or is_about_placeholder(error):
+            return self._found | {
+                "complete": bool(line) and not self._programs.may_write_from(line)
+            }
+        said = f"A rehearsal of the rest stopped at line {line}"
+        if self._guard.is_on:  # The error and the read may hold untrusted data.
+            return self._found | {"error": f"{said}."}
+        last = f" Its last read, {self._last_read}" if self._last_read else ""
+        quoted = "".join(shorten(text, _QUOTED_CHARACTERS) for text in (error, last))
+        return self._found | {"error": f"{said}: {quoted}"}

@@ -1,0 +1,211 @@
+"""One review of all the writes that a program is about to make, and a dry run, which makes none."""
+
+import copy
+import time
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, cast
+
+from agentgraphs.core.exact import encode
+from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.runtime.saving import save_now
+from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
+from agentgraphs.core.state import Change, Result
+from agentgraphs.core.text import as_json
+from agentgraphs.core.tool.adapters import invoke_function
+from agentgraphs.core.tool.approval import Approval, needs_approval
+from agentgraphs.core.tool.change_review import ask_about_changes
+from agentgraphs.core.tool.changes import as_change, current
+from agentgraphs.errors import ToolError
+from agentgraphs.program.functions import Request
+from agentgraphs.program.placeholders import COMPUTED, filled, needed_by
+from agentgraphs.program.playhead import Playhead
+from agentgraphs.program.rehearsal import Foreseen, Planned
+
+Rehearse = Callable[[Run], Awaitable[Foreseen]]
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A write is not made. The program is stopped there, unless the write is only `left_out`."""
+
+    kind: Literal["error", "dry run", "rejected", "left out"]
+    reason: str
+    decision: dict[str, Any] | None = None
+    id: str = ""
+    """For a write that is left out, the id in its placeholder."""
+
+
+class Recheck:
+    """Time has passed in a pause, so the reads since the last write are to be made again."""
+
+
+class Review:
+    """Decides on each write of one program, by what a person or the rule said of its rehearsal."""
+
+    def __init__(self, run: Run, playhead: Playhead, rehearse: Rehearse) -> None:
+        self._run, self._playhead, self._rehearse = run, playhead, rehearse
+        self.is_on = bool(run.turn.get("review_changes") or run.given.get("dry_run"))
+        self.times_asked = 0
+        self.planned: Foreseen | None = None
+        """In a dry run, the writes that were not made."""
+        self._approved: deque[tuple[Planned, dict[str, Any]]] = deque()
+        """The changes that the program has yet to reach, each with its arguments as asked."""
+        self._decision: dict[str, Any] | None = None
+        self._left_out: set[str] = set()
+        self._results: dict[str, Any] = {}
+        self._current = ""
+        self._is_rechecking = False
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no decision is still needed. One that left a change out is, to the end."""
+        return not (self._approved or self._left_out)
+
+    async def decide(self, request: Request) -> Approval | Refusal | Recheck | None:
+        """What becomes of a write. None if the rule has let it pass with nobody asked."""
+        while self._is_rechecking or not (change := self._take(request)):
+            if self._left_out and needed_by(request.args) & {COMPUTED, *self._left_out}:
+                return self._leave_out(COMPUTED)
+            foreseen = await self._foresee(request)
+            if foreseen["error"]:
+                return Refusal(
+                    "error", f"This call and those after it were not made. {foreseen['error']}"
+                )
+            if self._run.given.get("dry_run"):
+                self.planned = foreseen
+                return Refusal("dry run", "This was a dry run, so no change was made.")
+            if not foreseen["changes"]:  # The call's arguments do not fit, so it cannot be made.
+                return None
+            was_rechecking, self._is_rechecking = self._is_rechecking, False
+            if was_rechecking and _calls(foreseen["changes"]) == _calls(
+                c for c, _ in self._approved
+            ):
+                continue
+            if refusal := await self._ask(request, foreseen, has_changed=was_rechecking):
+                return refusal
+            if self._is_rechecking and self._playhead.has_read:
+                return Recheck()
+        self._current = change["id"]
+        if change["id"] in self._left_out:
+            return self._leave_out(change["id"])
+        if self._decision is None:
+            return None
+        return Approval(call_id="", tool=request.tool, args=request.args, decision=self._decision)
+
+    def passed(self, tool: str, result: Result) -> None:
+        """Keep the result of the write that was last decided on, as later ones may hold it."""
+        if self._current and result["status"] == "ok":
+            self._results[self._current] = self._playhead.programs.functions.value_of(tool, result)
+        self._current = ""
+
+    def _take(self, request: Request) -> Planned | None:
+        """The first approved change that is this very call. Those before it were not reached."""
+        for place, (change, asked) in enumerate(self._approved):
+            forms = asked, filled(asked, self._results)
+            calls = (Request("write", change["tool"], as_json(encode(args)[0])) for args in forms)
+            if any(call.identity == request.identity for call in calls):
+                for _ in range(place + 1):
+                    self._approved.popleft()
+                return change
+        return None
+
+    def _leave_out(self, id_: str) -> Refusal:
+        return Refusal(
+            "left out", "A person left this change out, or one that it needs.", self._decision, id_
+        )
+
+    async def _foresee(self, request: Request) -> Foreseen:
+        async def rehearse(run: Run) -> Record:
+            return dict(await self._rehearse(run))
+
+        name = task_name("rehearse", request.identity)
+        foreseen = cast(Foreseen, await Tasks(self._run, save_now).run(name, rehearse))
+        self._playhead.reused.add_replies(foreseen["replies"])
+        return foreseen
+
+    async def _ask(
+        self, request: Request, foreseen: Foreseen, *, has_changed: bool
+    ) -> Refusal | None:
+        self._spread_leaving_out(foreseen["changes"])  # What was left out stays out.
+        changes = [change for change in foreseen["changes"] if change["id"] not in self._left_out]
+        tasks, name = partial(Tasks, self._run, save_now), task_name("review", _calls(changes))
+        ruling = await tasks().run(f"rule-{name}", partial(_apply_rule, changes))
+        if refusal := ruling.get("refusal"):
+            return Refusal(
+                "error", f"The application refused these changes, so none was made. {refusal}"
+            )
+        self._approved = deque(zip(foreseen["changes"], foreseen["asked"], strict=True))
+        if not ruling["asks"]:
+            self._decision = None if changes else self._decision
+            return None
+
+        async def ask(run: Run) -> Record:
+            return dict(ask_about_changes(changes, foreseen["complete"], has_changed=has_changed))
+
+        self.times_asked += 1
+        said = await tasks().run(name, ask)
+        self._decision = said["decision"]
+        if said["decision"]["type"] == "reject":
+            message = said["decision"].get("message") or ""
+            return Refusal(
+                "rejected", f"A person rejected these changes. {message}".strip(), said["decision"]
+            )
+        self._left_out.update(said["skip"])
+        self._spread_leaving_out(foreseen["changes"])
+        if said["decision"].get("recheck") is False:
+            self._playhead.reused.add_reads(foreseen["reads"])
+        else:
+            self._is_rechecking = self._playhead.has_read or foreseen["has_read"]
+        return None
+
+    def _spread_leaving_out(self, changes: list[Planned]) -> None:
+        """A change that is left out takes with it those that need its result."""
+        for change in changes if self._left_out else ():
+            if needed_by(change["args"]) & self._left_out:
+                self._left_out.add(change["id"])
+
+
+async def _apply_rule(changes: list[Planned], run: Run) -> Record:
+    """Whether a person must decide, or else the rule's refusal."""
+    rule, asks = run.setup.review_changes, bool(changes)
+    if callable(rule) and changes:
+        made = [
+            one
+            for one in map(as_change, current(run.ledger.entries))
+            if one["status"] in ("ok", "unknown")
+        ]
+        planned = [as_planned(run, change) for change in changes]
+        try:
+            asks = bool(await invoke_function(run, rule, copy.deepcopy([*made, *planned])))
+        except ToolError as error:
+            return {"refusal": str(error)}
+        except (TypeError, ValueError):  # The rule may have taken a placeholder for a number.
+            if not needed_by([change["args"] for change in changes]):
+                raise
+    for change in () if asks else changes:
+        asks = (
+            asks
+            or "untrusted" in change
+            or await needs_approval(run, change["tool"], change["args"])
+        )
+    return {"asks": asks}
+
+
+def as_planned(run: Run, change: Planned) -> Change:
+    """A change that has not been made, as `output["changes"]` lists it."""
+    blank = {"value": None, "error": None, "decision": None}
+    about = {"turn": run.ledger.turn, "status": "planned", "started": time.time()}
+    return cast(Change, {**change, **about, **blank})
+
+
+def tally(changes: Iterable[Mapping[str, Any]]) -> str:
+    """How many calls of each tool there are, as in "refund (3), send_mail (1)"."""
+    counts = Counter(change["tool"] for change in changes)
+    return ", ".join(f"{tool} ({count:,})" for tool, count in counts.items()) or "nothing"
+
+
+def _calls(changes: Iterable[Planned]) -> list[Any]:
+    return [[change["tool"], change["args"]] for change in changes]
