@@ -155,9 +155,10 @@ class _Execution:
             self._surprises, self._watched = Surprises(self._job.programs, self._job.told), 0
             await self._run.driver.offload(self._playhead.start)
             return
-        if isinstance(verdict, Refusal):
-            self._refusal = self._refusal if verdict.kind == "left out" else verdict
-        elif verdict and "reply" in verdict:
+        if isinstance(verdict, Refusal) and verdict.kind != "left out":
+            self._refusal = verdict
+            self._playhead.reuse_replies()
+        if isinstance(verdict, dict) and "reply" in verdict:
             step["replied"] = True
 
         async def work(run: Run) -> Record:

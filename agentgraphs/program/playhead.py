@@ -86,9 +86,13 @@ class Playhead:
         """Note that the last call in the log must never be made again by `rewind`."""
         self._stretch_start, self._replies = len(self.log.steps), {}
 
+    def reuse_replies(self) -> None:
+        """Offer the `llm` replies since the last write again, since no write has come of them."""
+        self.reused.add_replies({k: r for k, r in self._replies.items() if r["status"] == "ok"})
+
     def rewind(self) -> None:
         """Forget the reads since the last write, so that they are made again. Call `start` next."""
-        self.reused.add_replies({k: r for k, r in self._replies.items() if r["status"] == "ok"})
+        self.reuse_replies()
         self.close()
         self.log.cut_back_to(self._stretch_start)
         self._replies = {}

@@ -119,10 +119,10 @@ class Review:
 
     async def _foresee(self, request: Request) -> Foreseen:
         async def rehearse(run: Run) -> Record:
-            return dict(await self._rehearse(run))
+            return {"foreseen": await self._rehearse(run)}
 
         name = task_name("rehearse", request.identity)
-        foreseen = cast(Foreseen, await Tasks(self._run, save_now).run(name, rehearse))
+        foreseen: Foreseen = (await Tasks(self._run, save_now).run(name, rehearse))["foreseen"]
         self._playhead.reused.add_replies(foreseen["replies"])
         return foreseen
 
