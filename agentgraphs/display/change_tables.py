@@ -1,0 +1,95 @@
+"""A list of changes as tables of plain text, for a terminal or a page to draw."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from agentgraphs.core.text import as_text
+from agentgraphs.display.wording import printable
+from agentgraphs.program.placeholders import needed_by
+
+_OUTCOMES = {"ok": "made", "unknown": "may have been made", "rejected": "not made"}
+_DECISIONS = {"approve": "approved", "reject": "rejected", "edit": "edited", "respond": "answered"}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One change. `number` is its place in the whole list, counting from 1."""
+
+    number: int
+    id: str
+    status: str
+    arguments: dict[str, str]
+    notes: dict[str, str]
+    """What is known about the change, by heading, such as its outcome and who decided."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The changes of one tool. It has a column for each argument and note that any row has."""
+
+    tool: str
+    arguments: list[str]
+    notes: list[str]
+    rows: list[Row]
+
+    def cells(self, row: Row) -> list[str]:
+        """A row's text for each of `arguments`, and then for each of `notes`."""
+        arguments = [row.arguments.get(name, "") for name in self.arguments]
+        return arguments + [row.notes.get(heading, "") for heading in self.notes]
+
+
+def change_tables(changes: Iterable[Mapping[str, Any]]) -> list[Table]:
+    """Group planned or made changes by tool. Text is never cut, and has no control characters."""
+    rows: dict[str, list[Row]] = defaultdict(list)
+    numbers: dict[str, int] = {}
+    for number, change in enumerate(changes, 1):
+        status = change.get("status", "planned")
+        arguments = {name: as_text(value) or '""' for name, value in change["args"].items()}
+        if status in ("planned", "rejected"):  # A call that was sent held no placeholder.
+            arguments = {name: _name_rows(text, numbers) for name, text in arguments.items()}
+        row = Row(number, change["id"], status, _printable(arguments), _printable(_notes(change)))
+        rows[printable(change["tool"])].append(row)
+        numbers[change["id"]] = number
+    return [_table(tool, group) for tool, group in rows.items()]
+
+
+def _table(tool: str, rows: list[Row]) -> Table:
+    arguments = dict.fromkeys(name for row in rows for name in row.arguments)
+    notes = [heading for heading in rows[0].notes if any(row.notes[heading] for row in rows)]
+    return Table(tool, list(arguments), notes, rows)
+
+
+def _notes(change: Mapping[str, Any]) -> dict[str, str]:
+    status = change.get("status", "planned")
+    return {
+        "Outcome": "" if status == "planned" else _OUTCOMES.get(status, status),
+        "Decision": _decision_text(change),
+        "May be untrusted": ", ".join(change.get("untrusted", ())),
+        "Error": "" if status == "rejected" and change["decision"] else change.get("error") or "",
+        "Not undone": change.get("undo_error") or "",
+    }
+
+
+def _decision_text(change: Mapping[str, Any]) -> str:
+    if not (decision := change.get("decision")):
+        return ""
+    kind = decision.get("type", "decided")
+    is_left_out = kind == "approve" and change["status"] == "rejected"
+    verb = "left out" if is_left_out else _DECISIONS.get(kind, kind)
+    by = f" by {as_text(decision['by'])}" if decision.get("by") else ""
+    message = f": {as_text(decision['message'])}" if decision.get("message") else ""
+    return f"{verb}{by}{message}"
+
+
+def _name_rows(text: str, numbers: Mapping[str, int]) -> str:
+    """Replace the id in each placeholder by the number of the row that it stands for."""
+    for id_ in needed_by(text):
+        source = f"row {numbers[id_]}" if id_ in numbers else "a change that was not made"
+        text = text.replace(f"<result of {id_}", f"<the result of {source}")
+    return text
+
+
+def _printable(texts: Mapping[str, str]) -> dict[str, str]:
+    return {printable(name): printable(text) for name, text in texts.items()}
