@@ -19,7 +19,7 @@ from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.program.functions import Request
 from agentgraphs.program.placeholders import needed_by
 from agentgraphs.program.playhead import Playhead
-from agentgraphs.program.review import Recheck, Rehearse
+from agentgraphs.program.review import Recheck, Rehearse, is_reviewed
 
 MAX_TOGETHER = 1_000
 
@@ -82,9 +82,8 @@ class Approvals:
 
     def _may_be_gated(self, request: Request) -> bool:
         is_named = request.tool in self._run.turn["approve_tools"]
-        return request.kind == "write" and (
-            is_named or bool(self._guard.tainted_arguments(request))
-        )
+        is_write = request.kind == "write"
+        return is_write and (is_named or bool(self._guard.tainted_arguments(request)))
 
     def _refusal(self, request: Request) -> str | None:
         if not is_resumable():
@@ -115,36 +114,30 @@ class Approvals:
             self._asked[identity].append({})
         was_rechecking, self._is_rechecking, waiting = self._is_rechecking, False, len(self._pauses)
         await self._ask_all([Request("write", *call) for call in found["calls"]])
-        if (
-            was_rechecking and len(self._pauses) > waiting
-        ):  # The writes differ, so none is made yet.
-            raise GraphInterrupt(self._pauses)
+        if was_rechecking and len(self._pauses) > waiting:
+            raise GraphInterrupt(self._pauses)  # The writes differ, so none is made yet.
 
     async def _foresee(self, request: Request, run: Run) -> Record:
         """List this call and the later ones that need approval, as far as the budget allows."""
         found: Record = {"calls": [], "free": [], "time": time.time()}
         coming = [request]
-        # A chat can show only one approval at a time, and a dry run must not go past a write.
-        if not (run.pauses_singly or run.is_old_turn or run.tools[request.tool].read_only):
+        if not (run.pauses_singly or run.is_old_turn):  # A chat shows one approval at a time.
             foreseen = await self._rehearse(run)
             found |= {key: foreseen[key] for key in ("replies", "reads", "has_read")}
-            later = [*zip(foreseen["changes"], foreseen["asked"], strict=True)][1:]
-            coming += [Request("write", one["tool"], args, one["line"]) for one, args in later]
+            for one, args in [*zip(foreseen["changes"], foreseen["asked"], strict=True)][1:]:
+                if is_reviewed(run) and not run.tools[one["tool"]].read_only:
+                    break  # The review decides on this write, and so on what comes after it.
+                coming.append(Request("write", one["tool"], args, one["line"]))
         for count, call in enumerate(coming, 1):
-            is_open = not self._asked[call.identity] and call.identity not in (
-                self._rejections or ()
-            )
-            is_known = call is request or not needed_by(call.args)
-            if not (is_open and is_known and self._may_be_gated(call)):
+            is_decided = self._asked[call.identity] or call.identity in (self._rejections or ())
+            is_unknown = call is not request and needed_by(call.args)
+            if is_decided or is_unknown or not self._may_be_gated(call):
                 continue
-            if (
-                not run.meter.has_room_for(tool_calls=count, steps=count)
-                or len(found["calls"]) == MAX_TOGETHER
-            ):
+            is_full = len(found["calls"]) == MAX_TOGETHER
+            if is_full or not run.meter.has_room_for(tool_calls=count, steps=count):
                 break
-            if self._guard.tainted_arguments(call) or await needs_approval(
-                run, call.tool, call.args
-            ):
+            is_tainted = self._guard.tainted_arguments(call)
+            if is_tainted or await needs_approval(run, call.tool, call.args):
                 found["calls"].append([call.tool, call.args, call.line])
             else:
                 found["free"].append(call.identity)

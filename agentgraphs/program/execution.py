@@ -31,7 +31,7 @@ from agentgraphs.program.prefetch.reuse import Reused
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.rehearsal import Foreseen, rehearse
 from agentgraphs.program.replay import Round
-from agentgraphs.program.review import Recheck, Refusal, Review
+from agentgraphs.program.review import Recheck, Refusal, Review, is_reviewed
 from agentgraphs.program.sandbox import World
 from agentgraphs.program.stages import PAUSES_PER_STAGE
 from agentgraphs.program.surprises import Missed, Surprises
@@ -94,8 +94,8 @@ class _Execution:
         self._tasks = partial(Tasks, run, save_now)
         self._holds = Holds(run, job.rounds, job.programs.sources[-1], job.place)
         self._surprises = Surprises(job.programs, job.told)
-        self._review = Review(run, playhead, self._rehearse)
-        self._approvals = Approvals(run, playhead, self._rehearse)
+        self._review = Review(run, playhead, partial(self._rehearse, holds_reads=False))
+        self._approvals = Approvals(run, playhead, partial(self._rehearse, holds_reads=True))
         self._questions = self._watched = 0
         self._refusal: Refusal | None = None
         for step in run.state["steps"]:
@@ -114,6 +114,7 @@ class _Execution:
                 batch = await self._tasks().run(name, self._read_batch)
                 for step in batch["steps"]:
                     self._log.add(step, {"result": batch["results"][step["id"]]})
+                self._playhead.note_reads(batch["usage"])
                 may_pause = "may_pause" in batch
             else:
                 may_pause = False
@@ -148,7 +149,8 @@ class _Execution:
             self._log.add(step, ended(step, held))
             return
         is_write = request.kind == "write" and not self._run.tools[request.tool].read_only
-        verdict = await self._review.decide(request) if is_write and self._review.is_on else None
+        is_covered = is_write and is_reviewed(self._run)
+        verdict = await self._review.decide(request) if is_covered else None
         verdict = verdict or await self._approvals.decide(request)
         if isinstance(verdict, Recheck):
             self._playhead.rewind()
@@ -174,8 +176,10 @@ class _Execution:
         self._passed(step, done["result"])
         self._questions += request.kind == "question"
 
-    async def _rehearse(self, run: Run) -> Foreseen:
-        return await rehearse(run, self._playhead, self._holds, self._surprises)
+    async def _rehearse(self, run: Run, holds_reads: bool) -> Foreseen:
+        return await rehearse(
+            run, self._playhead, self._holds, self._surprises, holds_reads=holds_reads
+        )
 
     def _record_rejections(self) -> None:
         """Record the rejections of calls that an error kept the program from reaching.
@@ -214,20 +218,16 @@ class _Execution:
 
         async def read(request: Request) -> None:
             step, key = self._new_step(request), self._playhead.running.counter.key(request)
-            self._log.add(
-                step, done := await make_read(run, step, request, key, self._playhead.prefetcher)
-            )
+            done = await make_read(run, step, request, key, self._playhead.prefetcher)
+            self._log.add(step, done)
             steps.append(step)
             batch["results"][step["id"]] = done["result"]
 
         def finished_result(request: Request) -> Result | None:
             """A saved or prefetched result. Taking it here avoids a thread switch per read."""
             key = self._playhead.running.counter.key(request)
-            if (
-                self._log.is_replayed
-                and self._next_call()
-                and self._playhead.prefetcher.has_succeeded(key)
-            ):
+            is_next = self._log.is_replayed and self._next_call()
+            if is_next and self._playhead.prefetcher.has_succeeded(key):
                 Blocking().adapt(read)(request)
             return self._playhead.saved_result(request)
 

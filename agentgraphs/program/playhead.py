@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.state import Result
+from agentgraphs.core.state import Result, Usage
 from agentgraphs.program import stages
 from agentgraphs.program.functions import Request
 from agentgraphs.program.prefetch.lookahead import Lookahead
@@ -36,6 +36,8 @@ class Playhead:
         self._stage_start = self._stretch_start = len(self.log.steps)
         self._replies: dict[str, Result] = {}
         """The `llm` replies since the last call that was not a read."""
+        self._used: list[Usage] = []
+        """What the reads since then have used."""
         if self.guard.is_on:
             programs.functions.must_wait = self.guard.may_need_approval
         self._open()
@@ -82,9 +84,13 @@ class Playhead:
             self.reused.unused.pop(name, None)
         return result
 
+    def note_reads(self, used: Usage) -> None:
+        """Note what a batch of reads used, so that `rewind` can have them counted only once."""
+        self._used.append(used)
+
     def end_stretch(self) -> None:
         """Note that the last call in the log must never be made again by `rewind`."""
-        self._stretch_start, self._replies = len(self.log.steps), {}
+        self._stretch_start, self._replies, self._used = len(self.log.steps), {}, []
 
     def reuse_replies(self) -> None:
         """Offer the `llm` replies since the last write again, since no write has come of them."""
@@ -95,7 +101,9 @@ class Playhead:
         self.reuse_replies()
         self.close()
         self.log.cut_back_to(self._stretch_start)
-        self._replies = {}
+        for used in self._used:
+            self._run.meter.refund(used)
+        self.end_stretch()
         self._open()
 
     def keep(self) -> None:

@@ -18,6 +18,7 @@ from agentgraphs.core.state import Outcome, Result
 from agentgraphs.core.text import as_text, shorten
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.core.tool.failures import failure
+from agentgraphs.core.usage import Tally
 from agentgraphs.program.functions import Request
 from agentgraphs.program.holds import Holds
 from agentgraphs.program.placeholders import COMPUTED, is_about_placeholder, needed_by
@@ -60,28 +61,34 @@ class Foreseen(TypedDict):
     """The results of `llm` and of the other reads, by `Reused.name_of` their calls."""
 
 
-async def rehearse(run: Run, playhead: Playhead, holds: Holds, surprises: Surprises) -> Foreseen:
-    """Rehearse the rest of a program, from the write that it is waiting at."""
+async def rehearse(
+    run: Run, playhead: Playhead, holds: Holds, surprises: Surprises, *, holds_reads: bool
+) -> Foreseen:
+    """Rehearse the rest of a program from the write that it is waiting at, in a task of its own.
+
+    A read that needs approval ends the rehearsal, unless `holds_reads` has it listed as writes are.
+    """
     run = replace(run, custom=run.custom.branch())  # Its reads must leave no mark on the state.
     running = await run.driver.offload(playhead.running.copy)
     toolbox = playhead.programs.functions.toolbox
     prefetcher = Prefetcher(run, toolbox, running.lookahead, playhead.reused)
+    rehearsal = _Rehearsal(run, playhead, holds, surprises.copy(), holds_reads)
     try:
-        return await _Rehearsal(run, playhead, holds, surprises.copy()).run(running, prefetcher)
+        return await rehearsal.run(running, prefetcher)
     finally:
         prefetcher.discard(run.meter)
+        run.meter.refund(run.meter.usage)
         prefetcher.close()
         run.driver.detach(running.close, None)
 
 
 class _Rehearsal:
-    def __init__(self, run: Run, playhead: Playhead, holds: Holds, surprises: Surprises) -> None:
+    def __init__(
+        self, run: Run, playhead: Playhead, holds: Holds, surprises: Surprises, holds_reads: bool
+    ) -> None:
         self._run, self._holds, self._surprises = run, holds, surprises
-        self._programs, self._guard, self._reused = (
-            playhead.programs,
-            playhead.guard,
-            playhead.reused,
-        )
+        self._programs, self._guard = playhead.programs, playhead.guard
+        self._reused, self._holds_reads = playhead.reused, holds_reads
         self._found = Foreseen(
             changes=[], asked=[], complete=False, error=None, has_read=False, replies={}, reads={}
         )
@@ -96,16 +103,15 @@ class _Rehearsal:
         session, found = running.session, self._found
         for _ in range(MAX_CALLS):
             request = session.waiting or session.answer
-            if (
-                request
-                and request.kind != "read"
-                and (odd := self._surprises.found(session.missed))
-            ):
+            is_watched = request and request.kind != "read"
+            if request and is_watched and (odd := self._surprises.found(session.missed)):
                 return self._failed(request.line, " ".join(odd))
             if not (request := session.waiting):
                 break
             if request.kind != "write" and not self._programs.may_write_from(request.line):
                 return found | {"complete": True}
+            if not self._fits_budget(request) and found["changes"]:
+                return found
             key = running.counter.key(request)
             outcome: Outcome | None = None
             if request.kind == "read":
@@ -124,6 +130,13 @@ class _Rehearsal:
             return self._failed(session.end.line, session.end.error)
         return found | {"complete": not session.waiting}
 
+    def _fits_budget(self, request: Request) -> bool:
+        """Count a call as the real run will, so that the list ends where the budget does."""
+        meter, is_write = self._run.meter, request.kind == "write"
+        fits = meter.has_room_for(steps=1, tool_calls=not self._reused.is_llm(request))
+        meter.add(Tally({("", "steps"): 1, ("", "tool_calls"): is_write}))  # A read counts itself.
+        return fits
+
     async def _read(
         self, running: Running, prefetcher: Prefetcher, request: Request
     ) -> Result | None:
@@ -137,9 +150,8 @@ class _Rehearsal:
         except GraphInterrupt:  # The tool wants to ask a person.
             return None
         if result["status"] == "ok":
-            self._found["replies" if is_llm else "reads"][self._reused.name_of(key, request)] = (
-                result
-            )
+            kept = self._found["replies" if is_llm else "reads"]
+            kept[self._reused.name_of(key, request)] = result
         if not is_llm:
             self._found["has_read"] = True
             values = set(map(as_text, request.args.values()))
@@ -157,7 +169,7 @@ class _Rehearsal:
         changes, count = self._found["changes"], self._writes[request.identity]
         # A loop that reads until its writes take effect would list them without end.
         is_looping = count and self._may_be_stale
-        is_unknown = changes and (tool.read_only or COMPUTED in needs)
+        is_unknown = changes and (COMPUTED in needs or (tool.read_only and not self._holds_reads))
         if is_looping or is_unknown or self._holds.hold(request, len(changes)):
             return None
         try:

@@ -42,12 +42,16 @@ class Recheck:
     """Time has passed in a pause, so the reads since the last write are to be made again."""
 
 
+def is_reviewed(run: Run) -> bool:
+    """Whether this turn's writes wait for a review, or are only listed."""
+    return bool(run.turn.get("review_changes") or run.given.get("dry_run"))
+
+
 class Review:
     """Decides on each write of one program, by what a person or the rule said of its rehearsal."""
 
     def __init__(self, run: Run, playhead: Playhead, rehearse: Rehearse) -> None:
         self._run, self._playhead, self._rehearse = run, playhead, rehearse
-        self.is_on = bool(run.turn.get("review_changes") or run.given.get("dry_run"))
         self.times_asked = 0
         self.planned: Foreseen | None = None
         """In a dry run, the writes that were not made."""
@@ -80,9 +84,8 @@ class Review:
             if not foreseen["changes"]:  # The call's arguments do not fit, so it cannot be made.
                 return None
             was_rechecking, self._is_rechecking = self._is_rechecking, False
-            if was_rechecking and _calls(foreseen["changes"]) == _calls(
-                c for c, _ in self._approved
-            ):
+            approved = _calls(change for change, _ in self._approved)
+            if was_rechecking and _calls(foreseen["changes"]) == approved:
                 continue
             if refusal := await self._ask(request, foreseen, has_changed=was_rechecking):
                 return refusal
@@ -172,11 +175,8 @@ async def _apply_rule(changes: list[Planned], run: Run) -> Record:
     """Whether a person must decide, or else the rule's refusal."""
     rule, asks = run.setup.review_changes, bool(changes)
     if callable(rule) and changes:
-        made = [
-            one
-            for one in map(as_change, current(run.ledger.entries))
-            if one["status"] in ("ok", "unknown")
-        ]
+        earlier = map(as_change, current(run.ledger.entries))
+        made = [one for one in earlier if one["status"] in ("ok", "unknown")]
         planned = [as_planned(run, change) for change in changes]
         try:
             asks = bool(await invoke_function(run, rule, copy.deepcopy([*made, *planned])))
@@ -186,11 +186,8 @@ async def _apply_rule(changes: list[Planned], run: Run) -> Record:
             if not needed_by([change["args"] for change in changes]):
                 raise
     for change in () if asks else changes:
-        asks = (
-            asks
-            or "untrusted" in change
-            or await needs_approval(run, change["tool"], change["args"])
-        )
+        if "untrusted" in change or await needs_approval(run, change["tool"], change["args"]):
+            return {"asks": True}
     return {"asks": asks}
 
 

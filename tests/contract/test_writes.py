@@ -97,9 +97,10 @@ def test_later_steps_wait_while_a_person_decides(invoke, name, thread):
     table, gate = Table(), {"approve_tools": ["delete"], "checkpointer": InMemorySaver()}
     graph = build(name, table.tools(), read_only=["list_rows"], **gate)
     invoke(graph, TASK, thread)
-    assert len(table.events) == 4
+    assert len(table.events) == (6 if name == "program" else 4)  # A rehearsal reads on.
+    assert "start 7" not in table.events
     invoke(graph, Command(resume={"type": "approve"}), thread)
-    assert table.events[4:] == ["start 7", "end 7", "start c", "end c"]
+    assert table.events[-4:] == ["start 7", "end 7", "start c", "end c"]
 
 
 @pytest.mark.parametrize("name", PLANNING + ACTING)

@@ -24,7 +24,10 @@ def test_a_loops_calls_are_asked_for_together_and_get_the_ids_that_were_shown(sh
     asked = waiting(output)
     assert (list(asked), shop.paid) == (["A", "B", "C"], [])
     assert used(shop.decide_all(output)) == (1, 4, 4)
-    assert (shop.looked, shop.paid) == (["abc"], ["A", "B", "C"])
+    assert (shop.looked, shop.paid) == (
+        ["abc", "abc"],
+        ["A", "B", "C"],
+    )  # Read again, counted once.
     assert shop.call_ids == [pause.value["tool_call_id"] for pause in asked.values()]
     assert len(set(shop.call_ids)) == 3
 
@@ -56,20 +59,15 @@ def test_a_decision_with_no_id_is_refused_for_several_and_serves_the_last(shop):
     assert shop.paid == ["A", "B", "C"]
 
 
-def test_identical_calls_each_need_a_decision_until_one_is_rejected(shop):
+def test_identical_calls_each_need_a_decision(shop):
     source = (
         "for n in range(3):\n    try:\n        pay('a')\n    except PermissionError:\n        pass"
     )
-    output = shop.run(source, **GATED)
-    decisions = [APPROVE, REJECT]
-    while "__interrupt__" in output:
-        output = shop.resume({output["__interrupt__"][0].id: decisions.pop(0)})
-    assert [result["status"] for result in output["results"].values()] == [
-        "ok",
-        "rejected",
-        "rejected",
-    ]
-    assert shop.paid == ["a"]
+    pauses = shop.run(source, **GATED)["__interrupt__"]
+    decisions = zip(pauses, [APPROVE, REJECT, REJECT], strict=True)
+    output = shop.resume({pause.id: decision for pause, decision in decisions})
+    statuses = [result["status"] for result in output["results"].values()]
+    assert (sorted(statuses), shop.paid) == (["ok", "rejected", "rejected"], ["a"])
 
 
 def test_an_uncaught_rejection_stops_later_calls_that_were_approved(shop):
@@ -200,7 +198,7 @@ def test_a_program_nested_in_another_graph_asks_for_each_call(shop, outer):
     shop.resume({asked["A"].id: APPROVE})
     assert (list(waiting(shop.resume(APPROVE))), shop.paid) == (["paid c"], ["A", "B", "c"])
     assert list(waiting(shop.invoke(None))) == ["paid c"]
-    assert (shop.resume(APPROVE)["answer"], shop.looked) == ("paid paid c", ["ab"])
+    assert (shop.resume(APPROVE)["answer"], shop.looked) == ("paid paid c", ["ab", "ab"])
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,8 @@ def wasting(shop, **options):
 @pytest.mark.parametrize("is_async", [False, True])
 def test_a_wasted_read_is_counted_once_over_a_pause(is_async):
     wasting(shop := Shop(is_async))
-    assert (used(shop.resume(APPROVE)), sorted(shop.looked)) == ((1, 3, 2), ["bad", "wasted"])
+    output = shop.resume(APPROVE | {"recheck": False})
+    assert (used(output), sorted(shop.looked)) == ((1, 3, 2), ["bad", "wasted"])
 
 
 def test_a_wasted_read_never_takes_the_budget_that_the_program_needs():

@@ -6,7 +6,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import ConfigError, InputError, ToolError, create_program, create_rewoo
+from agentgraphs import Budget, ConfigError, InputError, ToolError, create_program, create_rewoo
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, REJECT, code
 
@@ -276,3 +276,16 @@ def test_an_approval_that_comes_later_than_the_rest_is_checked_again(bank):
     assert bank.made == [("a", 1)]
     approve_all(bank, output)
     assert bank.made == [("a", 1), ("b", 9), ("c", 3)]
+
+
+@pytest.mark.parametrize("budget", [Budget(tool_calls=6), Budget(steps=6)])
+def test_a_budget_that_fits_the_job_fits_its_review(bank, budget):
+    bank.start(LOOP, budget=budget)
+    output = bank.resume(APPROVE)
+    assert (output["stop_reason"], len(bank.made), output["usage"]["tool_calls"]) == ("done", 3, 6)
+
+
+def test_a_review_lists_no_change_that_the_budget_rules_out(bank):
+    [pause] = bank.start(LOOP, budget=Budget(tool_calls=4))["__interrupt__"]
+    assert (len(pause.value["changes"]), pause.value["complete"]) == (2, False)
+    assert (bank.resume(APPROVE)["stop_reason"], len(bank.made)) == ("budget", 2)

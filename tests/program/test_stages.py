@@ -31,14 +31,14 @@ def resume(request, shop):
 def test_every_call_is_made_once_and_the_program_is_one_round(shop, resume):
     shop.run(CHAIN.format(count=8), **GATED)
     output = [resume() for _ in PAID][-1]
-    assert (shop.paid, len(shop.looked), output["answer"]) == (PAID, 8, "paid 67")
+    assert (shop.paid, len(shop.looked), output["answer"]) == (PAID, 2 * 8, "paid 67")
     assert [one["printed"].split() for one in output["rounds"]] == [list("01234567")]
     assert (used(output), len(output["steps"]), len(output["changes"])) == ((1, 16, 16), 16, 8)
     assert shop.graph.get_state(shop.config).values["_turn"]["id"] not in stages._kept
 
 
 def test_a_rejection_in_an_earlier_stage_is_not_asked_about_again(shop, resume):
-    refused = "try:\n    pay('x')\nexcept PermissionError:\n    pass\n"
+    refused = "try:\n    list(pay('x'))\nexcept PermissionError:\n    pass\n"
     shop.run(refused + CHAIN.format(count=4).replace("answer(last)", refused), **GATED)
     output = [resume(decision) for decision in [REJECT, *[APPROVE] * 4]][-1]
     assert [change["status"] for change in output["changes"]] == [

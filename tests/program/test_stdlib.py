@@ -302,7 +302,7 @@ def test_a_uuid_is_the_same_after_a_resume_and_new_in_each_turn_and_thread():
         shop.config = {"configurable": {"thread_id": thread}}
         answers.append(shop.decide_all(shop.start())["answer"])
 
-    assert shop.looked == shop.paid == answers
+    assert shop.looked[::2] == shop.looked[1::2] == shop.paid == answers
     assert len({uuid.UUID(text) for text in answers}) == 3
 
 

@@ -125,6 +125,10 @@ class Meter:
         """Undo `take` for a call that was not made."""
         self.add(Tally({(role, unit): -1}))
 
+    def refund(self, usage: Usage) -> None:
+        """Give back the tool calls and steps of work that will be done again, and count then."""
+        self.add(Tally({("", "tool_calls"): -usage["tool_calls"], ("", "steps"): -usage["steps"]}))
+
     def has_room_for(self, **amounts: int) -> bool:
         """Whether these amounts fit, not counting the model call kept back for the answer."""
         with self._lock:

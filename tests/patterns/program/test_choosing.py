@@ -178,7 +178,7 @@ def test_review_and_approval_hold_and_a_resumed_thread_runs_the_recipe_as_it_was
     (store.folder / "refund_damaged.py").unlink()
     output = store.graph(**gates).invoke(Command(resume=APPROVE), THREAD)
     assert (output["answer"], store.refunded) == ("Refunded: ['B1']", ["B1"])
-    assert sorted(store.calls) == ["orders", "policy", "refund"]
+    assert sorted(store.calls) == ["orders", "orders", "policy", "policy", "refund"]
 
 
 def test_a_recipes_reads_start_ahead(tmp_path):

@@ -188,7 +188,9 @@ def test_an_edit_cannot_put_an_untrusted_tool_in_place_of_another():
 
 
 def test_the_guard_holds_when_a_graph_without_it_resumes_the_run():
-    source = f"pay({SECRET})\npay(look({SECRET}))\nanswer('ok')"
+    source = (
+        f"list(pay({SECRET}))\npay(look({SECRET}))\nanswer('ok')"  # No rehearsal passes line 1.
+    )
     shop = guarded(Shop(), source)
     shop.start()
     guarded(shop, source, untrusted=None, checkpointer=shop.graph.checkpointer)
