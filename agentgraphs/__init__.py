@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from agentgraphs.core.declaration import declare
     from agentgraphs.core.runtime.budget import Budget
     from agentgraphs.core.tool.changes import aread_changes, read_changes
+    from agentgraphs.core.tool.undo import aundo, undo
     from agentgraphs.patterns.adaptive import create_adaptive
     from agentgraphs.patterns.babyagi import create_babyagi
     from agentgraphs.patterns.hugginggpt import create_hugginggpt
@@ -53,6 +54,7 @@ __all__ = [
     "Score",
     "ToolError",
     "aread_changes",
+    "aundo",
     "create_adaptive",
     "create_babyagi",
     "create_hugginggpt",
@@ -74,6 +76,7 @@ __all__ = [
     "parse_plan",
     "read_changes",
     "save_plan",
+    "undo",
 ]
 
 # LangGraph takes a second to import, so each name is loaded when it is first used.
@@ -83,12 +86,14 @@ _MODULES = {
     "REWOOAgent": "compat",
     "Score": "patterns.shared.judge",
     "aread_changes": "core.tool.changes",
+    "aundo": "core.tool.undo",
     "declare": "core.declaration",
     "learn": "patterns.program.learning",
     "load_plan": "plan.files",
     "parse_plan": "plan.parse",
     "read_changes": "core.tool.changes",
     "save_plan": "plan.files",
+    "undo": "core.tool.undo",
     **{f"create_{name}": f"patterns.{name}" for name in _PATTERNS},
 }
 

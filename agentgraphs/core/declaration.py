@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, cast, overload
 
 from langchain_core.runnables import Runnable
@@ -11,6 +12,8 @@ from langchain_core.tools import BaseTool
 from agentgraphs.errors import ConfigError
 
 T = TypeVar("T")
+Undo = Callable[[dict[str, Any], Any], Any]
+"""A function of a write's arguments and result, plain or async."""
 
 
 class Declaration(TypedDict, total=False):
@@ -22,6 +25,7 @@ class Declaration(TypedDict, total=False):
     open_world: bool
     concurrency: int
     role: Literal["search", "calculator"]
+    undo: Undo | tuple[BaseTool, Undo]
 
 
 _FLAGS = ("read_only", "safe_to_repeat", "errors_are_data", "open_world")
@@ -56,6 +60,9 @@ def declare(tool: Any = None, /, **facts: Unpack[Declaration]) -> Any:
         open_world: Its arguments reach strangers, as a web search's do.
         concurrency: The most calls of it that one graph may have running at once.
         role: `"search"` or `"calculator"`, for patterns that need one. It implies `read_only`.
+        undo: A function `(args, value)` that reverses a call, for `agentgraphs.undo`. To reverse
+            it with a LangChain or MCP tool, give that tool and a function that returns its
+            arguments: `(cancel, lambda args, value: {"id": value["id"]})`.
     """
     if unknown := facts.keys() - Declaration.__annotations__.keys():
         valid = ", ".join(Declaration.__annotations__)
@@ -92,7 +99,32 @@ def checked(name: str, metadata: Mapping[str, Any]) -> Declaration:
             raise ConfigError(f"{name}'s {flag} must be True or False, not {said!r}.")
     if type(limit := metadata.get("concurrency", 1)) is not int or limit < 1:
         raise ConfigError(f"{name}'s concurrency must be a whole number from 1, not {limit!r}.")
+    if (undo := metadata.get("undo")) is not None:
+        _check_undo(name, undo)
+        if metadata.get("read_only", metadata.get("role") is not None):
+            raise ConfigError(f"{name} has an undo, so it changes things and cannot be read-only.")
     return cast(Declaration, dict(metadata))
+
+
+def require_signature(function: Any, count: int, problem: str) -> None:
+    """Raise `ConfigError` unless this is a function that can be called with `count` arguments."""
+    try:
+        with suppress(ValueError):  # A built-in may have no signature.
+            inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        raise ConfigError(problem) from None
+
+
+def _check_undo(name: str, undo: Any) -> None:
+    """Check an undo now. Otherwise a mistake in it would show only once it is needed."""
+    match undo:
+        case (BaseTool(), function) | function:
+            require_signature(
+                function,
+                2,
+                f"{name}'s undo must be a function (args, value), or a pair of a LangChain tool "
+                "and a function (args, value) that returns the arguments for that tool.",
+            )
 
 
 def _copy_of(function: Callable[..., Any]) -> Callable[..., Any]:

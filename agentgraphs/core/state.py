@@ -120,6 +120,8 @@ class Change(TypedDict):
     error: str | None
     started: float
     decision: dict[str, Any] | None
+    undo_error: NotRequired[str]
+    """Why `undo` did not undo it, or is not known to have."""
 
 
 class EarlierChange(TypedDict):
@@ -188,6 +190,8 @@ class Turn(TypedDict):
     """The prefix of the ledger paths of this turn's writes. See `Place`."""
     ledger_start: NotRequired[int]
     """In the outermost graph: the ledger position at which this turn's writes begin."""
+    ledger_told: NotRequired[int]
+    """The ledger's length as the turn began. Its model knows of no undo from there on."""
     earlier_changes: NotRequired[list[EarlierChange]]
     shown_changes: NotRequired[list[EarlierChange]]
     """The earlier writes that a chat's messages show, for a prompt that leaves old messages out."""

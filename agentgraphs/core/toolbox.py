@@ -100,7 +100,8 @@ def make_toolbox(
             raise ConfigError(f"Two tools are named {tool.name!r}. Give each its own name.")
         is_named = tool.name in read_only if isinstance(read_only, Collection) else False
         if is_named or (read_only is True and tool.declared.get("read_only") is not False):
-            tool = replace(tool, read_only=True, declared=tool.declared | {"read_only": True})
+            declared = checked(tool.name, tool.declared | {"read_only": True})
+            tool = replace(tool, read_only=True, declared=declared)
         elif read_only is None and "read_only" not in tool.declared and _is_hinted_read_only(tool):
             tool = replace(tool, read_only=True)
         toolbox[tool.name] = tool
@@ -262,7 +263,7 @@ def _role_of(tool: BaseTool, declared: Declaration) -> Role | None:
 def _is_hinted_read_only(tool: Tool) -> bool:
     match dict(tool.declared):
         case {"readOnlyHint": True} | {"mcp": {"tool": {"annotations": {"read_only_hint": True}}}}:
-            return True
+            return "undo" not in tool.declared
     return False
 
 

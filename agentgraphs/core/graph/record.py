@@ -8,13 +8,14 @@ from langgraph.config import get_config
 from agentgraphs.core.graph.turn_id import replayable_id
 from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.invocation import current_invocation
-from agentgraphs.core.runtime.ledger import Ledger
+from agentgraphs.core.runtime.ledger import Entry, Ledger, undo_status
 from agentgraphs.core.runtime.options import Setup
 from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.runtime.saving import checkpointer
 from agentgraphs.core.state import State, Turn, Update, scope_of_turn
 from agentgraphs.core.tool.changes import as_change, current
 from agentgraphs.core.tool.notice import in_brief, notice, within_limits
+from agentgraphs.errors import ConflictError
 
 
 async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any], setup: Setup) -> Turn:
@@ -27,19 +28,21 @@ async def open_record(driver: Driver, turn: Turn, state: Mapping[str, Any], setu
     recorded = {entry["turn"] for entry in found}
     scope = await replayable_id(driver, turn, state, recorded) if ledger.is_stored else turn["id"]
     ledger.open(scope, found)
-    start = ledger.entries[0]["position"] if ledger.entries else ledger.next_position
+    own_positions = (entry["position"] for entry in found if entry["turn"] == scope)
+    start = next(own_positions, ledger.next_position)
+    undone = {entry["id"] for entry in _undos(found)}
+    writes = current(e for e in found if not (e.get("is_undo") or e["id"] in undone))
+    writes = [entry for entry in writes if entry["turn"] != scope]
     # A chat's messages already show the calls of finished steps, so those writes are not listed
     # again. The exception is a graph with untrusted tools.
     is_chat = turn.get("chat") and previous.get("chat") and not setup.trust
     shown = _in_results(state) if is_chat else set()
-    untold = [
-        in_brief(entry)
-        for entry in current(found)
-        if entry["turn"] != scope and not (entry["id"] in shown and entry["path"].count("/") == 2)
-    ]
-    earlier = within_limits(previous.get("earlier_changes", ()), untold)
+    untold = [e for e in writes if not (e["id"] in shown and e["path"].count("/") == 2)]
+    untold += _undos(found, since=previous.get("ledger_told", 0))
+    earlier = within_limits(previous.get("earlier_changes", ()), [*map(in_brief, untold)])
     turn = turn | {"scope": scope, "ledger_start": start, "earlier_changes": earlier}
-    of_calls = [in_brief(e) for e in current(found) if e["turn"] != scope and e["id"] in shown]
+    turn["ledger_told"] = ledger.next_position
+    of_calls = [in_brief(entry) for entry in writes if entry["id"] in shown]
     if not setup.trust and (past := within_limits(previous.get("shown_changes", ()), of_calls)):
         turn["shown_changes"] = past
     return turn
@@ -50,7 +53,14 @@ async def ledger_of(driver: Driver, turn: Turn) -> Ledger:
     if outer := enclosing_run():
         return outer.ledger
     if not (ledger := _ledger()).turn:
-        ledger.open(scope_of_turn(turn), await ledger.read(driver, turn.get("ledger_start", 0)))
+        found = await ledger.read(driver, turn.get("ledger_start", 0))
+        if undos := _undos(found, since=turn.get("ledger_told", 0)):
+            raise ConflictError(
+                f"This turn cannot be resumed, because a call of {undos[0]['tool']} was undone "
+                "after it began, and its remaining steps may rely on that change. Send a new task, "
+                "or the same one again to make whichever of its changes do not stand."
+            )
+        ledger.open(scope_of_turn(turn), found)
     return ledger
 
 
@@ -71,6 +81,11 @@ def new_changes(state: State, run: Run, *, is_outermost: bool) -> Update:
     changes = (as_change(e) for e in current(run.ledger.entries) if e["path"].startswith(within))
     new = [change for change in changes if listed.get(change["id"]) != change["status"]]
     return {"changes": new} if new else {}
+
+
+def _undos(found: list[Entry], since: int = 0) -> list[Entry]:
+    """The undos from a position on that took effect, or may have."""
+    return [e for e in found if e["position"] >= since and undo_status(e) in ("ok", "unknown")]
 
 
 def _ledger() -> Ledger:

@@ -7,9 +7,10 @@ also works in a notebook, where a loop is already running.
 
 import asyncio
 import concurrent.futures
+import inspect
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -145,6 +146,30 @@ class Awaiting:
 
 
 Driver = Blocking | Awaiting
+
+
+async def call_function(
+    driver: Driver, function: Callable[[], Any], meanwhile: Callable[[], Awaitable[None]]
+) -> Any:
+    """Call a user's function, which may block, be async, or be a lambda that returns a coroutine.
+
+    `meanwhile` is awaited several times a second, and may raise to abandon the call.
+    """
+
+    async def result_of(future: Future[Any]) -> Any:
+        try:
+            while not future.done():
+                await meanwhile()
+                await driver.wait(future, 0.25)
+        finally:
+            future.cancel()
+        return future.result()
+
+    async def awaited() -> Any:
+        return await value
+
+    value = await result_of(driver.detach(function, None))
+    return await result_of(driver.detach(None, awaited)) if inspect.isawaitable(value) else value
 
 
 class DualRunnable(Runnable[Any, Any]):

@@ -6,6 +6,8 @@ call and its outcome. It has a namespace to itself, since pruning keeps only the
 
 A checkpointer keeps the first value that is written under a task id. So a caller claims the next
 position by writing its entry and reading it back: of two callers, only one reads its own.
+
+An attempt to undo a write is an entry too: a copy of the write's, marked `is_undo`.
 """
 
 import pickle
@@ -23,9 +25,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, empty_checkpoint
 from typing_extensions import TypedDict
 
+from agentgraphs.core.exact import Types
 from agentgraphs.core.runtime.drivers import Driver
 from agentgraphs.core.runtime.slots import Slots
-from agentgraphs.core.state import Outcome, Update
+from agentgraphs.core.state import Outcome, Status, Update
 from agentgraphs.errors import ConfigError, ConflictError, mark_fatal
 
 FORMAT = 1
@@ -39,9 +42,10 @@ _FEW = 10
 _MAX_REMEMBERED = 32
 _NO_ENTRIES = pickle.dumps([])
 _CONFLICT = (
-    "Another caller is running this turn of the thread, so this call stopped and made no further "
-    "change. Read the thread's state to see how the other one ends."
+    "Another caller is running this turn of the thread, or undoing its changes, so this call "
+    "stopped and made no further change. Read the thread's state to see how the other one ends."
 )
+_HALF_UNDONE = Outcome(status="unknown", value=None, error="It was made, but may have been undone.")
 # InMemorySaver does not lock, so callers in one process take turns to append to a thread.
 _append_locks: WeakValueDictionary[tuple[int, str], Slots] = WeakValueDictionary()
 # A cache of ended entries, or each resume of a long turn would read them all again. They are
@@ -65,6 +69,8 @@ class Entry(TypedDict):
     """A digest of `tool` and `args`."""
     tool: str
     args: dict[str, Any]
+    arg_types: NotRequired[Types]
+    """How to restore arguments that JSON cannot hold. See `core/exact.py`."""
     call_id: str
     started: float
     decision: dict[str, Any] | None
@@ -77,6 +83,21 @@ class Entry(TypedDict):
     paused: NotRequired[bool]
     """The tool paused the run itself, so it has to be called again on resume."""
     last_seen: NotRequired[float]
+    is_undo: NotRequired[bool]
+    undo_outcome: NotRequired[Outcome]
+    """How the undo ended. Its `outcome` is still that of the write."""
+
+
+def has_ended(entry: Entry) -> bool:
+    """Whether the write or the undo has an outcome, after which its entry never changes."""
+    return ("undo_outcome" if entry.get("is_undo") else "outcome") in entry
+
+
+def undo_status(entry: Entry) -> Status | None:
+    """How an attempt to undo ended: `ok`, `failed` or `unknown`. None for a write's own entry."""
+    if not entry.get("is_undo"):
+        return None
+    return entry["undo_outcome"]["status"] if has_ended(entry) else "unknown"
 
 
 def may_have_been_made(entry: Entry) -> bool:
@@ -109,11 +130,16 @@ class Ledger:
         return self._saver is not None
 
     def open(self, turn: str, found: list[Entry]) -> None:
-        """Make `turn` the current turn, and keep its entries from those that `read` has `found`."""
+        """Make `turn` the current turn, and keep its entries from those that `read` has `found`.
+
+        A write that was undone is left out, so that a replay of the turn makes it afresh.
+        """
         self.turn = turn
+        undos = {entry["id"]: undo_status(entry) for entry in found}
         for entry in found:
-            if entry["turn"] == turn:
-                self._add(entry)
+            undo = undos[entry["id"]]
+            if entry["turn"] == turn and not entry.get("is_undo") and undo != "ok":
+                self._add(entry | {"outcome": _HALF_UNDONE} if undo == "unknown" else entry)
 
     async def read(self, driver: Driver, start: int) -> list[Entry]:
         """The entries of every turn from position `start` on. New ones will follow them."""
@@ -127,7 +153,7 @@ class Ledger:
                 while start + len(found) in listed:
                     found.append(listed[start + len(found)])
         self.next_position = start + len(found)
-        if len(ended := [*takewhile(lambda one: "outcome" in one, found)]) >= known + _FEW:
+        if len(ended := [*takewhile(has_ended, found)]) >= known + _FEW:
             with _remembering:
                 _ended[self.thread_key, start] = pickle.dumps(ended)
                 if len(_ended) > _MAX_REMEMBERED:
@@ -158,12 +184,15 @@ class Ledger:
         return list(self._by_call.get(digest, {}).values())
 
     async def append(self, driver: Driver, entry: Entry) -> None:
-        """Store an entry. Raises `ConflictError` if another caller has added to this turn."""
+        """Store an entry. Raises `ConflictError` if another caller has added to this turn.
+
+        An undo conflicts with an entry of any turn, since later writes may rely on what it undoes.
+        """
         request = self._lock.request()
         try:
             await driver.wait(request)
             while winner := await self._claim(driver, entry):
-                if winner["turn"] == self.turn:
+                if winner["turn"] == self.turn or winner.get("is_undo") or entry.get("is_undo"):
                     raise ConflictError(_CONFLICT)
                 self.next_position += 1
             entry["position"] = self.next_position
@@ -173,7 +202,7 @@ class Ledger:
             self._lock.release(request)
 
     async def finish(self, driver: Driver, entry: Entry, **ending: Any) -> None:
-        """Store how an attempt ended: its `outcome` and `updates`, or that it `paused`."""
+        """Store how an attempt ended: its `outcome` and `updates`, `paused` or `undo_outcome`."""
         entry.update(ending)  # type: ignore[typeddict-item]
         self._index(entry)
         await self._put(driver, entry["position"], "ending", ending)

@@ -38,7 +38,7 @@ class TimedOut(ToolError):
 async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: str) -> Returned:
     """Call a LangChain tool, and return its own value and not LangChain's text of it."""
     config: RunnableConfig = {"metadata": {"tool_call_id": call_id}}
-    forms, tool = _forms_of(tool), _passing_all(tool, args)
+    forms, tool = forms_of(tool), _passing_all(tool, args)
     args = _under_aliases(tool, args)
     # LangChain would mistake arguments with `"type": "tool_call"` for a whole tool call, so such
     # arguments go through ToolNode.
@@ -178,7 +178,7 @@ async def _within_time(
     return future.result()
 
 
-def _forms_of(tool: BaseTool) -> tuple[bool, bool]:
+def forms_of(tool: BaseTool) -> tuple[bool, bool]:
     """Whether the tool has a sync implementation, and whether it has an async one."""
     if hasattr(tool, "func") and hasattr(tool, "coroutine"):
         return tool.func is not None, tool.coroutine is not None

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -71,14 +72,31 @@ def exact_arguments(tool: Tool, args: dict[str, Any], types: Types = None) -> di
     return sent
 
 
+def received_arguments(tool: Tool, args: dict[str, Any], types: Types = None) -> dict[str, Any]:
+    """A copy of fitted arguments as the tool's function gets them, with defaults and types.
+
+    They are for a user's rule or undo, which expects a Decimal or a date where its tool does.
+    """
+    exact = deepcopy(_defaults_of(tool) | exact_arguments(tool, args, types))
+    if model := _model_of(tool, args):
+        with suppress(ValidationError):  # A validator may refuse today what it once took.
+            parsed = model.model_validate(exact)
+            exact |= {name: value for name, value in parsed if name in exact}
+    return exact
+
+
+def _defaults_of(tool: Tool) -> dict[str, Any]:
+    fields = {key: one for key, one in tool.parameters.items() if isinstance(one, dict)}
+    return {key: one["default"] for key, one in fields.items() if "default" in one}
+
+
 def call_identity(toolbox: Toolbox, name: str, args: dict[str, Any]) -> str:
     """A key that is equal for equivalent calls, as with 5, 5.0 and "5", or an omitted default."""
     args, _ = encode(args)
     if tool := toolbox.get(name):
         with suppress(ArgumentError):
             args = fit_arguments(tool, args)
-        fields = {key: one for key, one in tool.parameters.items() if isinstance(one, dict)}
-        args = {key: one["default"] for key, one in fields.items() if "default" in one} | args
+        args, fields = _defaults_of(tool) | args, tool.parameters
         # Compare digits as numbers, since a Decimal parameter takes both and "10.50" equals 10.5.
         args |= {
             key: _numbers_in(args[key]) for key in args if '"number"' in json.dumps(fields.get(key))

@@ -81,7 +81,7 @@ class _Call:
     ) -> None:
         self._run, self._toolbox, self._about = run, toolbox, about
         self._tool, self._args, self._id = tool, args, ""
-        self._write = Write(run, tool, args)
+        self._write = Write(run, tool, args, types)
         self._attempts = Attempts(run, self._write, types)
         self._approval: Approval | None = None
         self._verdict: Verdict | None = None

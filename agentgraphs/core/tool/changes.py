@@ -7,7 +7,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from agentgraphs.core.runtime.drivers import Awaiting, Blocking, Driver
-from agentgraphs.core.runtime.ledger import Entry, Ledger
+from agentgraphs.core.runtime.ledger import Entry, Ledger, undo_status
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Change, Outcome
 from agentgraphs.errors import ConfigError
@@ -17,6 +17,8 @@ _NO_ENDING = Outcome(
     value=None,
     error="The call is still running or paused, or its run was killed.",
 )
+UNDO_IN_DOUBT = "It may have been undone, so its undo is not tried again."
+_NO_UNDO_ENDING = _NO_ENDING | {"error": f"Its undo is running, or was cut off. {UNDO_IN_DOUBT}"}
 
 
 def read_changes(graph: Any, config: RunnableConfig) -> list[Change]:
@@ -39,35 +41,43 @@ async def aread_changes(graph: Any, config: RunnableConfig) -> list[Change]:
 
 
 async def _read(driver: Driver, graph: Any, config: RunnableConfig) -> list[Change]:
+    return list(map(as_change, current(await stored_ledger(graph, config).read_all(driver))))
+
+
+def stored_ledger(graph: Any, config: RunnableConfig) -> Ledger:
+    """The ledger of a thread, for use outside any run."""
     saver = getattr(graph, "checkpointer", None)
     thread_id = config.get("configurable", {}).get("thread_id")
     if not isinstance(saver, BaseCheckpointSaver) or thread_id is None:
         raise ConfigError(
-            "read_changes needs a graph with a checkpointer, and a config with a thread_id. "
-            'Without them, use output["changes"].'
+            "read_changes and undo need a graph with a checkpointer, and a config with a "
+            'thread_id. Without them, the only record is output["changes"].'
         )
-    return list(map(as_change, current(await Ledger(saver, str(thread_id)).read_all(driver))))
+    return Ledger(saver, str(thread_id))
 
 
 def current(entries: Iterable[Entry]) -> list[Entry]:
-    """The last attempt at each write."""
+    """The last attempt at each write, or at undoing it."""
     return list({entry["id"]: entry for entry in entries}.values())
 
 
 def as_change(entry: Entry) -> Change:
     """A ledger entry as the public `Change`. One with no outcome has the status `unknown`."""
     outcome = entry.get("outcome", _NO_ENDING)
-    return Change(
+    change = Change(
         id=entry["id"],
         turn=entry["turn"],
         tool=entry["tool"],
         args=entry["args"],
-        status=outcome["status"],
+        status="undone" if undo_status(entry) == "ok" else outcome["status"],
         value=outcome["value"],
         error=outcome["error"],
         started=entry["started"],
         decision=entry["decision"],
     )
+    if entry.get("is_undo") and (error := entry.get("undo_outcome", _NO_UNDO_ENDING)["error"]):
+        change["undo_error"] = error
+    return change
 
 
 def left_undone(run: Run, changes: Sequence[Change]) -> Change | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from agentgraphs.core.prompt.evidence import as_data, show_call, shown
-from agentgraphs.core.runtime.ledger import Entry
+from agentgraphs.core.runtime.ledger import Entry, undo_status
 from agentgraphs.core.state import EarlierChange
 from agentgraphs.core.text import shorten
 
@@ -18,6 +18,8 @@ _FATES = {
     "failed": "failed",
     "rejected": "was refused by a person",
     "unknown": "may or may not have been made",
+    "undone": "has since been undone, and no longer stands",
+    "undo unknown": "was made, but may have been undone since",
 }
 
 
@@ -26,8 +28,10 @@ def in_brief(entry: Entry) -> EarlierChange:
     outcome = entry.get("outcome") or {"status": "unknown", "value": None, "error": None}
     said = shown(outcome["value"]) if outcome["status"] == "ok" else outcome["error"] or ""
     call = shorten(show_call(entry["tool"], entry["args"]), 300)
+    undo = undo_status(entry)
+    status = "undone" if undo == "ok" else "undo unknown" if undo else outcome["status"]
     return EarlierChange(
-        tool=entry["tool"], status=outcome["status"], call=call, said=shorten(said, 120), count=1
+        tool=entry["tool"], status=status, call=call, said=shorten(said, 120), count=1
     )
 
 
@@ -54,7 +58,8 @@ def notice(changes: Sequence[EarlierChange], *, hide_data: bool = False) -> str:
     if not changes:
         return ""
     lines = map(_line, _counted(changes) if hide_data else changes)
-    heading = "Earlier calls that can change things. What they changed still stands:"
+    but = ", unless it was undone" if any("undo" in one["status"] for one in changes) else ""
+    heading = f"Earlier calls that can change things. What they changed still stands{but}:"
     return f"{heading}\n{as_data(chr(10).join(lines))}\n\n"
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphDrained
 
+from agentgraphs.core.exact import Types
 from agentgraphs.core.runtime.cancel import CANCELLED
 from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.ledger import Entry, may_have_been_made
@@ -55,8 +56,9 @@ def call_digest(tool: Tool, args: dict[str, Any]) -> str:
 class Write:
     """The ledger's side of one call, at `run.place`. For a read, it does nothing."""
 
-    def __init__(self, run: Run, tool: Tool, args: dict[str, Any]) -> None:
+    def __init__(self, run: Run, tool: Tool, args: dict[str, Any], types: Types = None) -> None:
         self._run, self._ledger, self._tool, self._args = run, run.ledger, tool, args
+        self._types = types
         self._place = run.place or Place(uuid.uuid4().hex)
         self._asked = call_digest(tool, args) if is_recorded(tool) else ""
         self._is_repeat = False
@@ -212,6 +214,7 @@ class Write:
             sent=sent,
             tool=tool.name,
             args=args,
+            arg_types=self._types,
             call_id=call_id,
             started=time.time(),
             decision=decision,
