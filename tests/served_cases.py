@@ -35,6 +35,10 @@ def call_of(pattern, request):
         for prompt in _prompts(pattern)
     ]
     call.prompt = max(fitting, key=lambda fit: fit[:2])[2]
+    if call.prompt == "planner" and "run_python" in str(call.tools):
+        call.prompt = (
+            "replan" if call.messages[-1].type == "tool" else "planner"
+        )  # They look alike.
     return call
 
 

@@ -134,12 +134,12 @@ def test_the_tools_of_a_real_mcp_server(how):
 
     async def while_connected():
         async with adapter:
-            return await planning(plan, await adapter.list_tools()).ainvoke(TASK)
+            return await planning(plan, await adapter.list_tools(), max_replans=0).ainvoke(TASK)
 
     if how == "ainvoke while connected":
         output = asyncio.run(while_connected())
     else:
-        graph = planning(plan, asyncio.run(adapter.list_tools()))
+        graph = planning(plan, asyncio.run(adapter.list_tools()), max_replans=0)
         output = graph.invoke(TASK) if how == "invoke" else asyncio.run(graph.ainvoke(TASK))
     results = output["results"]
     assert (results["E1"]["value"], results["E2"]["value"]) == ({"kg": 4, "note": "dry"}, 8)
