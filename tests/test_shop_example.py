@@ -10,7 +10,12 @@ from pathlib import Path
 
 import pytest
 from fastmcp.exceptions import ToolError
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
+from agentgraphs import create_program, load_plan, undo
+from agentgraphs.testing import ScriptedModel
+from agentgraphs.tools.choice import load_object
 from examples.shop import server
 from examples.shop.seed import seed
 from tests.standin import OpenAIStandIn
@@ -24,6 +29,8 @@ AND id NOT IN (SELECT order_id FROM refunds) ORDER BY id"""
 OVERDUE = """
 SELECT email, sum(cents) FROM invoices JOIN customers ON customers.id = customer_id
 WHERE status = 'open' AND due_on < (SELECT today FROM shop) GROUP BY email"""
+LANTERNS = "SELECT id, cents FROM orders WHERE item = 'Storm lantern' AND delivered_on NOT NULL"
+THREAD = {"configurable": {"thread_id": "recall"}}
 REFUNDED = "SELECT order_id, cents FROM refunds WHERE id > 1 ORDER BY id"
 
 REFUND = """
@@ -168,6 +175,41 @@ def test_a_run_killed_between_two_refunds_makes_each_once():
     assert select(REFUNDED) == eligible
     assert select("SELECT body FROM outbox") == [("Wall clock, Bread knife",)]
     assert "looks like a repeat" in model.requests[-1]["messages"][-1]["content"]
+
+
+@pytest.fixture
+def back_office(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    tools, rule = (
+        load_object(f"{ROOT}/examples/shop/back_office.py:{name}", "--tools")
+        for name in ("TOOLS", "cap_refunds")
+    )
+    model = ScriptedModel([])
+    return create_program(model, tools, review_changes=rule, checkpointer=InMemorySaver())
+
+
+def test_the_recall_is_reviewed_once_and_its_refunds_can_be_undone(back_office):
+    back_office.invoke(load_plan(ROOT / "examples/shop/recall.json"), THREAD)
+    assert select(REFUNDED) == []
+    back_office.invoke(Command(resume={"type": "approve"}), THREAD)
+    assert select(REFUNDED) == select(LANTERNS) != []
+    outcomes = {(change["tool"], change["status"]) for change in undo(back_office, THREAD)}
+    assert outcomes == {("refund_order", "undone"), ("send_mail", "ok")}
+    assert select("SELECT order_id FROM refunds") == [(1003,)]
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("refund_order(1001)\nrefund_order(1002, '11.01')", "come to 100.01 euros"),
+        ("refund_order(1007)\nrefund_order(1001, '-89.00')", "from 0.01 to 89.00"),
+    ],
+)
+def test_refunds_over_the_cap_are_all_refused(back_office, monkeypatch, source, reason):
+    monkeypatch.setenv("SHOP_REFUND_CAP", "100")
+    output = back_office.invoke({"task": "Refund.", "saved_plan": source}, THREAD)
+    assert reason in output["answer"]
+    assert select(REFUNDED) == []
 
 
 @pytest.mark.parametrize("name", ["../out.csv", "a/b.csv", "..\\out.csv", "out.txt", "out.csv\n"])

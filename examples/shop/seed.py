@@ -41,6 +41,10 @@ ORDERS = [  # Id, customer, item, cents, days since delivery, final sale.
     (1009, 2, "Floor lamp", 11900, 6, False),
     (1010, 2, "Coat hooks", 1650, 5, False),
 ]
+RECALLED = [  # Twenty more customers have a lantern each. Two are still on their way.
+    (2000 + n, 19 * n, "Storm lantern", 2450 + 750 * (n % 3), 4 * n if n % 9 else None, False)
+    for n in range(1, 21)
+]
 
 
 def day(days_ago: int | None) -> str | None:
@@ -61,7 +65,7 @@ def seed(path: Path) -> None:
                 [status] = dice.choices(["paid", "open", "void"], [90, 7, 3])
                 invoice = (number, dice.choice(GOODS), cents, day(age), day(age - 30), status)
                 db.execute("INSERT INTO invoices VALUES (NULL, ?, ?, ?, ?, ?, ?)", invoice)
-        for *order, age, final_sale in ORDERS:
+        for *order, age, final_sale in ORDERS + RECALLED:
             row = (*order, day(age), final_sale)
             db.execute("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?)", row)
         db.execute("INSERT INTO refunds VALUES (NULL, 1003, 1999)")
