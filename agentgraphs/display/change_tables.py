@@ -1,7 +1,7 @@
 """A list of changes as tables of plain text, for a terminal or a page to draw."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,17 +39,33 @@ class Table:
         arguments = [row.arguments.get(name, "") for name in self.arguments]
         return arguments + [row.notes.get(heading, "") for heading in self.notes]
 
+    @property
+    def summary(self) -> str:
+        """How many changes had each outcome, as in "998 made, 2 not made"."""
+        counts = Counter(row.status for row in self.rows)
+        return ", ".join(f"{n:,} {_OUTCOMES.get(status, status)}" for status, n in counts.items())
 
-def change_tables(changes: Iterable[Mapping[str, Any]]) -> list[Table]:
+    def rarest_first(self) -> list[Row]:
+        """The rows in an order that keeps two failures among 1,000 changes from being missed."""
+        kinds = [(row.status, *map(bool, row.notes.values())) for row in self.rows]
+        counts = Counter(kinds)
+        pairs = sorted(zip(kinds, self.rows, strict=True), key=lambda pair: counts[pair[0]])
+        return [row for _, row in pairs]
+
+
+def change_tables(changes: Sequence[Mapping[str, Any]]) -> list[Table]:
     """Group planned or made changes by tool. Text is never cut, and has no control characters."""
     rows: dict[str, list[Row]] = defaultdict(list)
     numbers: dict[str, int] = {}
+    turns = list(dict.fromkeys(change.get("turn") for change in changes))
     for number, change in enumerate(changes, 1):
         status = change.get("status", "planned")
         arguments = {name: as_text(value) or '""' for name, value in change["args"].items()}
         if status in ("planned", "rejected"):  # A call that was sent held no placeholder.
             arguments = {name: _name_rows(text, numbers) for name, text in arguments.items()}
-        row = Row(number, change["id"], status, _printable(arguments), _printable(_notes(change)))
+        turn = str(turns.index(change.get("turn")) + 1) if len(turns) > 1 else ""
+        notes = {"Turn": turn} | _notes(change)
+        row = Row(number, change["id"], status, _printable(arguments), _printable(notes))
         rows[printable(change["tool"])].append(row)
         numbers[change["id"]] = number
     return [_table(tool, group) for tool, group in rows.items()]
@@ -68,7 +84,7 @@ def _notes(change: Mapping[str, Any]) -> dict[str, str]:
         "Decision": _decision_text(change),
         "May be untrusted": ", ".join(change.get("untrusted", ())),
         "Error": "" if status == "rejected" and change["decision"] else change.get("error") or "",
-        "Not undone": change.get("undo_error") or "",
+        "Undo error": change.get("undo_error") or "",
     }
 
 

@@ -14,6 +14,8 @@ class Line:
     number: int
     text: str
     calls: list[StepTrace]
+    planned: int
+    """How many writes of this line wait for a review, or were held by a dry run."""
 
     @property
     def status(self) -> str:
@@ -55,11 +57,14 @@ def listings(trace: Trace) -> list[Listing]:
     is_new = not rounds or plan != rounds[-1]["source"]
     if plan and (is_new or any(number > len(rounds) for number, _ in calls)):
         rounds = [*rounds, {"source": plan, "printed": "", "error": None, "line": None}]
+    held = [change for review in trace.requests("change_review") for change in review["changes"]]
+    held += [change for change in trace.listed("changes") if change["status"] == "planned"]
+    planned = Counter((len(rounds), change["line"]) for change in held)
     return [
         Listing(
             number,
             [
-                Line(n, text, calls.get((number, n), []))
+                Line(n, text, calls.get((number, n), []), planned[number, n])
                 for n, text in enumerate(source_lines(one["source"]), 1)
             ],
             one["printed"].rstrip(),

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import copy_context
 from typing import Any
 
+from agentgraphs.display.changes import sections
 from agentgraphs.display.diagrams import plan_diagram, tree_diagram
 from agentgraphs.display.lines import as_lines
 from agentgraphs.display.listing import listings
@@ -54,5 +55,6 @@ def _frame(trace: Trace) -> dict[str, str]:
             pictures=pictures,
             listings=listings(trace),
             tracks=rows,
+            sections=sections(trace),
         )
         return {"text/html": str(html), "text/plain": as_lines(trace)}

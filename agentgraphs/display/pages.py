@@ -19,6 +19,8 @@ COLOURS = {
     "unknown": ("#ffedd5", "#c2410c"),
     "skipped": ("#f1f5f9", "#94a3b8"),
     "rejected": ("#fae8ff", "#a21caf"),
+    "planned": ("#ffffff", "#94a3b8"),
+    "undone": ("#dbeafe", "#3b82f6"),
 }
 """The fill and the line for each status."""
 

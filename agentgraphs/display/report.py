@@ -3,33 +3,40 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from agentgraphs.core.state import State
+from agentgraphs.display.changes import Changes, listed, sections, trace_of
 from agentgraphs.display.diagrams import plan_diagram, tree_diagram
 from agentgraphs.display.listing import listings
 from agentgraphs.display.pages import render
 from agentgraphs.display.search_tree import branches
 from agentgraphs.display.timeline import critical_path, timeline, tracks
-from agentgraphs.display.trace import Trace, Watched
-from agentgraphs.errors import InputError
+from agentgraphs.display.trace import Trace
 from agentgraphs.files import write_text
 
 _SHOWN_ELSEWHERE = {*State.__annotations__, "tree", "attempts", "grounds", "__interrupt__"}
 
 
-def write_report(output: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write a run's output state as an HTML file.
+def write_report(output: Mapping[str, Any] | Changes, path: str | os.PathLike[str]) -> None:
+    """Write a run's output state, or a list of changes, as an HTML file.
 
     The output of `watch` also holds the plans that were replaced and the time in each node.
     """
-    if not isinstance(output, Watched) and not (isinstance(output, Mapping) and "usage" in output):
-        raise InputError("write_report takes what a pattern's invoke, or watch, returned.")
-    trace = output.trace if isinstance(output, Watched) else Trace.of_output(output)
+    if alone := listed(output):
+        page = render("page.html", title=alone[0].title, sections=alone)
+    else:
+        page = _run_page(trace_of(output, "write_report"), cast(Mapping[str, Any], output))
+    write_text(Path(path), page)
+
+
+def _run_page(trace: Trace, output: Mapping[str, Any]) -> str:
     tree, critical = branches(trace.listed("tree"), trace.answer), critical_path(trace)
     shown = _SHOWN_ELSEWHERE | ({"rounds"} if trace.is_program else set())
-    page = render(
+    return render(
         "report.html",
+        title=trace.task,
+        sections=sections(trace),
         trace=trace,
         critical=critical,
         plan_pictures=plan_diagram(trace, critical),
@@ -39,4 +46,3 @@ def write_report(output: Mapping[str, Any], path: str | os.PathLike[str]) -> Non
         tracks=tracks(timeline(trace)),
         rest={key: value for key, value in output.items() if key not in shown and value},
     )
-    write_text(Path(path), page)

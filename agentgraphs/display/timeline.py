@@ -61,13 +61,25 @@ def timeline(trace: Trace) -> list[Bar]:
     bars.sort(key=lambda bar: bar.start)
     placed: list[Bar] = []
     offset = busy_until = 0.0
+    decided = _decided_steps(trace)
     for bar in bars:
-        # While no node runs, the run is paused or stopped, perhaps for days.
-        if not placed or (trace.visits and bar.start - busy_until > _LONGEST_GAP):
+        # While no node runs, the run is paused or stopped, perhaps for days. The output of `invoke`
+        # has no times of nodes, so there a pause is the gap before a step that a person decided on.
+        may_follow_pause = trace.visits or bar.id in decided
+        if not placed or (may_follow_pause and bar.start - busy_until > _LONGEST_GAP):
             offset += bar.start - busy_until
         busy_until = max(busy_until, bar.end)
         placed.append(replace(bar, start=bar.start - offset))
     return placed
+
+
+def _decided_steps(trace: Trace) -> set[str]:
+    changes = {change["id"] for change in trace.listed("changes") if change["decision"]}
+    return {
+        traced.id
+        for traced in trace.steps.values()
+        if traced.result and not changes.isdisjoint(traced.result.get("changes", ()))
+    }
 
 
 def tracks(bars: list[Bar]) -> list[Track]:

@@ -124,8 +124,16 @@ class Trace:
     @property
     def approvals(self) -> list[dict[str, Any]]:
         """The calls that wait for a person."""
+        return [one for one in self.requests("tool_approval") if "args" in one]
+
+    @property
+    def last_round(self) -> dict[str, Any]:
+        return self.listed("rounds")[-1] if self.listed("rounds") else {}
+
+    def requests(self, kind: str) -> list[dict[str, Any]]:
+        """What the pauses of one type ask."""
         asked = [pause.value for pause in self.pauses.values() if isinstance(pause.value, dict)]
-        return [one for one in asked if one.get("type") == "tool_approval" and "args" in one]
+        return [one for one in asked if one.get("type") == kind]
 
     def listed(self, key: str) -> list[dict[str, Any]]:
         """A pattern's own list, such as `attempts` or `tree`, if this one has it."""

@@ -18,7 +18,12 @@ MARKS = {
     "unknown": "!",
     "skipped": "-",
     "rejected": "⊘",
+    "planned": "○",
+    "undone": "↶",
 }
+
+MOST_APPROVALS_IN_FULL = 5
+"""Above this, the calls that wait for approval are rows of a table."""
 
 SEEN_CUT = "a model saw only part of this"
 
@@ -134,8 +139,19 @@ def status_text(trace: Trace) -> str:
         return trace.error
     if trace.pauses:
         return "Paused for a decision."
+    if trace.last_round.get("refused") == "rejected":
+        return "The review was rejected, so none of its changes was made."
     ends = {"budget": "Stopped early, at a limit.", "failed": "The program ended in an error."}
     return ends.get(trace.state.get("stop_reason") or "", "")
+
+
+def missing_text(trace: Trace) -> str:
+    """Which of a program's calls the views cannot show."""
+    if trace.pauses and not trace.visits:
+        return "The calls of a paused program are listed, and counted, once it has ended."
+    if trace.requests("change_review") or "refused" in trace.last_round:
+        return "The reads that were made only to find the planned changes are not listed."
+    return ""
 
 
 def verdict(judged: Mapping[str, Any]) -> str:

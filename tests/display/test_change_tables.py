@@ -50,7 +50,7 @@ def test_a_column_is_there_if_any_row_needs_it_and_text_cannot_drive_a_terminal(
         common | {"args": {"b\x1b": [1, "\u202e"]}, "status": "failed", "error": "No\x1b[2J"},
     ]
     assert as_lists(changes)["tag"] == [
-        ["a", "b\\x1b", "Outcome", "Error", "Not undone"],
+        ["a", "b\\x1b", "Outcome", "Error", "Undo error"],
         [1, '""', "", "made", "", "It has no undo."],
         [2, "", '[1, "\\u202e"]', "failed", "No\\x1b[2J", ""],
     ]

@@ -129,3 +129,20 @@ def test_text_stays_text_in_a_browser(report, visit):
     assert page.locator("script, img").count() == 0
     for place in ("h1", ".answer", "#plan svg", ".step.ok", ".step.failed"):
         assert "<script>document.title='owned'</script>" in page.locator(place).first.text_content()
+
+
+@pytest.mark.server
+def test_a_thousand_changes_fit_a_screen_with_the_exceptions_first(tmp_path, visit):
+    markup = "<img src=x><script>document.title='owned'</script>"
+    made = {"id": "1", "tool": markup, "status": "undone", "decision": {"by": markup}}
+    changes = [made | {"args": {"n": n, markup: markup * (n % 9)}} for n in range(1000)]
+    changes[700] |= {"status": "ok", "undo_error": markup}
+    write_report(changes, tmp_path / "changes.html")
+    page = visit(tmp_path / "changes.html")
+    rows = page.locator(".changes tbody tr")
+    assert (rows.count(), page.locator("script, img").count()) == (1000, 0)
+    assert rows.first.locator("td").first.inner_text().endswith("701")
+    assert rows.first.locator("td").last.inner_text() == markup
+    assert "999 undone, 1 made" in page.locator(".changes > summary").inner_text()
+    assert page.evaluate("document.body.scrollHeight <= innerHeight")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
