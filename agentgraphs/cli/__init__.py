@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 
 COMMANDS = {
     "run": "Carry out a task, and watch the steps as they happen.",
+    "changes": "List the writes that a thread has made.",
     "learn": "Turn a good run of the pattern program into a recipe.",
     "patterns": "List the patterns, or describe one.",
     "draw": "Draw a pattern's graph.",

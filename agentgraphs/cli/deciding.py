@@ -43,13 +43,13 @@ def decide(request: Any, last_reply: Any = None) -> Any:
             return _review(refused.get("plan", source), "program.py", lambda text: {"plan": text})
         case {"type": "question", "question": question}:
             _say(Text(printable(question)))
-            return _ask("Your reply:")
+            return ask("Your reply:")
         case {"type": "tool_approval", "name": name, "args": args}:
             lines = [_argument(key, value, request) for key, value in args.items()]
             _show(f"Approve a call of {name}", "\n".join(lines) or "(no arguments)")
             return _approve(name, args)
     _show("A tool asks", request if isinstance(request, str) else _json(request, 2))
-    return read_value(_ask("Your reply, as text or JSON:"))
+    return read_value(ask("Your reply, as text or JSON:"))
 
 
 def _argument(name: str, value: Any, request: dict[str, Any]) -> str:
@@ -71,7 +71,7 @@ def _review(draft: str, file_name: str, read: Callable[[str], dict[str, Any]]) -
 def _approve(name: str, args: dict[str, Any]) -> dict[str, Any]:
     choice = _choose("Call it?", "yes", "no", "edit", "reply")
     if choice == "reply":
-        return {"type": "respond", "message": _ask("The result to use in its place:")}
+        return {"type": "respond", "message": ask("The result to use in its place:")}
     if choice == "edit":
         edited = {key: _ask_for(key, value) for key, value in args.items()}
         return {"type": "edit", "edited_action": {"name": name, "args": edited}}
@@ -79,20 +79,21 @@ def _approve(name: str, args: dict[str, Any]) -> dict[str, Any]:
 
 
 def _ask_for(name: str, value: Any) -> Any:
-    typed = _ask(f"{name} (Enter keeps it) =")
+    typed = ask(f"{name} (Enter keeps it) =")
     return value if not typed else typed if isinstance(value, str) else read_value(typed)
 
 
 def _choose(question: str, *choices: str) -> str:
     menu = ", ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)
     while True:
-        typed = _ask(f"{question} {menu}:").lower()
+        typed = ask(f"{question} {menu}:").lower()
         for choice in choices:
             if typed in (choice, choice[0]):
                 return choice
 
 
-def _ask(question: str) -> str:
+def ask(question: str) -> str:
+    """One typed line. Raises EOFError if there is nobody to ask."""
     _say(Text(f"{printable(question)} ", "bold"), end="")
     line = sys.stdin.readline()
     if not line and not sys.stdin.isatty() and sys.stderr.isatty():

@@ -3,10 +3,9 @@
 import argparse
 import json
 import sys
-from pathlib import Path
 from typing import Any
 
-from agentgraphs.cli.run import DEFAULT_DATABASE
+from agentgraphs.cli import options
 from agentgraphs.errors import InputError
 
 
@@ -14,9 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("file", nargs="?", metavar="RUN.json", help="what `run --json` printed")
     source.add_argument("--thread", metavar="NAME", help="learn from this thread's last turn")
-    parser.add_argument(
-        "--db", default=DEFAULT_DATABASE, metavar="FILE", help="for threads (default: %(default)s)"
-    )
+    options.add_database_argument(parser)
     parser.add_argument("--into", required=True, metavar="FOLDER", help="the folder of recipes")
     parser.add_argument("--name", help="the recipe's name (default: the model chooses)")
     parser.add_argument("--overwrite", action="store_true", help="replace a recipe of that name")
@@ -50,14 +47,8 @@ def _saved(path: str) -> dict[str, Any]:
 
 
 def _stored(name: str, database: str) -> dict[str, Any]:
-    from agentgraphs.cli.threads import open_thread
+    from agentgraphs.cli.threads import stored_thread
     from agentgraphs.patterns.program import create_program
 
-    if not Path(database).expanduser().is_file():
-        raise InputError(f"There is no {database}. Give the threads' file with --db.")
-    with open_thread(name, database) as thread:
-        graph = create_program(checkpointer=thread.saver)
-        state = graph.get_state({"configurable": {"thread_id": name}})
-    if not state.created_at:
-        raise InputError(f"{database} has no thread {name!r}.")
-    return dict(state.values)
+    with stored_thread(name, database) as thread:
+        return dict(create_program(checkpointer=thread.saver).get_state(thread.address).values)

@@ -5,6 +5,7 @@ import json
 import sys
 import warnings
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, TextIO
 
 from langchain_core.runnables import RunnableConfig
@@ -15,8 +16,18 @@ from agentgraphs.cli.deciding import decide
 from agentgraphs.cli.outcome import shortfalls, writes_made
 from agentgraphs.cli.request import NO_TASK, check_request, pattern_for, read_request
 from agentgraphs.cli.reuse import keep_plan
+from agentgraphs.cli.reviewing import (
+    foreseen_refusal,
+    is_review,
+    needs_a_person,
+    print_planned,
+    review,
+    rule_of,
+    wants_review,
+)
 from agentgraphs.cli.threads import Job, Thread, open_thread
 from agentgraphs.core.graph.blueprint import Graph
+from agentgraphs.core.tool.change_review import always_asking
 from agentgraphs.core.tool.changes import read_changes
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.display import write_report
@@ -28,12 +39,14 @@ from agentgraphs.specs import Pattern
 
 
 def run_once(args: argparse.Namespace, results: TextIO) -> int:
-    with open_thread(args.thread, args.db) as thread:
-        graph, start, config = _prepare(args, thread)
+    # A dry run sees the thread's conversation, and leaves the thread and any paused job as it was.
+    with open_thread(args.thread, args.db, as_copy=args.dry_run) as thread:
+        thread = replace(thread, unfinished=None, latest=None) if args.dry_run else thread
+        graph, start, job, config = _prepare(args, thread)
         trace = Trace(graph.get_name())
         options.start_local_models(args)
         try:
-            is_answered = _see_through(trace, graph, start, config, args)
+            is_answered = _see_through(trace, graph, start, job, config, args)
         except BaseException:
             # A named thread keeps its record, and resumes with no write made twice.
             if not args.thread and (made := writes_made(read_changes(graph, config))):
@@ -42,6 +55,8 @@ def run_once(args: argparse.Namespace, results: TextIO) -> int:
         finally:
             if args.report and trace.state:  # A run that failed is the one to look into.
                 write_report(Watched(trace), args.report)
+        if args.dry_run and not args.json:
+            print_planned({0: trace.output["changes"]}, results)
         if args.json:
             print(as_json_line(trace.output), file=results)
         elif args.quiet:
@@ -54,6 +69,7 @@ def run_once(args: argparse.Namespace, results: TextIO) -> int:
         finally:
             thread.mark_answered()
     reasons = shortfalls(graph, trace.output) if is_answered else ["nobody replied to its question"]
+    reasons += foreseen_refusal(args, trace.output["changes"])
     if reasons:
         say(f"error: the job is not complete: {'; '.join(reasons)}")
     return FAILED if reasons else 0
@@ -64,8 +80,8 @@ def as_json_line(output: dict[str, Any]) -> str:
     return json.dumps(output | {"messages": messages} if messages else output)
 
 
-def _prepare(args: argparse.Namespace, thread: Thread) -> tuple[Graph, Any, RunnableConfig]:
-    """The graph, its input, which is None to resume, and its config."""
+def _prepare(args: argparse.Namespace, thread: Thread) -> tuple[Graph, Any, Job, RunnableConfig]:
+    """The graph, its input, which is None to resume, its job and its config."""
     request = read_request(args, may_resume=bool(thread.unfinished))
     resumed = _job_to_resume(thread, request)
     if not resumed and "task" not in request:
@@ -79,27 +95,35 @@ def _prepare(args: argparse.Namespace, thread: Thread) -> tuple[Graph, Any, Runn
         "approve_tools": names if "all" in gated else gated,
         "read_only": options.load_read_only(args),
         "trust": options.load_trust(args),
+        "review_changes": wants_review(args, chosen),
+        "rule": args.rule,
     }
     if resumed:
         thread.check_resumable(pattern, names, asked)
     else:
         thread.check_guarded(asked["trust"])
     job = resumed or Job.of(request, **asked)
-    graph = options.build_graph(chosen, args, tools, checkpointer=thread.saver, **job.options)
+    keywords = job.options | {"checkpointer": thread.saver}
+    if chosen.name == "program":
+        rule, asks = rule_of(args), job.review_changes and not args.yes
+        keywords["review_changes"] = always_asking(rule) if rule and asks else rule or asks
+    graph = options.build_graph(chosen, args, tools, **keywords)
     if not resumed:
         check_request(request, graph, args)
         _refuse_blind_retry(thread, request, graph)
     elif not args.quiet:
         print(f"Resuming: {job.title}", file=sys.stderr)
-    return graph, None if resumed else request, thread.config(pattern, names, job)
+    return graph, None if resumed else request, job, thread.config(pattern, names, job)
 
 
 def _refuse_blind_retry(thread: Thread, request: dict[str, Any], graph: Graph) -> None:
     """A scheduler runs a failed command again. As a new turn, that would repeat its writes."""
     if not (thread.latest and thread.latest.is_for(request)):
         return
-    last = graph.get_state({"configurable": {"thread_id": thread.name}}).values
-    changes = last.get("changes") or []
+    last = graph.get_state(thread.address).values
+    ids = {change["id"] for change in last.get("changes") or ()}
+    # The ledger knows what has been undone since, and the state does not.
+    changes = [change for change in read_changes(graph, thread.address) if change["id"] in ids]
     # A model is told what was made, and can go on from there. A saved plan or a recipe cannot.
     is_fixed = not request.keys().isdisjoint({"saved_plan", "recipe"})
     is_unknown = any(change["status"] == "unknown" for change in changes)
@@ -120,10 +144,16 @@ def _job_to_resume(thread: Thread, request: dict[str, Any]) -> Job | None:
 
 
 def _see_through(
-    trace: Trace, graph: Graph, start: Any, config: RunnableConfig, args: argparse.Namespace
+    trace: Trace,
+    graph: Graph,
+    start: Any,
+    job: Job,
+    config: RunnableConfig,
+    args: argparse.Namespace,
 ) -> bool:
     """Run to the end, asking at each pause. False if it ended at a question that got no reply."""
-    later = " Run the same command again to resume." if args.thread else ""
+    is_kept = args.thread and not args.dry_run
+    later = " Run the same command again to resume." if is_kept else ""
     last = None
     try:
         while True:
@@ -131,17 +161,26 @@ def _see_through(
             follow(trace, view, graph, start, config, durability="sync")
             if not trace.pauses:
                 return True
-            replies = {key: decide(ask.value, last) for key, ask in trace.pauses.items()}
+            replies = {key: _reply(ask.value, last, job, args) for key, ask in trace.pauses.items()}
             last = next(iter(replies.values()))  # A review is the only pause of its node.
             start = Command(resume=replies)
     except KeyboardInterrupt:
         raise KeyboardInterrupt(later) from None
     except EOFError:
         match [pause.value for pause in trace.pauses.values()]:
-            case [{"type": "question", "question": question}] if not args.thread:
+            case [{"type": "question", "question": question}] if not is_kept:
                 # No reply can ever come, so it ends as a run with no checkpointer does.
                 trace.end_with(question)
                 if not (args.json or args.quiet):
                     print(f"Answer: {printable(question)}")
                 return False
         raise InputError(f"The run needs a decision, and there is nobody to ask.{later}") from None
+
+
+def _reply(request: Any, last: Any, job: Job, args: argparse.Namespace) -> Any:
+    if not is_review(request):
+        return decide(request, last)
+    # A run that began with no `--yes` may be resumed with it. A rule's wish is not overruled.
+    if args.yes and not (job.rule or needs_a_person(request, job.approve_tools)):
+        return {"type": "approve", "by": "--yes"}
+    return review({0: request})[0]

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 DEFAULT_PATTERN = "program"
 STEPS_PATTERN = "rewoo"
 """Runs a plan file that holds steps, and is the default for a small model."""
+DEFAULT_DATABASE = ".agentgraphs/threads.sqlite"
 PATTERN_METAVAR = "NAME[:KEY=VALUE,...]"
+PROGRAM_FLAGS = ("untrusted", "allow_untrusted", "recipes", "dry_run", "rule")
+"""No pattern but `program` takes these."""
 
 _LIMITS = {
     "model_calls": (int, "calls of a model"),
@@ -104,6 +107,12 @@ def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(f"--max-{name.replace('_', '-')}", type=kind, metavar="N", help=meaning)
 
 
+def add_database_argument(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--db", default=DEFAULT_DATABASE, metavar="FILE", help="for threads (default: %(default)s)"
+    )
+
+
 def name_and_value(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name.strip() and equals):
@@ -120,8 +129,8 @@ def default_pattern(args: argparse.Namespace) -> str:
     """`program`, unless a small model must plan: its programs make up answers, and call no tool."""
     from agentgraphs.models.choice import is_local
 
-    if args.untrusted or args.allow_untrusted or getattr(args, "recipes", None):
-        return DEFAULT_PATTERN  # No other pattern takes these flags.
+    if any(getattr(args, flag, None) for flag in PROGRAM_FLAGS):
+        return DEFAULT_PATTERN
     is_small = args.profile == "small"
     if not args.profile:
         with suppress(ConfigError):  # If there is no model, its first call will say so.

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from agentgraphs.cli.options import STEPS_PATTERN, default_pattern
+from agentgraphs.cli.options import PROGRAM_FLAGS, STEPS_PATTERN, default_pattern
 from agentgraphs.cli.reuse import inputs_in
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.trust import ONLY_PROGRAM
@@ -30,6 +30,8 @@ def check_flags(args: argparse.Namespace) -> None:
         raise ConfigError("--jobs must be at least 1.")
     if args.recipe and (args.plan or not args.recipes):
         raise ConfigError("--recipe needs its folder as --recipes, and cannot go with --plan.")
+    if args.dry_run and args.save_plan:
+        raise ConfigError("--save-plan needs a run that went to its end, and a dry run does not.")
     if args.recipes and args.inputs and not args.recipe:
         raise ConfigError("With --inputs, name the one of --recipes to run, as --recipe NAME.")
     for flag in ("thread", "review", "approve", "report"):
@@ -52,6 +54,8 @@ def read_request(args: argparse.Namespace, *, may_resume: bool = False) -> dict[
         request["inputs"] = {name: as_input(value) for name, value in args.input}
     if args.file:
         request["files"] = args.file
+    if args.dry_run:
+        request["dry_run"] = True
     return request
 
 
@@ -74,8 +78,10 @@ def pattern_for(request: dict[str, Any], args: argparse.Namespace, last: str | N
         pattern = fitting
     if (args.untrusted or args.allow_untrusted) and not _is_program(pattern):
         raise ConfigError(f"The pattern {pattern} takes no --untrusted. {ONLY_PROGRAM}")
-    if args.recipes and not _is_program(pattern):
-        raise ConfigError(f"The pattern {pattern} takes no recipes. Try --pattern program.")
+    for flag in (flag for flag in PROGRAM_FLAGS if getattr(args, flag)):
+        if not _is_program(pattern):
+            name = flag.replace("_", "-")
+            raise ConfigError(f"The pattern {pattern} takes no --{name}. Try --pattern program.")
     return pattern
 
 

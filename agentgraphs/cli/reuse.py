@@ -45,6 +45,19 @@ def plan_to_reuse(pattern: str, output: dict[str, Any]) -> Plan:
     )
 
 
+def unfinished_program(output: dict[str, Any]) -> str:
+    """The source of a run that stands at its first write, in a review or at the end of a dry run.
+
+    Raises PlanError unless that program is set to do the whole task by itself.
+    """
+    if any(one.get("refused") != "dry run" for one in output["rounds"]):
+        raise PlanError("the run took several programs, and the later were written for that row")
+    source: str = output["plan"]
+    if not any(isinstance(node, ast.Name) and node.id == "answer" for node in _nodes(source)):
+        raise PlanError("the program does not call answer")
+    return source
+
+
 def keep_plan(
     pattern: str, task: str, output: dict[str, Any], given: dict[str, Any], path: str
 ) -> None:

@@ -6,8 +6,6 @@ from contextlib import redirect_stdout
 
 from agentgraphs.cli import options
 
-DEFAULT_DATABASE = ".agentgraphs/threads.sqlite"
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [TASK] [options]"
@@ -36,6 +34,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_argument("-q", "--quiet", action="store_true", help="show no progress")
     output.add_argument("--report", metavar="FILE.html", help="write a page about the run")
 
+    changes = parser.add_argument_group(
+        "a program's changes", "In a terminal, you review them all before the first is made."
+    )
+    changes.add_argument("-y", "--yes", action="store_true", help="make them with no review")
+    changes.add_argument("--dry-run", action="store_true", help="list them, and make none")
+    changes.add_argument(
+        "--rule",
+        metavar="FILE.py:name",
+        help="a function that gets them all, and may refuse them or insist on a review",
+    )
+
     people = parser.add_argument_group("pauses and threads")
     people.add_argument("--review", action="store_true", help="ask before a plan runs")
     people.add_argument(
@@ -48,9 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     people.add_argument(
         "--thread", metavar="NAME", help="keep the conversation, and resume a run that was stopped"
     )
-    people.add_argument(
-        "--db", default=DEFAULT_DATABASE, metavar="FILE", help="for threads (default: %(default)s)"
-    )
+    options.add_database_argument(people)
 
     plans = parser.add_argument_group("plan once, run many")
     plans.add_argument(

@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from agentgraphs.display.wording import one_line
-from agentgraphs.errors import ConfigError
+from agentgraphs.errors import ConfigError, InputError
 
 _ANSWERED = "agentgraphs_answered"
 """A table of the checkpoint whose answer each thread printed last."""
@@ -33,6 +33,9 @@ class Job:
     read_only: list[str] | None = None
     trust: dict[str, Any] = field(default_factory=dict)
     """Any `untrusted` and `allow_untrusted`."""
+    review_changes: bool = False
+    """Whether a person reviews every list of changes, whatever the `rule` says."""
+    rule: str | None = None
 
     @classmethod
     def of(cls, request: dict[str, Any], **options: Any) -> "Job":
@@ -60,6 +63,10 @@ class Thread:
     latest: Job | None = None
     """The job of the last run, whether that finished or not."""
 
+    @property
+    def address(self) -> RunnableConfig:
+        return {"configurable": {"thread_id": self.name}}
+
     def config(self, pattern: str, tools: list[str], job: Job) -> RunnableConfig:
         # Only names are kept. Code and servers are always those that the command gives.
         notes = {
@@ -67,7 +74,7 @@ class Thread:
             "agentgraphs_tools": ", ".join(tools),
             "agentgraphs_job": json.dumps(asdict(job)),
         }
-        return {"configurable": {"thread_id": self.name}, "metadata": notes}
+        return self.address | {"metadata": notes}
 
     def check_resumable(self, pattern: str, tools: list[str], asked: dict[str, Any]) -> None:
         """A run keeps the options that it began with, so a new one would silently not hold."""
@@ -82,6 +89,9 @@ class Thread:
         more_gates = set(asked["approve_tools"]) - set(begun.approve_tools)
         if more_gates or (asked["review_plan"] and not begun.review_plan):
             raise ConfigError("--review and --approve cannot be added to a run that has begun.")
+        if asked["rule"] != begun.rule:
+            given = f"--rule {begun.rule}" if begun.rule else "no --rule"
+            raise ConfigError(f"This run began with {given}. Give the same to resume it.")
         if asked["read_only"] not in (None, begun.read_only):
             raise ConfigError(
                 "--read-only cannot be changed in a run that has begun. Leave it out to resume."
@@ -109,17 +119,47 @@ class Thread:
 
 
 @contextmanager
-def open_thread(name: str | None, database: str) -> Iterator[Thread]:
-    """With no name, a thread that lasts as long as the command, which is enough for a pause."""
+def open_thread(name: str | None, database: str, *, as_copy: bool = False) -> Iterator[Thread]:
+    """With no name, a thread that lasts as long as the command, which is enough for a pause.
+
+    Nothing that is done to a copy is kept, so it needs no lock.
+    """
     if name is None:
         yield Thread("unnamed", InMemorySaver())
         return
     path = Path(database).expanduser()
     try:
-        with _lock(name, path), closing(sqlite3.connect(path, check_same_thread=False)) as db:
+        with (
+            nullcontext() if as_copy else _lock(name, path),
+            closing(_copy_of(path) if as_copy else _connect(path)) as db,
+        ):
             yield _as_left(name, SqliteSaver(db))
     except sqlite3.Error as error:
         raise ConfigError(f"Threads cannot be kept in {path}: {error}.") from error
+
+
+@contextmanager
+def stored_thread(name: str, database: str, *, as_copy: bool = False) -> Iterator[Thread]:
+    """A thread that must exist already."""
+    if not Path(database).expanduser().is_file():
+        raise InputError(f"There is no {database}. Give the threads' file with --db.")
+    with open_thread(name, database, as_copy=as_copy) as thread:
+        if not thread.saver.get_tuple(thread.address):
+            raise InputError(f"{database} has no thread {name!r}.")
+        yield thread
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, check_same_thread=False)
+
+
+def _copy_of(path: Path) -> sqlite3.Connection:
+    """A temporary database, which SQLite deletes when it is closed, with the content of `path`."""
+    copy = _connect("")
+    if path.exists():
+        with closing(_connect(path)) as original:
+            original.backup(copy)
+    return copy
 
 
 @contextmanager

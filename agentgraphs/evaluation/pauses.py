@@ -12,6 +12,7 @@ from agentgraphs.evaluation.conversation import Conversation
 MAX_PAUSES = 500
 
 _DECISIONS = ("approve", "edit", "reject", "respond")
+_OUR_PAUSES = ("question", "tool_approval", "plan_review", "change_review")
 _FOR_CLIENTS = ("action_requests", "review_configs", "tool_call_id", "description")
 
 
@@ -34,7 +35,7 @@ class StandIn:
 
     async def _answer(self, pause: Any, user: Conversation) -> Any:
         match pause:
-            case {"type": "question" | "tool_approval" | "plan_review" as kind, "error": error}:
+            case {"type": kind, "error": error} if kind in _OUR_PAUSES:
                 raise ConfigError(f"What `decide` gave for a {kind} cannot be used. {error}")
             case {"type": "question", "question": question}:
                 reply = await self._decide(pause)
@@ -43,7 +44,7 @@ class StandIn:
                 if reply is None:
                     raise Unanswered(question)
                 return reply
-            case {"type": "tool_approval" | "plan_review"}:
+            case {"type": "tool_approval" | "plan_review" | "change_review"}:
                 return await self._decision(pause)
             case {"action_requests": actions, "review_configs": configs}:
                 # LangChain's middleware asks about all of a reply's calls at once.
@@ -59,6 +60,9 @@ class StandIn:
             case {"decisions": [{"type": kind} as decision]} | ({"type": kind} as decision) if (
                 kind in _DECISIONS
             ):
+                self._keep(pause, decision)
+                return decision
+            case {"decisions": [_, _, *_]} as decision if pause["type"] == "change_review":
                 self._keep(pause, decision)
                 return decision
             case other:

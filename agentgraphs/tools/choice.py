@@ -2,9 +2,9 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from agentgraphs import tools as built_in
 from agentgraphs.core.text import describe
@@ -44,6 +44,13 @@ def _import_tools(reference: str) -> list[Any]:
     """The tool, or the list of tools, at `module:name` or `file.py:name`."""
     found = load_object(reference, "--tools")
     return list(found) if isinstance(found, list | tuple) else [found]
+
+
+def load_function(reference: str, flag: str) -> Callable[..., Any]:
+    """The function at `module:name` or `file.py:name`."""
+    if ":" not in reference or not callable(found := load_object(reference, flag)):
+        raise ConfigError(f"{flag} {reference} does not name a function, as FILE.py:name does.")
+    return cast(Callable[..., Any], found)
 
 
 def load_object(reference: str, flag: str) -> Any:

@@ -85,7 +85,7 @@ def test_a_thread_resumes_a_recipe_whose_file_has_changed(cli, book):
     ("flags", "cause"),
     [
         (("--recipe", "jot"), "needs its folder"),
-        (("--recipes", "book", "--pattern", "react"), "react takes no recipes"),
+        (("--recipes", "book", "--pattern", "react"), "react takes no --recipes"),
         (("--recipes", "book", "--inputs", "rows.csv"), "as --recipe NAME"),
         (("--recipes", "cook"), "must be a folder"),
     ],

@@ -138,6 +138,28 @@ def test_decide_answers_approvals_in_one_shape(pattern):
     assert decisions == ["approve", "edit", "reject"]
 
 
+@pytest.mark.parametrize(
+    ("decide", "refunds"),
+    [
+        (lambda pause: {"type": "approve", "skip": [pause["changes"][1]["id"]]}, [1, 3]),
+        (lambda pause: {"decisions": [{"type": t} for t in ("reject", "approve", "reject")]}, [2]),
+        (lambda pause: {"type": "reject"}, []),
+    ],
+)
+def test_decide_answers_a_review_of_changes_once(decide, refunds):
+    environment = shop_with(decide=decide, options={"program": {"review_changes": True}})
+    record = only([task("1 2 3", refunds)], "program", None, environment)
+    [pause] = record["pauses"]
+    assert (record["correct"], pause["type"], len(pause["changes"])) == (True, "change_review", 3)
+
+
+def test_a_decision_on_changes_that_cannot_be_used_stops_the_evaluation():
+    options = {"program": {"review_changes": True}}
+    environment = shop_with(decide=lambda _: {"type": "approve", "skip": ["x"]}, options=options)
+    with pytest.raises(ConfigError, match="No change in this review has the id 'x'"):
+        only(ONE, "program", None, environment)
+
+
 def test_an_option_may_be_for_one_pattern():
     edit = {"type": "edit", "plan": "refund(order=5)\nanswer('Done.')"}
     environment = shop_with(decide=lambda pause: edit, options={"program": {"review_plan": True}})

@@ -1,8 +1,9 @@
 """The pause in which a person reviews a whole list of changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from langchain_core.runnables import RunnableLambda
 from typing_extensions import TypedDict
 
 from agentgraphs.core.text import as_json
@@ -46,6 +47,16 @@ def ask_about_changes(
         ],
     }
     return decide(request, lambda said: _read(_as_one(said, ids), ids), is_single=False)
+
+
+def always_asking(rule: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
+    """A rule that refuses what `rule` refuses, and has a person decide on everything else."""
+
+    async def asks(changes: list[Any]) -> bool:
+        await RunnableLambda(rule).ainvoke(changes)
+        return True
+
+    return asks
 
 
 def _about(change: Mapping[str, Any]) -> str:

@@ -1,0 +1,144 @@
+"""One question about all the changes that a run, or every row of `--inputs`, is about to make."""
+
+import argparse
+import asyncio
+import getpass
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TextIO
+
+from langchain_core.runnables import RunnableLambda
+
+from agentgraphs.cli.deciding import ask
+from agentgraphs.cli.table import Row, numbered, print_tables, print_whole, ranges
+from agentgraphs.display.wording import counted
+from agentgraphs.errors import ToolError
+from agentgraphs.specs import Pattern
+from agentgraphs.tools.choice import load_function
+
+_ROWS_A_TOOL = 20
+_MENU = "[y]es, [n]o, [l]eave out NUMBERS, [v]iew all or NUMBERS:"
+_ANSWER = re.compile(r"(y|yes|n|no)|(l|leave out|leave|v|view)\s*(all|none|[\d\s,-]*)")
+_CHANGED = "The data changed during the last review. This list replaces the one that was approved."
+_PARTIAL = "This list is partial: more changes may follow, which depend on how these turn out."
+
+
+def wants_review(args: argparse.Namespace, pattern: Pattern) -> bool:
+    """Whether a person is asked about every change. By default they are, if at a terminal."""
+    # A task that came through a pipe has used up standard input, and `ask` turns to the terminal.
+    is_piped = args.task == "-" or not (args.task or args.plan or args.recipe)
+    is_there = sys.stderr.isatty() and (is_piped or (sys.stdin and sys.stdin.isatty()))
+    is_wanted = pattern.settings.get("review_changes", is_there)
+    return pattern.name == "program" and bool(is_wanted) and not (args.yes or args.dry_run)
+
+
+def rule_of(args: argparse.Namespace) -> Callable[[list[Any]], Any] | None:
+    return load_function(args.rule, "--rule") if args.rule else None
+
+
+def apply_rule(rule: Callable[[list[Any]], Any], changes: list[Any]) -> bool:
+    """Whether the rule, which may be async, wants a person to decide. It may raise ToolError."""
+    return bool(asyncio.run(RunnableLambda(rule).ainvoke(changes)))
+
+
+def foreseen_refusal(args: argparse.Namespace, changes: list[Any]) -> list[str]:
+    """In a dry run, why `--rule` would refuse the changes."""
+    try:
+        if args.dry_run and changes and (rule := rule_of(args)):
+            apply_rule(rule, changes)
+    except ToolError as error:
+        return [f"the rule would refuse these changes: {error}"]
+    return []
+
+
+def print_planned(lists: Mapping[int, Sequence[Mapping[str, Any]]], file: TextIO) -> None:
+    """Print the changes of a dry run. The keys are as for `numbered`."""
+    print_tables([row for _, row in numbered(lists)], file, "A pipe or --json gets all of it.")
+
+
+def is_review(request: Any) -> bool:
+    return isinstance(request, dict) and request.get("type") == "change_review"
+
+
+def needs_a_person(request: Mapping[str, Any], gated: Sequence[str] = ()) -> bool:
+    """Whether a review holds a call that `--yes` may not approve."""
+    return any("untrusted" in change or change["tool"] in gated for change in request["changes"])
+
+
+def review(requests: Mapping[int, Mapping[str, Any]]) -> dict[int, dict[str, Any]]:
+    """Ask once, and return a decision for each pause. The keys are as for `numbered`."""
+    keyed = numbered({key: request["changes"] for key, request in requests.items()})
+    rows = [row for _, row in keyed]
+    _tell(f"\nReview {counted(len(rows), 'change')}, which are yet to be made.\n")
+    print_tables(rows, sys.stderr, "Type v to see all of it.", _ROWS_A_TOOL)
+    _tell_of(_CHANGED, [key for key, request in requests.items() if request["changed"]])
+    _tell_of(_PARTIAL, [key for key, request in requests.items() if not request["complete"]])
+    left_out = _choose(rows)
+    if len(left_out) == len(rows):
+        return {key: {"type": "reject", **_who()} for key in requests}
+    decisions = {key: {"type": "approve", "skip": [], **_who()} for key in requests}
+    for key, row in (keyed[number - 1] for number in sorted(left_out)):
+        decisions[key]["skip"].append(row.change["id"])
+    return decisions
+
+
+def _choose(rows: list[Row]) -> set[int]:
+    """The numbers of the changes that are not to be made. Only a yes approves the others."""
+    everything, left_out = set(range(1, len(rows) + 1)), set[int]()
+    while True:
+        kept = f"{len(rows) - len(left_out):,} of the " if left_out else ""
+        question = f"Make {kept}{counted(len(rows), 'change')}? {_MENU}"
+        if not (answer := _ANSWER.fullmatch(ask(question).lower())):
+            continue
+        if answer[1]:
+            return left_out if answer[1].startswith("y") else everything
+        try:
+            if answer[2].startswith("v"):
+                chosen = _read_numbers(answer[3] or "all", len(rows))
+                print_whole([rows[number - 1] for number in sorted(chosen)], sys.stderr)
+            else:
+                typed = answer[3] or ask("Which, as in 2, 5-9, or none?").lower()
+                chosen = _read_numbers(typed, len(rows))
+                left_out = _leaving_out(chosen, left_out if chosen else set(), rows)
+        except ValueError as error:
+            _tell(str(error))
+
+
+def _leaving_out(chosen: set[int], earlier: set[int], rows: list[Row]) -> set[int]:
+    """Add to the changes that are left out, with those that need their results, and say so."""
+    left_out = chosen | earlier
+    while more := {n for n, row in enumerate(rows, 1) if row.change["needs"] & left_out} - left_out:
+        left_out |= more
+    taken = left_out - chosen - earlier
+    why = f" That includes {ranges(taken)}, for want of another's result." if taken else ""
+    _tell(f"Left out: {ranges(left_out) or 'none'}.{why}")
+    return left_out
+
+
+def _read_numbers(typed: str, last: int) -> set[int]:
+    if typed in ("all", "none"):
+        return set(range(1, last + 1) if typed == "all" else ())
+    numbers: set[int] = set()
+    for part in re.sub(r"\s*-\s*", "-", typed).replace(",", " ").split() or [""]:
+        span = re.fullmatch(r"(\d+)(?:-(\d+))?", part)
+        if not (span and 1 <= int(span[1]) <= int(span[2] or span[1]) <= last):
+            raise ValueError(f"{part!r} is not a number from 1 to {last}, or a range of those.")
+        numbers.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return numbers
+
+
+def _who() -> dict[str, str]:
+    with suppress(OSError, KeyError):  # A container's user may have no name.
+        return {"by": getpass.getuser()}
+    return {}
+
+
+def _tell_of(note: str, keys: list[int]) -> None:
+    if keys:
+        _tell(f"Row {ranges(keys)} of the inputs: {note}" if any(keys) else note)
+
+
+def _tell(text: str) -> None:
+    print(text, file=sys.stderr)
