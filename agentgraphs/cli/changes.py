@@ -33,6 +33,7 @@ def print_changes(changes: Sequence[Mapping[str, Any]], *, as_json: bool) -> Non
     from collections import Counter
 
     from agentgraphs.cli.table import Row, print_tables
+    from agentgraphs.display.change_tables import change_tables
     from agentgraphs.display.wording import counted
 
     if as_json:
@@ -40,14 +41,10 @@ def print_changes(changes: Sequence[Mapping[str, Any]], *, as_json: bool) -> Non
         return
     turns = {turn: n for n, turn in enumerate(dict.fromkeys(c["turn"] for c in changes), 1)}
     rows = []
-    for change in changes:
-        before = {"job": str(turns[change["turn"]])} if len(turns) > 1 else {}
-        before |= {"id": change["id"], "status": change["status"]}
-        after = {
-            "decided by": str((change["decision"] or {}).get("by") or ""),
-            "note": change.get("undo_error") or change["error"] or "",
-        }
-        rows.append(Row(change, before, after))
+    for row in (row for table in change_tables(changes) for row in table.rows):
+        change = changes[row.number - 1]
+        turn = {"turn": str(turns[change["turn"]])} if len(turns) > 1 else {}
+        rows.append(Row(change, turn | {"id": row.id}, row.notes))
     print_tables(rows, sys.stdout, "A pipe or --json gets all of it.")
     counts = Counter(change["status"] for change in changes)
     totals = [f"{count:,} {status}" for status, count in counts.items()]

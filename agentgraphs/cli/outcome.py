@@ -53,7 +53,8 @@ def _failed_writes(changes: list[dict[str, Any]]) -> list[str]:
 def _skipped_writes(graph: Graph, output: dict[str, Any]) -> list[str]:
     """Writes that never started because a step before them failed, and that no later plan made."""
     statuses = {step_id: result["status"] for step_id, result in output["results"].items()}
-    if "rejected" in statuses.values():
+    is_dry_run = any(change["status"] == "planned" for change in output.get("changes", ()))
+    if is_dry_run or "rejected" in statuses.values():
         return []
     latest = {step["tool"]: statuses.get(step["id"]) for step in steps_to_reuse(output)}
     tools = graph.builder.setup.tools  # type: ignore[attr-defined]

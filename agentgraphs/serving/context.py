@@ -33,6 +33,10 @@ class Context(BaseModel):
     review_plan: bool = Field(
         default=False, description="Pause before a plan runs, to approve, edit or reject it."
     )
+    review_changes: bool = Field(
+        default=False,
+        description="In program: pause once before the first write, to review all the writes.",
+    )
     approve_tools: list[str] = Field(
         default=[], description="Pause before each call of these tools."
     )

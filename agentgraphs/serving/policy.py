@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from fnmatch import fnmatchcase
@@ -15,11 +15,12 @@ from agentgraphs.core.graph.blueprint import DEFAULT_MODEL_CALLS
 from agentgraphs.core.prompt.template import require_known
 from agentgraphs.core.runtime.budget import DEFAULT_STEP_SECONDS, Budget
 from agentgraphs.core.text import describe
+from agentgraphs.core.tool.change_review import always_asking
 from agentgraphs.core.toolbox import ToolLike, make_toolbox
 from agentgraphs.core.trust import ONLY_PROGRAM, Trust, arguments_by_tool, checked_trust
 from agentgraphs.errors import ConfigError
 from agentgraphs.models import ModelSpec, model_name
-from agentgraphs.tools.choice import choose_tools
+from agentgraphs.tools.choice import choose_tools, load_function
 
 _BUDGET = TypeAdapter[Budget | None](Budget | None, config=ConfigDict(extra="forbid"))
 _loading = threading.Lock()
@@ -84,6 +85,20 @@ def requires_review() -> bool:
     return _switch("AGENTGRAPHS_REVIEW_PLAN")
 
 
+def review_of_changes(pattern: str, is_asked: bool) -> bool | Callable[[list[Any]], Any]:
+    """The operator's setting or rule. A caller can ask for more reviews, and never for fewer."""
+    variable = "AGENTGRAPHS_REVIEW_CHANGES"
+    setting = os.environ.get(variable, "").strip()
+    own = _load_rule(setting, variable) if ":" in setting else _switch(variable)
+    if pattern != "program" and (own or is_asked):
+        # The other graphs have the same tools, so a caller could use one to avoid the review.
+        raise ConfigError(
+            f"{pattern} cannot run with {variable if own else 'review_changes'} set. "
+            "Only the pattern program can show its changes before it makes them."
+        )
+    return always_asking(own) if callable(own) and is_asked else own or is_asked
+
+
 def is_chat(asked: bool | None) -> bool | None:
     """None if neither the caller nor the operator has said, which leaves the pattern's default."""
     if asked is None and _listed("AGENTGRAPHS_CHAT"):
@@ -131,6 +146,9 @@ def trust(pattern: str, tools: Sequence[ToolLike]) -> Trust | None:
         )
     except ConfigError as error:
         raise ConfigError(f"AGENTGRAPHS_UNTRUSTED or {allowing} cannot be used. {error}") from None
+
+
+_load_rule = cache(load_function)
 
 
 @cache

@@ -54,6 +54,8 @@ def _choose(blueprint: Blueprint, context: Any, earlier: Mapping[str, Any]) -> S
         options["chat"] = chat
     setup = blueprint.set_up(model, tools, options)
     setup.trust = policy.trust(blueprint.name, tools)
+    is_asked = asked.review_changes or bool(earlier.get("review_changes"))
+    setup.review_changes = policy.review_of_changes(blueprint.name, is_asked)
     # The operator may gate a tool that this run has left out.
     for name in policy.gated_tools():
         known = {*blueprint.tool_names(setup), *policy.offered_tools()}
@@ -66,6 +68,8 @@ def _choose(blueprint: Blueprint, context: Any, earlier: Mapping[str, Any]) -> S
 def _storable(asked: Context) -> dict[str, Any]:
     """The choices that JSON can hold. A model or a tool that was given as an object is left out."""
     chosen: dict[str, Any] = {"budget": asdict(asked.budget)} if asked.budget else {}
+    if asked.review_changes:
+        chosen["review_changes"] = True
     if isinstance(asked.model, str):
         chosen["model"] = asked.model
     if asked.tools is not None and all(isinstance(tool, str) for tool in asked.tools):

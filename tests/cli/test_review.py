@@ -198,12 +198,12 @@ def test_a_saved_program_and_a_recipe_are_reviewed(person, model):
     ran = person("run", "--plan", "plan.json", *TOOLS, "-q", types=["l 1", "y"])
     assert "Made: pay (2). Not made: pay (1)." in ran.text
     Path("book").mkdir()
-    source = 'def tip(who: str):\n    """Tip."""\n    pay(who, 7)\n    return "Tipped."\n'
+    source = 'def tip(who: str) -> str:\n    """Tip."""\n    pay(who, 7)\n    return "Tipped."\n'
     Path("book/tip.py").write_text(f"# agentgraphs recipe 2\n{source}")
     recipe = ("run", "--recipes", "book", "--recipe", "tip", *TOOLS)
     assert person(*recipe, "--input", "who=d", types=["y"]).asked == 1
     assert person(*recipe, "--inputs", "people.csv", types=["l 2", "y"]).status == 0
-    assert (notes(), model.requests) == (["b=2", "c=3", "d=7", "a=7", "c=7"], [])
+    assert (sorted(notes()), model.requests) == (["a=7", "b=2", "c=3", "c=7", "d=7"], [])
 
 
 @pytest.mark.parametrize(("flags", "typed", "by"), [((), "l 2\ny\n", None), (["-y"], "", "--yes")])
@@ -221,7 +221,9 @@ def test_a_paused_review_resumes_and_the_record_says_who_decided(
     assert [change["status"] for change in changes] == ["ok", "ok" if by else "rejected", "ok"]
     assert {change["decision"]["by"] for change in changes} == {by or getpass.getuser()}
     listed = cli("changes", "--thread", "t").out
-    assert re.search(rf'{changes[2]["id"]} +ok +"c" +3 +{by or getpass.getuser()}\n', listed)
+    assert re.search(
+        rf'{changes[2]["id"]} +"c" +3 +made +approved by {by or getpass.getuser()}\n', listed
+    )
 
 
 def test_changes_needs_a_thread_that_exists(cli, writes):

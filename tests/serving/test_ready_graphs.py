@@ -55,7 +55,8 @@ assert not {"openai", "huggingface_hub", "torch", "xllamacpp"} & sys.modules.key
 
 def test_the_context_has_described_fields():
     fields = graphs.rewoo.get_context_jsonschema()["properties"]
-    assert list(fields) == ["model", "tools", "budget", "review_plan", "approve_tools", "chat"]
+    pauses = ["review_plan", "review_changes", "approve_tools"]
+    assert list(fields) == ["model", "tools", "budget", *pauses, "chat"]
     assert all(field["description"] for field in fields.values())
 
 
@@ -191,7 +192,7 @@ def test_a_callers_gate_outlasts_its_context(server, rewoo, thread):
 
 
 @pytest.mark.parametrize(
-    "variable", ["BUDGET", "REVIEW_PLAN", "APPROVE_TOOLS", "READ_ONLY", "CHAT"]
+    "variable", ["BUDGET", "REVIEW_PLAN", "REVIEW_CHANGES", "APPROVE_TOOLS", "READ_ONLY", "CHAT"]
 )
 def test_a_mistyped_setting_stops_the_run(server, monkeypatch, variable):
     monkeypatch.setenv(f"AGENTGRAPHS_{variable}", '{"calls": 1}')

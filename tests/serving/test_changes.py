@@ -1,0 +1,64 @@
+"""Reviews, dry runs and undo in the ready graphs, in this process."""
+
+import sys
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from agentgraphs import ConfigError, InputError, graphs
+from agentgraphs.serving import policy
+from agentgraphs.testing import ScriptedModel
+from tests.cli.test_program import notes
+from tests.cli.test_review import ALL, BANK, LOOP
+
+APPROVE = Command(resume={"type": "approve"})
+ONE_BY_ONE = "if pay('a', 1)['id'] == 'receipt-a':\n    pay('b', 2)\nanswer('Paid.')"
+
+
+@pytest.fixture
+def program(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    (tmp_path / "bank.py").write_text(BANK)
+    monkeypatch.setenv("AGENTGRAPHS_TOOLS", "bank:tools")
+    monkeypatch.setenv("AGENTGRAPHS_ALLOWED_INPUTS", "saved_plan")
+    yield graphs.program.copy({"checkpointer": InMemorySaver()})
+    sys.modules.pop("bank", None)
+    policy._load_tools.cache_clear()
+
+
+def job(source):
+    return {"task": "Pay them.", "saved_plan": source}
+
+
+def shown(output):
+    [pause] = output["__interrupt__"]
+    return [change["args"]["who"] for change in pause.value["changes"]]
+
+
+@pytest.mark.parametrize(("setting", "asked"), [("true", False), ("", True), ("bank:cap", True)])
+def test_either_side_can_ask_for_a_review_and_it_lasts_the_turn(
+    program, thread, monkeypatch, setting, asked
+):
+    monkeypatch.setenv("AGENTGRAPHS_REVIEW_CHANGES", setting)
+    output = program.invoke(job(ONE_BY_ONE), thread, context={"review_changes": asked})
+    assert (shown(output), notes()) == (["a"], [])
+    output = program.invoke(APPROVE, thread, context={"review_changes": False})
+    assert (shown(output), notes()) == (["b"], ["a=1"])
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_the_operators_rule_refuses_whatever_the_caller_asks(program, thread, monkeypatch, asked):
+    monkeypatch.setenv("AGENTGRAPHS_REVIEW_CHANGES", "bank:cap")
+    output = program.invoke(job(LOOP), thread, context={"review_changes": asked})
+    assert ("6 is over the limit" in output["answer"], notes()) == (True, [])
+
+
+@pytest.mark.parametrize(("setting", "asked"), [("true", False), ("bank:cap", False), ("", True)])
+def test_another_graph_is_no_way_round_a_review(program, monkeypatch, setting, asked):
+    monkeypatch.setenv("AGENTGRAPHS_REVIEW_CHANGES", setting)
+    context = {"model": ScriptedModel(["#E1 = mail[Hi]", "Sent."]), "review_changes": asked}
+    with pytest.raises(ConfigError, match="Only the pattern program"):
+        graphs.rewoo.invoke({"task": "Send it."}, context=context)
+    assert notes() == []
