@@ -17,6 +17,7 @@ from agentgraphs.core.state import Result, Step
 from agentgraphs.core.tool.approval import Approval, ask_approval, needs_approval
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.program.functions import Request
+from agentgraphs.program.holds import Holds
 from agentgraphs.program.placeholders import needed_by
 from agentgraphs.program.playhead import Playhead
 from agentgraphs.program.review import Recheck, Rehearse, is_reviewed
@@ -27,8 +28,8 @@ MAX_TOGETHER = 1_000
 class Approvals:
     """One program's approvals. Each is a saved task, and covers one call with those arguments."""
 
-    def __init__(self, run: Run, playhead: Playhead, rehearse: Rehearse) -> None:
-        self._run, self._playhead, self._rehearse = run, playhead, rehearse
+    def __init__(self, run: Run, playhead: Playhead, holds: Holds, rehearse: Rehearse) -> None:
+        self._run, self._playhead, self._holds, self._rehearse = run, playhead, holds, rehearse
         self._guard, self._tasks = playhead.guard, partial(Tasks, run, save_now)
         self._rejections: dict[str, str] | None = None if run.is_old_turn else {}
         """Why each call was rejected. If the program retries one, nobody is asked again."""
@@ -120,6 +121,8 @@ class Approvals:
     async def _foresee(self, request: Request, run: Run) -> Record:
         """List this call and the later ones that need approval, as far as the budget allows."""
         found: Record = {"calls": [], "free": [], "time": time.time()}
+        if self._holds.repeated(request):
+            return found
         coming = [request]
         if not (run.pauses_singly or run.is_old_turn):  # A chat shows one approval at a time.
             foreseen = await self._rehearse(run)

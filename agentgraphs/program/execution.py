@@ -95,7 +95,9 @@ class _Execution:
         self._holds = Holds(run, job.rounds, job.programs.sources[-1], job.place)
         self._surprises = Surprises(job.programs, job.told)
         self._review = Review(run, playhead, partial(self._rehearse, holds_reads=False))
-        self._approvals = Approvals(run, playhead, partial(self._rehearse, holds_reads=True))
+        self._approvals = Approvals(
+            run, playhead, self._holds, partial(self._rehearse, holds_reads=True)
+        )
         self._questions = self._watched = 0
         self._refusal: Refusal | None = None
         for step in run.state["steps"]:
@@ -145,7 +147,7 @@ class _Execution:
         step, missed = self._new_step(request), self._playhead.session.missed
         surprises = self._surprises_so_far(missed) if request.kind != "sleep" else []
         stopped = not_made(" ".join(surprises)) | {"held": []} if surprises else None
-        if held := stopped or self._holds.hold(request):
+        if held := stopped or self._holds.overruled(request):
             self._log.add(step, ended(step, held))
             return
         is_write = request.kind == "write" and not self._run.tools[request.tool].read_only
@@ -156,6 +158,11 @@ class _Execution:
             self._playhead.rewind()
             self._surprises, self._watched = Surprises(self._job.programs, self._job.told), 0
             await self._run.driver.offload(self._playhead.start)
+            return
+        # Only now, since a resume replays reads that a recheck replaced. The ledger has the write
+        # that came of the newer reads, and would take this one for its repeat.
+        if held := self._holds.repeated(request):
+            self._log.add(step, ended(step, held))
             return
         if isinstance(verdict, Refusal) and verdict.kind != "left out":
             self._refusal = verdict
@@ -173,13 +180,13 @@ class _Execution:
         done = await self._tasks().run(task_name(step["id"], request.tool, request.args), work)
         self._log.add(step, done)
         self._playhead.end_stretch()
+        self._playhead.writes[request.identity] += 1
         self._passed(step, done["result"])
         self._questions += request.kind == "question"
 
     async def _rehearse(self, run: Run, holds_reads: bool) -> Foreseen:
-        return await rehearse(
-            run, self._playhead, self._holds, self._surprises, holds_reads=holds_reads
-        )
+        watches = self._holds, self._surprises
+        return await rehearse(run, self._playhead, *watches, holds_reads=holds_reads)
 
     def _record_rejections(self) -> None:
         """Record the rejections of calls that an error kept the program from reaching.

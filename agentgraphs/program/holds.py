@@ -30,7 +30,7 @@ class Holds:
         _require_same_parameters(run)
 
     def place_of(self, request: Request, ahead: int = 0) -> Place:
-        """A write's `Place`, numbered by the writes before it. See `hold` for `ahead`.
+        """A write's `Place`, numbered by the writes before it. See `repeated` for `ahead`.
 
         Reads are not counted, since their number may differ after a rewind.
         """
@@ -38,22 +38,36 @@ class Holds:
         same_line = self._changes_by_line.get((request.tool, line))
         return replace(self._plan.at(self._writes + ahead), same_line=same_line)
 
-    def hold(self, request: Request, ahead: int = 0) -> Outcome | None:
-        """The outcome of a held write, or None if the write may run.
+    def overruled(self, request: Request) -> Outcome | None:
+        """The outcome of a write that is held because a person edited an earlier call.
 
-        For a write that the lookahead foresees, `ahead` counts the writes still to come before it.
+        Gated writes from the edited line go on, as in a loop, since each gets its own approval.
         """
         tool = self._run.tools.get(request.tool)
         if request.kind != "write" or not tool or tool.read_only:
             return None
-        # A person's edit holds all later writes, except gated ones from the same line, as in a
-        # loop. Each of those gets an approval of its own.
         is_gated = tool.name in self._run.turn["approve_tools"]
-        if self._overruled_lines - ({request.line} if is_gated else set()):
-            return not_made(_OVERRULED) | {"held": []}
-        with suppress(ArgumentError):  # Making the call will raise this again, and report it.
-            run = replace(self._run, place=self.place_of(request, ahead))
-            return Write(run, tool, fit_arguments(tool, request.args)).hold_if_repeat()
+        is_held = self._overruled_lines - ({request.line} if is_gated else set())
+        return not_made(_OVERRULED) | {"held": []} if is_held else None
+
+    def repeated(self, request: Request, ahead: int = 0) -> Outcome | None:
+        """The outcome of a write that is held because it looks like a repeat.
+
+        In a rehearsal, `ahead` counts the writes that are still to come before this one.
+        """
+        write = self._write(request, ahead)
+        return write.hold_if_repeat() if write else None
+
+    def made(self, request: Request, ahead: int) -> Outcome | None:
+        """The outcome of a write that was made before this turn's task was sent again."""
+        write = self._write(request, ahead)
+        return write.earlier_success if write else None
+
+    def _write(self, request: Request, ahead: int) -> Write | None:
+        if request.kind == "write" and (tool := self._run.tools.get(request.tool)):
+            with suppress(ArgumentError):  # Making the call will raise this again, and report it.
+                run = replace(self._run, place=self.place_of(request, ahead))
+                return Write(run, tool, fit_arguments(tool, request.args))
         return None
 
     def passed(self, step: Step, result: Result) -> None:

@@ -15,6 +15,9 @@ COMPUTED = "?"
 _KEY = r"""\[(-?\d+|'[^'\\]*'|"[^"\\]*")\]"""
 _PLACEHOLDER = re.compile(rf"<result of ([0-9a-f]{{8}}|\?)((?:{_KEY})*)>")
 _SIGN = "_Pending_"
+_TESTS = ("bool", "isinstance", "len", "type")
+_TESTS_OF_ITEMS = ("all", "any", "filter")
+_KEEP_TEXT_WHOLE = ("format", "join", "lstrip", "rstrip", "strip")
 _LENIENT = f"""
 try:
     check
@@ -55,7 +58,7 @@ def is_about_placeholder(error: str) -> bool:
 
 
 class Decisions(Rewriter):
-    """Rewrites a program so that a decision which depends on a placeholder is noticed."""
+    """Rewrites a program so that it ends where it tests a placeholder, or takes its text apart."""
 
     def visit_Assert(self, node: ast.Assert) -> list[ast.stmt]:
         """An assert about a placeholder passes. If it fails for real, fewer writes are made."""
@@ -72,9 +75,23 @@ class Decisions(Rewriter):
                 node.operand = _tested(node.operand)
             case ast.BoolOp(_, [*firsts, last]):
                 node.values = [*map(_tested, firsts), last]
+            case ast.Compare():
+                node.left, *node.comparators = map(_tested, [node.left, *node.comparators])
+            case ast.Subscript(slice=ast.Slice()):
+                node.value = _tested(node.value)
+            case ast.Call(ast.Attribute(attr=name) as method) if hasattr(str, name):
+                method.value = method.value if name in _KEEP_TEXT_WHOLE else _tested(method.value)
+            case ast.Call(ast.Name(name), [first, *rest]) if name in _TESTS:
+                node.args = [_tested(first), *rest]
+            case ast.Call(ast.Name(name), [*firsts, last]) if name in _TESTS_OF_ITEMS:
+                node.args = [*firsts, _tested(last, "_all_tested_")]
+            case ast.ExceptHandler():
+                node.type = node.type or expression("BaseException")
+                node.name = node.name or "_error_"
+                node.body[:0] = statements(f"_caught_({node.name})")
         return node
 
 
-def _tested(value: ast.expr) -> ast.expr:
-    is_bool = isinstance(value, ast.Compare | ast.Constant | ast.UnaryOp)
-    return value if is_bool else expression("_tested_(value)", value=value)
+def _tested(value: ast.expr, test: str = "_tested_") -> ast.expr:
+    is_known = isinstance(value, ast.Compare | ast.Constant | ast.UnaryOp | ast.Starred)
+    return value if is_known else expression(f"{test}(value)", value=value)

@@ -1,5 +1,6 @@
 """A program's interpreter, kept in step with the log of its calls."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,6 +37,8 @@ class Playhead:
         self._stage_start = self._stretch_start = len(self.log.steps)
         self._replies: dict[str, Result] = {}
         """The `llm` replies since the last call that was not a read."""
+        self.writes = Counter[str]()
+        """How often this stage has passed each write, which tells equal ones apart in a review."""
         self._used: list[Usage] = []
         """What the reads since then have used."""
         if self.guard.is_on:

@@ -19,6 +19,7 @@ from agentgraphs.core.text import as_text, shorten
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.core.tool.failures import failure
 from agentgraphs.core.usage import Tally
+from agentgraphs.program.effects import Effects
 from agentgraphs.program.functions import Request
 from agentgraphs.program.holds import Holds
 from agentgraphs.program.placeholders import COMPUTED, is_about_placeholder, needed_by
@@ -50,6 +51,8 @@ class Foreseen(TypedDict):
     changes: list[Planned]
     asked: list[dict[str, Any]]
     """Each change's arguments as the program wrote them, before they were fitted to the tool."""
+    made: list[str]
+    """The ids of the changes that were made before the turn's task was sent again."""
     complete: bool
     """Whether the program makes no write after these."""
     error: str | None
@@ -89,14 +92,11 @@ class _Rehearsal:
         self._run, self._holds, self._surprises = run, holds, surprises
         self._programs, self._guard = playhead.programs, playhead.guard
         self._reused, self._holds_reads = playhead.reused, holds_reads
-        self._found = Foreseen(
-            changes=[], asked=[], complete=False, error=None, has_read=False, replies={}, reads={}
-        )
-        self._writes, self._reads, self._polls = Counter[str](), Counter[str](), Counter[str]()
-        self._written: set[str] = set()
-        """The arguments of the writes so far, each as text."""
-        self._may_be_stale = False
-        """Whether a read may have missed the effect of a write that was not made."""
+        lists: Any = {"changes": [], "asked": [], "made": [], "replies": {}, "reads": {}}
+        self._found: Foreseen = lists | {"complete": False, "error": None, "has_read": False}
+        self._passed = playhead.writes
+        self._writes, self._polls = Counter[str](), Counter[str]()
+        self._effects = Effects()
         self._last_read = ""
 
     async def run(self, running: Running, prefetcher: Prefetcher) -> Foreseen:
@@ -109,7 +109,7 @@ class _Rehearsal:
             if not (request := session.waiting):
                 break
             if request.kind != "write" and not self._programs.may_write_from(request.line):
-                return found | {"complete": True}
+                return self._ended(is_last=True)
             if not self._fits_budget(request) and found["changes"]:
                 return found
             key = running.counter.key(request)
@@ -128,7 +128,7 @@ class _Rehearsal:
             await self._run.driver.offload(partial(session.give, outcome))
         if session.end and session.end.error:
             return self._failed(session.end.line, session.end.error)
-        return found | {"complete": not session.waiting}
+        return self._ended(is_last=not session.waiting)
 
     def _fits_budget(self, request: Request) -> bool:
         """Count a call as the real run will, so that the list ends where the budget does."""
@@ -154,10 +154,7 @@ class _Rehearsal:
             kept[self._reused.name_of(key, request)] = result
         if not is_llm:
             self._found["has_read"] = True
-            values = set(map(as_text, request.args.values()))
-            is_again = self._reads[request.identity] > 0 or not values
-            self._may_be_stale |= is_again or not values.isdisjoint(self._written)
-            self._reads[request.identity] += 1
+            self._effects.note_read(request)
         self._surprises.note(request.tool, result)
         said = as_text(result["value"] if result["status"] == "ok" else result["error"])
         self._last_read = f"{request.tool} with {as_text(request.args)}, gave: {said}"
@@ -168,15 +165,22 @@ class _Rehearsal:
         tool, needs = self._run.tools[request.tool], needed_by(request.args)
         changes, count = self._found["changes"], self._writes[request.identity]
         # A loop that reads until its writes take effect would list them without end.
-        is_looping = count and self._may_be_stale
+        is_looping = count and self._effects.may_be_missed
         is_unknown = changes and (COMPUTED in needs or (tool.read_only and not self._holds_reads))
-        if is_looping or is_unknown or self._holds.hold(request, len(changes)):
+        if (
+            is_looping
+            or is_unknown
+            or self._holds.overruled(request)
+            or self._holds.repeated(request, len(changes))
+        ):
             return None
         try:
             args = request.args if needs and changes else fit_arguments(tool, request.args)
         except ArgumentError as error:
             return failure(error)
-        id_ = digest(request.identity, count, length=8)
+        id_ = digest(request.identity, self._passed[request.identity] + count, length=8)
+        if made := self._holds.made(request, len(changes)):
+            self._found["made"].append(id_)
         sources = self._guard.flows.into(request)
         changes.append(
             Planned(id=id_, tool=tool.name, args=args, line=request.line, sources=sources)
@@ -185,16 +189,17 @@ class _Rehearsal:
             changes[-1]["untrusted"] = tainted
         self._found["asked"].append(request.args)
         self._writes[request.identity] += 1
-        self._written.update(map(as_text, request.args.values()))
+        self._effects.note_write(request)
         self._polls.clear()
-        return Outcome(status="ok", value=None, error=None, placeholder=id_)
+        return made or Outcome(status="ok", value=None, error=None, placeholder=id_)
+
+    def _ended(self, *, is_last: bool) -> Foreseen:
+        return self._found | {"complete": is_last and not self._effects.is_missed}
 
     def _failed(self, line: int, error: str) -> Foreseen:
         """An error may come only of the writes not being made. Then the list is merely partial."""
-        if self._may_be_stale or is_about_placeholder(error):
-            return self._found | {
-                "complete": bool(line) and not self._programs.may_write_from(line)
-            }
+        if self._effects.may_be_missed or is_about_placeholder(error):
+            return self._ended(is_last=bool(line) and not self._programs.may_write_from(line))
         said = f"A rehearsal of the rest stopped at line {line}"
         if self._guard.is_on:  # The error and the read may hold untrusted data.
             return self._found | {"error": f"{said}."}

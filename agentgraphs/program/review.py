@@ -16,6 +16,7 @@ from agentgraphs.core.state import Change, Result
 from agentgraphs.core.text import as_json
 from agentgraphs.core.tool.adapters import invoke_function
 from agentgraphs.core.tool.approval import Approval, needs_approval
+from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.core.tool.change_review import ask_about_changes
 from agentgraphs.core.tool.changes import as_change, current
 from agentgraphs.errors import ToolError
@@ -70,6 +71,11 @@ class Review:
 
     async def decide(self, request: Request) -> Approval | Refusal | Recheck | None:
         """What becomes of a write. None if the rule has let it pass with nobody asked."""
+        try:
+            fit_arguments(self._run.tools[request.tool], request.args)
+        except ArgumentError:  # Making the call will raise this again, and report it.
+            if not needed_by(request.args):
+                return None
         while self._is_rechecking or not (change := self._take(request)):
             if self._left_out and needed_by(request.args) & {COMPUTED, *self._left_out}:
                 return self._leave_out(COMPUTED)
@@ -81,8 +87,8 @@ class Review:
             if self._run.given.get("dry_run"):
                 self.planned = foreseen
                 return Refusal("dry run", "This was a dry run, so no change was made.")
-            if not foreseen["changes"]:  # The call's arguments do not fit, so it cannot be made.
-                return None
+            if not foreseen["changes"]:  # The ledger holds the call as a repeat.
+                return Refusal("error", "This call and those after it were not made.")
             was_rechecking, self._is_rechecking = self._is_rechecking, False
             approved = _calls(change for change, _ in self._approved)
             if was_rechecking and _calls(foreseen["changes"]) == approved:
@@ -133,7 +139,8 @@ class Review:
         self, request: Request, foreseen: Foreseen, *, has_changed: bool
     ) -> Refusal | None:
         self._spread_leaving_out(foreseen["changes"])  # What was left out stays out.
-        changes = [change for change in foreseen["changes"] if change["id"] not in self._left_out]
+        settled = self._left_out.union(foreseen["made"])
+        changes = [change for change in foreseen["changes"] if change["id"] not in settled]
         tasks, name = partial(Tasks, self._run, save_now), task_name("review", _calls(changes))
         ruling = await tasks().run(f"rule-{name}", partial(_apply_rule, changes))
         if refusal := ruling.get("refusal"):

@@ -289,3 +289,60 @@ def test_a_review_lists_no_change_that_the_budget_rules_out(bank):
     [pause] = bank.start(LOOP, budget=Budget(tool_calls=4))["__interrupt__"]
     assert (len(pause.value["changes"]), pause.value["complete"]) == (2, False)
     assert (bank.resume(APPROVE)["stop_reason"], len(bank.made)) == ("budget", 2)
+
+
+def skipping_the_first(bank, output):
+    return bank.resume(APPROVE | {"skip": [output["__interrupt__"][0].value["changes"][0]["id"]]})
+
+
+@pytest.mark.parametrize("options", [{}, {"review_changes": False, "approve_tools": ["pay"]}])
+def test_a_program_goes_on_past_a_later_pause_after_the_data_changed(bank, options):
+    source = "if pay('a', owed('a'))['id'] > 0:\n    pay('b', 2)\nanswer('Done.')"
+    output = bank.start(source, **options)
+    bank.debts["a"] = 9
+    while pauses := output.get("__interrupt__"):
+        output = bank.resume({pauses[-1].id: APPROVE})
+    assert (output["answer"], bank.made) == ("Done.", [("a", 9), ("b", 2)])
+
+
+def test_leaving_a_change_out_does_not_drop_an_equal_one_that_nobody_saw(bank):
+    output = skipping_the_first(bank, bank.start("while owed('a'):\n    pay('a', 1)"))
+    assert (shown(output), bank.made) == ([("a", 1)], [])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "mail(str(r['id']).upper())",
+        "mail(f\"{r['id']}\"[:2])",
+        "mail(str('error' in str(r)))",
+        "mail(str(isinstance(r, dict)))",
+        "mail(str(r.get('id') is None))",
+        "mail(str(any([r['id']])))",
+        "try:\n    mail(str(r['id'] * 2))\nexcept Exception:\n    mail('Failed.')",
+        "try:\n    if r['id']:\n        mail('Paid.')\nexcept:\n    pass",
+    ],
+)
+def test_nothing_is_shown_or_made_that_was_worked_out_from_a_placeholder(bank, use):
+    output = bank.start(f"r = pay('a', 1)\n{use}")
+    assert (shown(output), output["__interrupt__"][0].value["complete"]) == ([("a", 1)], False)
+    assert "__interrupt__" not in skipping_the_first(bank, output) and not bank.made
+
+
+def test_a_list_is_partial_if_the_program_reads_what_it_has_changed(bank):
+    output = bank.start("pay('a', 1)\nif owed('a') == 0:\n    mail('Settled.')")
+    assert not output["__interrupt__"][0].value["complete"]
+
+
+def test_a_call_that_cannot_be_made_is_not_reviewed(bank):
+    source = "try:\n    pay('a', [owed('a')][:] or 1)\nexcept Exception:\n    pay('b', 2)"
+    assert shown(bank.start(source)) == [("b", 2)]
+    assert "__interrupt__" not in bank.resume(APPROVE) and bank.made == [("b", 2)]
+
+
+def test_a_task_that_is_sent_again_shows_only_the_changes_that_are_still_to_make(bank):
+    job = {"saved_plan": "if pay('a', 1)['id']:\n    pay('b', 2)"}
+    bank.start("", given=job)
+    assert shown(bank.resume(APPROVE)) == shown(bank.invoke({"task": "Go.", **job})) == [("b", 2)]
+    bank.resume(APPROVE)
+    assert bank.made == [("a", 1), ("b", 2)]

@@ -6,11 +6,11 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import ConfigError, InputError, graphs
+from agentgraphs import ConfigError, graphs
 from agentgraphs.serving import policy
 from agentgraphs.testing import ScriptedModel
 from tests.cli.test_program import notes
-from tests.cli.test_review import ALL, BANK, LOOP
+from tests.cli.test_review import BANK, LOOP
 
 APPROVE = Command(resume={"type": "approve"})
 ONE_BY_ONE = "if pay('a', 1)['id'] == 'receipt-a':\n    pay('b', 2)\nanswer('Paid.')"

@@ -86,6 +86,12 @@ class Write:
         return outcome | {"changes": [entry["id"]]}
 
     @property
+    def earlier_success(self) -> Outcome | None:
+        """The recorded outcome if this very call has been made, so that it would be replayed."""
+        outcome = (entry := self._last_attempt()) and entry.get("outcome")
+        return outcome if outcome and outcome["status"] == "ok" else None
+
+    @property
     def earlier_call_id(self) -> str | None:
         """The id that an earlier attempt was given, which a tool may use as an idempotency key."""
         return entry["call_id"] if (entry := self._last_attempt()) else None

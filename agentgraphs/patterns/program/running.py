@@ -128,10 +128,8 @@ def _ending(state: ProgramState, run: Run, stage: Stage, one: Round) -> Update:
 def _as_dry_run(run: Run, planned: Foreseen) -> Update:
     """The program's own answer would speak of its changes as made, so it is not used."""
     more = "" if planned["complete"] else " More may follow, which depend on how these turn out."
-    text = (
-        f"This was a dry run, and nothing was changed. Planned: {tally(planned['changes'])}.{more}"
-    )
-    changes = [as_planned(run, change) for change in planned["changes"]]
+    changes = [as_planned(run, c) for c in planned["changes"] if c["id"] not in planned["made"]]
+    text = f"This was a dry run, and nothing was changed. Planned: {tally(changes)}.{more}"
     return {"changes": changes, "answer": text, "stop_reason": "done"}
 
 

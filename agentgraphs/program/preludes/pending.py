@@ -1,7 +1,7 @@
 """The result of a write that has not been made, because it is rehearsed or was left out.
 
-It can be passed on, indexed and put into text, where it reads `<result of 3f2a91c0['id']>`. A
-decision that depends on it ends the program, by an exception that `except Exception` lets through.
+It can be passed on, indexed and put into text, where it reads `<result of 3f2a91c0['id']>`. Any
+other use ends the program, by an exception that it cannot catch.
 """
 
 from typing import Any
@@ -27,21 +27,33 @@ class _Pending_:
     def __radd__(self, other: Any) -> Any:
         return other + repr(self) if isinstance(other, str) else _Pending_("?")
 
-    def __eq__(self, other: object) -> bool:
-        raise KeyboardInterrupt("_Pending_")
+    def __eq__(self, other: object) -> Any:
+        _tested_(self)
 
     def __hash__(self) -> int:
         return id(self)
 
-    def __contains__(self, item: Any) -> bool:
-        raise KeyboardInterrupt("_Pending_")
+    def __contains__(self, item: Any) -> Any:
+        _tested_(self)
 
     def __iter__(self) -> Any:
-        raise KeyboardInterrupt("_Pending_")
+        _tested_(self)
 
 
 def _tested_(value: Any) -> Any:
-    """Pass on a value whose truth is about to be tested. Monty would not call `__bool__`."""
-    if isinstance(value, _Pending_):
+    """Pass on a value that is about to be tested or taken apart, unless it holds a placeholder."""
+    if isinstance(value, _Pending_) or (isinstance(value, str) and "<result of " in value):
         raise KeyboardInterrupt("_Pending_")
     return value
+
+
+def _all_tested_(values: Any) -> Any:
+    for value in values if isinstance(values, (list, tuple, set)) else [values]:
+        _tested_(value)
+    return values
+
+
+def _caught_(error: BaseException) -> None:
+    """Keep a program from handling an error that only a placeholder caused."""
+    if "_Pending_" in str(error) or "<result of " in str(error):
+        _tested_(_Pending_("?"))
