@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from agentgraphs.patterns.tree_of_thoughts import create_tree_of_thoughts
     from agentgraphs.plan.files import load_plan, save_plan
     from agentgraphs.plan.parse import parse_plan
+    from agentgraphs.program.offline.comparison import Replay
+    from agentgraphs.program.offline.replaying import replay
 
 __all__ = [
     "AgentGraphsError",
@@ -51,6 +53,7 @@ __all__ = [
     "ModelError",
     "PlanError",
     "REWOOAgent",
+    "Replay",
     "Score",
     "ToolError",
     "aread_changes",
@@ -75,6 +78,7 @@ __all__ = [
     "load_plan",
     "parse_plan",
     "read_changes",
+    "replay",
     "save_plan",
     "undo",
 ]
@@ -84,6 +88,7 @@ _MODULES = {
     "Budget": "core.runtime.budget",
     "Expert": "patterns.hugginggpt.experts",
     "REWOOAgent": "compat",
+    "Replay": "program.offline.comparison",
     "Score": "patterns.shared.judge",
     "aread_changes": "core.tool.changes",
     "aundo": "core.tool.undo",
@@ -92,6 +97,7 @@ _MODULES = {
     "load_plan": "plan.files",
     "parse_plan": "plan.parse",
     "read_changes": "core.tool.changes",
+    "replay": "program.offline.replaying",
     "save_plan": "plan.files",
     "undo": "core.tool.undo",
     **{f"create_{name}": f"patterns.{name}" for name in _PATTERNS},

@@ -20,6 +20,7 @@ COMMANDS = {
     "run": "Carry out a task, and watch the steps as they happen.",
     "changes": "List the writes that a thread has made.",
     "learn": "Turn a good run of the pattern program into a recipe.",
+    "replay": "Run a stored run again with no tool or model, and compare its writes.",
     "patterns": "List the patterns, or describe one.",
     "draw": "Draw a pattern's graph.",
     "eval": "Compare patterns on your own questions.",

@@ -9,7 +9,7 @@ from agentgraphs.core.old_programs import marked_as_old
 from agentgraphs.errors import InputError, PlanError
 from agentgraphs.plan.files import save_plan
 from agentgraphs.plan.references import known_start, references_in
-from agentgraphs.program.recipes.recording import had_old_values
+from agentgraphs.program.offline.recording import had_old_values
 from agentgraphs.program.templates import parse
 
 Plan = list[Any] | str

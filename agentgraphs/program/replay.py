@@ -17,9 +17,13 @@ class Setting(TypedDict):
 
     now: str
     zone: NotRequired[str | None]
+    seed: NotRequired[str]
+    seconds: NotRequired[float]
     inputs: dict[str, Any]
+    input_types: NotRequired[Any]
     tools: list[dict[str, Any]]
-    """Each tool's `name`, `description`, `schema` and `read_only`."""
+    """Each tool's `name`, `description`, `schema`, `read_only` and any `declared` result."""
+    can_ask: NotRequired[bool]
     untrusted: NotRequired[list[str]]
     old_values: NotRequired[bool]
     """Whether the programs got every value as plain JSON. If this is absent, they did."""

@@ -143,9 +143,15 @@ def kind_of(value: Any) -> str:
     return "number" if is_number else type(value).__name__.removesuffix("Type")
 
 
+def output_schema(tool: Tool) -> dict[str, Any] | None:
+    """A tool's result type as an MCP server would declare it, so that it can be stored."""
+    schema, root = _result_schema(tool, True)
+    return {"properties": {"result": schema}, "$defs": root.get("$defs", {})} if schema else None
+
+
 def _result_schema(tool: Tool, exact: bool) -> tuple[Any, Any]:
     """The JSON Schema of a tool's result, if it has one, and the schema that holds its `$defs`."""
-    match getattr(tool.runnable, "metadata", None):
+    match getattr(tool.runnable, "metadata", None) or dict(tool.declared):
         case {"output_schema": {"properties": {"result": result, **others}} as root} if not others:
             return result, root  # MCP wraps any result that is not an object.
         case {"output_schema": dict(schema)}:

@@ -9,8 +9,7 @@ import tzlocal
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import create_program
-from agentgraphs.program.recipes.recording import Recording
+from agentgraphs import create_program, replay
 from agentgraphs.testing import ScriptedModel
 
 HOURS = """from datetime import UTC, datetime
@@ -39,7 +38,7 @@ def test_a_resume_and_a_replay_in_another_zone_agree(move_to):
     move_to("Asia/Tokyo")
     output = graph.invoke(Command(resume="Yes."), thread)
 
-    assert output["answer"] == Recording(output).replay(source).answer == "[16, 17]"
+    assert output["answer"] == replay(output).answer == "[16, 17]"
 
 
 @pytest.mark.parametrize(

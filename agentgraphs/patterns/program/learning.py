@@ -20,6 +20,9 @@ from agentgraphs.errors import InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.screen import screened
 from agentgraphs.program.check import MODULES, check_program
+from agentgraphs.program.offline.comparison import Replay
+from agentgraphs.program.offline.playback import Call, Playback
+from agentgraphs.program.offline.recording import Recording
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.recipes.file import (
     Example,
@@ -32,8 +35,8 @@ from agentgraphs.program.recipes.file import (
 )
 from agentgraphs.program.recipes.folder import Folder, recipe_files
 from agentgraphs.program.recipes.generality import hard_coded_values, ineffective_parameters
-from agentgraphs.program.recipes.recording import Recording
 from agentgraphs.program.recipes.wording import as_worded, with_inputs
+from agentgraphs.program.surprises import WRONG_KIND
 
 _RESULT_CHARACTERS = 1_500
 _BLOCK = re.compile(r"^```(?:py\w*)?[ \t]*\n(.*)^```", re.MULTILINE | re.DOTALL)
@@ -102,6 +105,9 @@ def learn(
         PlanError: The model wrote no recipe that passes, in three attempts.
     """
     recording, folder = Recording(output), Path(into).expanduser()
+    if flaw := _why_unlearnable(recording):
+        raise InputError(f"No recipe can be learned from this run: {flaw}.")
+    task = with_inputs(recording.task, recording.inputs)
     if name is not None and (not name.isidentifier() or name.startswith("_")):
         raise InputError(f"{name!r} cannot name a recipe. Use letters, digits and underscores.")
     if folder.exists() and not folder.is_dir():
@@ -119,12 +125,31 @@ def learn(
     graph = Blueprint("learn", [LEARNER])
     graph.add("solver", write)
     options = Options(today=recording.now, instructions=instructions)
-    task = with_inputs(recording.task, recording.inputs)
     try:
         source = graph.compile(model, (), options).invoke({"task": task})["answer"]
     except (PlanError, ReplyError) as error:
         raise PlanError(f"No recipe was kept. {error}") from None
     return _keep(parse_recipe(source), folder, overwrite)
+
+
+def _why_unlearnable(recording: Recording) -> str | None:
+    rounds, steps = recording.rounds, recording.steps
+    if (stop_reason := recording.run["stop_reason"]) != "done":
+        return f"its stop_reason is {stop_reason!r}"
+    if recording.is_dry_run:
+        return "it was a dry run"
+    if not steps:
+        return "it made no call"
+    if any(result["status"] == "rejected" for result in recording.results.values()):
+        return "a person rejected one of its calls"
+    if any(step.keys() & {"edited", "replied"} for step in steps):
+        return "a person changed one of its calls, or replied in its place"
+    if any("borrowed" in one for one in rounds):
+        return "it used the variables of an earlier turn"
+    for note in (note for one in rounds for note in one.get("surprises", ())):
+        if note.endswith(WRONG_KIND):
+            return f"{note} A recipe would be stopped there, so correct that type first"
+    return "its last program ended in an error" if rounds[-1]["error"] else None
 
 
 def _show(recording: Recording) -> Evidence:
@@ -147,11 +172,11 @@ def _verified(recording: Recording, name: str | None, reply: str) -> Recipe:
     recipe, args = _read(reply, header(old_values=recording.functions.old_values))
     if recipe.name != (name or recipe.name.lstrip("_")):
         raise ValueError(f"Name the function {name or recipe.name.lstrip('_')}.")
-    check_program(Programs([recipe.program(args)], recording.functions))
-    replay = recording.replay(recipe.program(args))
-    if replay.fault:
-        raise ValueError(f"The replay differs from the run. {replay.fault}")
-    if not replay.calls or replay.answer is None:
+    check_program(programs := Programs([recipe.program(args)], recording.functions))
+    playback = Playback(recording).play(programs)
+    if fault := _fault_in(Replay(playback), recording):
+        raise ValueError(f"The replay differs from the run. {fault}")
+    if not playback.calls or playback.answer is None:
         raise ValueError("It must look things up as the run did, and return the reply to the user.")
     faults = [
         *hard_coded_values(recipe, recording),
@@ -163,6 +188,32 @@ def _verified(recording: Recording, name: str | None, reply: str) -> Recipe:
     recipe = with_example(recipe, Example(task, args))
     as_worded(recipe, args, task)  # A recipe that fails this could never be chosen.
     return recipe
+
+
+def _fault_in(replay: Replay, recording: Recording) -> str | None:
+    """One way in which a replay differs from the run. It quotes no untrusted data."""
+    hides = any(step["tool"] in recording.untrusted for step in recording.steps)
+
+    def quote(call: Call) -> str:
+        shown = recording.show(call["tool"], {} if hides else call["args"])
+        return f"{shown[:-1]}...)" if hides else shown
+
+    if replay.changed:
+        old, new = replay.changed[0]
+        return f"Line {new['line']} calls {quote(new)}, where the run called {quote(old)}."
+    if replay.added:
+        return f"Line {replay.added[0]['line']} calls {quote(replay.added[0])}. The run did not."
+    if replay.reordered:
+        return "It makes the writes in another order."
+    if call := next(iter(replay.assumed), replay.unrecorded):
+        return (
+            f"Line {call['line']} calls {quote(call)}. "
+            "The run did not make that call at that point, so it has no result."
+        )
+    if replay.error:
+        is_safe = not hides or "surprises" in replay.rounds[-1]
+        return f"It stops at line {replay.line or 1}{f': {replay.error}' if is_safe else '.'}"
+    return f"It never calls {quote(replay.missing[0])}." if replay.missing else None
 
 
 def _read(reply: str, first_line: str) -> tuple[Recipe, dict[str, Any]]:

@@ -23,8 +23,8 @@ from agentgraphs.patterns.program.prompts import PLANNER
 from agentgraphs.patterns.program.screen import screened_report, screened_run
 from agentgraphs.patterns.program.state import ProgramState, is_saved
 from agentgraphs.program.execution import Job, Stage, execute
+from agentgraphs.program.offline.recording import setting_of
 from agentgraphs.program.recipes.file import recipe_in
-from agentgraphs.program.recipes.recording import setting_of
 from agentgraphs.program.rehearsal import Foreseen
 from agentgraphs.program.replay import Round, first_kept
 from agentgraphs.program.review import as_planned, tally

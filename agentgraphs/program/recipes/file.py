@@ -141,6 +141,16 @@ def recipe_in(program: str) -> str | None:
     return next((node.name for node in body if isinstance(node, ast.FunctionDef)), None)
 
 
+def recipe_call_in(program: str) -> tuple[Recipe, dict[str, Any]] | None:
+    """The recipe and the arguments from which `Recipe.program` made a program, if it did."""
+    source, _, call = program.rpartition("\n\n\nanswer(")
+    try:
+        recipe = parse_recipe(source)
+        return recipe, recipe.arguments_in(call.removesuffix(")"))
+    except ValueError:
+        return None
+
+
 def with_example(recipe: Recipe, example: Example) -> Recipe:
     """The recipe with one more example at the end of its docstring."""
     function = function_in(recipe.source)

@@ -10,8 +10,10 @@ from typing import Any
 
 from agentgraphs.core.exact import encode
 from agentgraphs.core.text import as_text
+from agentgraphs.program.offline.playback import Playback
+from agentgraphs.program.offline.recording import Recording
+from agentgraphs.program.programs import Programs
 from agentgraphs.program.recipes.file import Recipe, function_in
-from agentgraphs.program.recipes.recording import Recording
 from agentgraphs.program.recipes.wording import choices, leaves, phrase
 from agentgraphs.program.templates import parse
 
@@ -41,15 +43,19 @@ def ineffective_parameters(
     echoes = {part for node in code for part in _only_said(node)}
     names = (node for node in code if isinstance(node, ast.Name) and node not in echoes)
     used = {node.id for node in names if isinstance(node.ctx, ast.Load)}
-    calls = recording.replay(recipe.program(args)).calls
+
+    def calls_with(args: dict[str, Any]) -> list[str]:
+        return Playback(recording).play(Programs([recipe.program(args)], recording.functions)).calls
+
+    calls = calls_with(args)
     for name, schema in recipe.tool.parameters.items():
         value = args.get(name)
         steps = recording.steps if isinstance(value, str | list) else recording.writes
         sent = leaves([step["args"] for step in steps if recording.identity(step) in calls])
         is_sent = any(_holds(argument, part) for argument in sent for part in leaves(value))
         others = _other_values(value, schema) if is_sent else []
-        replays = (recording.replay(recipe.program(args | {name: other})) for other in others)
-        if name not in used or (others and all(replay.calls == calls for replay in replays)):
+        is_idle = others and all(calls_with(args | {name: other}) == calls for other in others)
+        if name not in used or is_idle:
             yield f"The parameter {name} does not change what is done. Use it, or leave it out."
 
 

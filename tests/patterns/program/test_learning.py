@@ -38,9 +38,13 @@ def test_a_run_of_several_rounds_becomes_a_recipe_for_other_values(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (' if order["age"] <= days', "", r"refund\(order_id='A2'\), but .* next write was none"),
+        (' if order["age"] <= days', "", r"refund\(order_id='A2'\). The run did not"),
         ("<= days", "> 99", r"never calls refund\(order_id='A1'\)"),
-        ("refund(order_id=one)", "refund(one); refund(one)", "next write was none"),
+        (
+            "refund(order_id=one)",
+            "refund(one); refund(one)",
+            r"calls refund\(order_id='A1'\). The run did not",
+        ),
         (".lower())", ".lower(), page=2)", "did not make that call"),
         ("    return", "    policy()\n    return", "did not make that call at that point"),
         ('["days"]', '["weeks"]', "stops at line 4: KeyError"),

@@ -243,7 +243,7 @@ def test_another_pattern_refuses_the_setting(name, rule):
 @pytest.mark.parametrize(
     ("wrong", "told"),
     [
-        (f"return str(send({SECRET} + '!', 'hi'))", "but the run's next write was send(...)"),
+        (f"return str(send({SECRET} + '!', 'hi'))", "where the run called send(...)"),
         (f"return look({SECRET})", "calls look(...)"),
         (f"return str(int({SECRET}))", "It stops at line 4."),
         (f"return {SECRET}", "It never calls send(...)"),

@@ -1,0 +1,1 @@
+"""Running a stored run again on its recorded results, with no tool and no model."""
