@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from agentgraphs.core.text import as_text, shorten
 from agentgraphs.errors import InputError
 from agentgraphs.program.offline.playback import Call, Playback, as_call
+from agentgraphs.program.replay import Round
 
 Ignorable = Literal["answer", "assumed"]
 
@@ -56,7 +57,7 @@ class Replay:
         """Lines that say how the replay differs from the run. There are none if it is the same."""
         if isinstance(ignore, str) or not set(ignore) <= set(get_args(Ignorable)):
             raise InputError(f'ignore is a list of "answer", "assumed" or both, not {ignore!r}.')
-        show, recorded = self._show, self._recording.rounds[-1]["error"]
+        show, recorded = self._show, self._recording.rounds[-1]
         lines = [
             *_listed("Added", self.added, show),
             *_listed("Missing", self.missing, show),
@@ -70,8 +71,10 @@ class Replay:
             )
         if call := self.unrecorded:
             return [*lines, f"Stopped: line {call['line']} has no recorded result: {show(call)}"]
-        if self.error != recorded:
-            ending = f"this error: {_brief(recorded)}" if recorded else "no error."
+        if _error_of(self.rounds[-1]) != _error_of(recorded):
+            ending = (
+                f"this error: {_brief(recorded['error'])}" if recorded["error"] else "no error."
+            )
             lines.append(f"The run ended with {ending}")
         elif self._original and self.answer != self._original.answer and "answer" not in ignore:
             lines.append(f"The run's answer was: {_brief(self._original.answer)}")
@@ -128,6 +131,11 @@ class Replay:
         names = [name for name in before | after if before.get(name) != after.get(name)]
         was = (f"{n} was {before[n]!r}" if n in before else f"{n} was not given" for n in names)
         return f"{self._show(new)}, where {_brief(', '.join(was))}"
+
+
+def _error_of(one: Round) -> str | None:
+    """A round's error. Of a broken limit it is only the type, since the measurement varies."""
+    return one["error"] and (one["error"].partition(":")[0] if "lost" in one else one["error"])
 
 
 def _listed(title: str, items: list[Any], show: Callable[[Any], str]) -> list[str]:

@@ -225,6 +225,11 @@ def test_several_rounds_replay_with_their_errors_and_a_held_repeat(bank):
     same(output, "n = owed('b')\npay('a', 1)\npay('b', n)\nanswer(n)")
 
 
+def test_a_program_that_ran_out_of_time_does_so_again(bank):
+    given, budget = {"saved_plan": "while True:\n    pass"}, Budget(step_seconds=0.2)
+    assert same(bank.run("", given=given, budget=budget)).error.startswith("TimeoutError")
+
+
 def test_a_round_that_lost_its_sandbox_is_followed_by_a_new_one(bank):
     draw = "import random\nmail(str(random.random()))\n"
     output = bank.run(
@@ -315,7 +320,7 @@ def test_a_rejected_review_stops_only_the_program_that_was_rejected(bank):
     ("decision", "status"),
     [
         (REJECT, "rejected"),
-        ({"type": "edit", "args": {"who": "a", "amount": 9}}, "ok"),
+        ({"type": "edit", "edited_action": {"args": {"who": "a", "amount": 9}}}, "ok"),
         ({"type": "respond", "message": "Done by hand."}, "rejected"),
     ],
 )
