@@ -5,7 +5,6 @@ from typing import Any
 
 from agentgraphs.cli import options
 from agentgraphs.cli.learn import _saved
-from agentgraphs.cli.run import DEFAULT_DATABASE
 from agentgraphs.errors import InputError
 
 DIFFERS = 3
@@ -17,9 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_argument("file", nargs="?", metavar="RUN.json", help="what `run --json` printed")
     source.add_argument("--thread", metavar="NAME", help="replay a turn of this thread")
     parser.add_argument("--turn", type=int, metavar="N", help="from 1 (default: the last)")
-    parser.add_argument(
-        "--db", default=DEFAULT_DATABASE, metavar="FILE", help="for threads (default: %(default)s)"
-    )
+    options.add_database_argument(parser)
     changed = parser.add_mutually_exclusive_group()
     changed.add_argument("--plan", metavar="FILE", help="replay this saved program instead")
     changed.add_argument("--recipe", metavar="FILE", help="replay this recipe instead")
@@ -66,22 +63,15 @@ def run(args: argparse.Namespace) -> int:
 
 def _stored(name: str, database: str, turn: int | None) -> dict[str, Any]:
     """The last state of one of a thread's turns."""
-    from pathlib import Path
-
-    from agentgraphs.cli.threads import open_thread
+    from agentgraphs.cli.threads import stored_thread
     from agentgraphs.patterns.program import create_program
 
-    if not Path(database).expanduser().is_file():
-        raise InputError(f"There is no {database}. Give the threads' file with --db.")
-    with open_thread(name, database) as thread:
+    with stored_thread(name, database) as thread:
         graph = create_program(checkpointer=thread.saver)
-        address: Any = {"configurable": {"thread_id": name}}
-        if not graph.get_state(address).created_at:
-            raise InputError(f"{database} has no thread {name!r}.")
         if turn is None:
-            return dict(graph.get_state(address).values)
+            return dict(graph.get_state(thread.address).values)
         turns: dict[str, dict[str, Any]] = {}
-        for state in graph.get_state_history(address):  # The newest comes first.
+        for state in graph.get_state_history(thread.address):  # The newest comes first.
             if own := state.values.get("_turn"):
                 turns.setdefault(own["id"], state.values)
     if not 1 <= turn <= len(turns):

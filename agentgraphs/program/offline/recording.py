@@ -139,14 +139,10 @@ class Recording:
 
     def _add_planned_writes(self) -> None:
         """Put a dry run's planned writes in place of its last step, at which it was stopped."""
-        stopped = self.steps.pop()
-        blank = self.results.pop(stopped["id"])
+        del self.results[self.steps.pop()["id"]]
         for change in (one for one in self.run["changes"] if one["status"] == "planned"):
-            id_, call = change["id"], {key: change[key] for key in ("id", "tool", "args", "line")}
-            self.steps.append(stopped | call)  # type: ignore[operator]
-            self.results[id_] = Result(
-                status="planned", value=None, error=None, started=blank["started"], seconds=0
-            ) | {"placeholder": id_}
+            self.steps.append(change | {"round": len(self.rounds)})
+            self.results[change["id"]] = change | {"placeholder": change["id"]}
 
 
 def _described(tool: Tool) -> dict[str, Any]:
