@@ -5,10 +5,12 @@ import asyncio
 import pytest
 from pydantic import BaseModel
 
-from tests.contract.cases import task_for
+from agentgraphs import create_program
+from tests.contract.cases import code_of, task_for
 from tests.providers.hosts import MODELS
 from tests.providers.wires import READ
 from tests.served_cases import case_reply
+from tests.standin import as_asked
 
 pytestmark = pytest.mark.server
 
@@ -52,3 +54,14 @@ def test_with_a_response_format(served, hosts):
     output = served.build(response_format=Found).invoke(TASK)
     assert_solved(output, hosts)
     assert output["output"] == {"code": "CODE-ALPHA"}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_program_that_is_sent_as_a_call_comes_back_with_its_reasoning(model, hosts):
+    def search(query: str):
+        return code_of(query)
+
+    reply = case_reply("program")
+    hosts.reply = lambda request: as_asked(["run_python"], reply(request.as_chat()))
+    assert_solved(create_program(model, [search], read_only=True).invoke(TASK), hosts)
+    assert [role for role, _ in hosts.requests[-1].turns][-1] == "tool"

@@ -19,6 +19,7 @@ from agentgraphs.patterns.program.memory import at_risk, has_later_turns
 from agentgraphs.patterns.program.state import Exchange, ProgramState, untrusted_of
 
 _UNFINISHED = "This program did not run to its end."
+_NEVER_SENT = "agentgraphs_never_sent"  # Marks a call of `run_python` that no model made.
 _EDITED = "A person replaced your program with this one."
 
 
@@ -99,23 +100,28 @@ def this_turn(state: ProgramState, run: Run, reports: Sequence[str]) -> list[Bas
 
 
 def in_form(messages: Sequence[BaseMessage], *, is_native: bool) -> list[BaseMessage]:
-    """The messages with no native call but those of `run_python`, or with none at all."""
+    """The messages with no native call but the model's own of `run_python`, or with none at all.
+
+    Some providers refuse a call without the reasoning that led to it. So a program that was saved,
+    edited or written as a block is always shown as a block.
+    """
     converted: list[BaseMessage] = []
+    is_text = False
     for message in messages:
-        if is_native:
-            converted.append(message)
-        elif isinstance(message, AIMessage):
-            converted.append(code_tool.with_code_as_text(message))
+        if isinstance(message, AIMessage):
+            is_text = not is_native or _NEVER_SENT in message.response_metadata
+            converted.append(code_tool.with_code_as_text(message) if is_text else message)
         else:
             is_report = isinstance(message, ToolMessage) and message.name == code_tool.NAME
-            converted.append(HumanMessage(message.text) if is_report else message)
+            converted.append(HumanMessage(message.text) if is_report and is_text else message)
     return calls_as_text(converted, but_for=code_tool.NAME)
 
 
 def _as_messages(key: str, one: Exchange, report: str) -> list[BaseMessage]:
     # Mistral requires a call's id to be exactly nine letters or digits.
     call = {"id": digest(key, length=9), "name": code_tool.NAME, "args": {"code": one["source"]}}
-    reply = AIMessage(**one.get("fields") or {"content": "", "tool_calls": [call]})
+    made_up = {"content": "", "tool_calls": [call], "response_metadata": {_NEVER_SENT: True}}
+    reply = AIMessage(**one.get("fields") or made_up)
     report = f"{_EDITED}\n{report}" if one.get("is_edited") else report
     texts = ["It ran together with the next call."] * (len(reply.tool_calls) - 1) + [report]
     about = {"name": code_tool.NAME, "response_metadata": {READY_TO_SHOW: True}}
