@@ -135,7 +135,9 @@ class Recording:
 
     def _is_change(self, step: Step) -> bool:
         result = self.results[step["id"]]
-        return result["status"] == "planned" or may_have_written(step, result, self.functions)
+        if result["status"] == "planned":  # A read that needs approval is only planned too.
+            return not self._tools[step["tool"]].read_only
+        return may_have_written(step, result, self.functions)
 
     def _add_planned_writes(self) -> None:
         """Put a dry run's planned writes in place of its last step, at which it was stopped."""

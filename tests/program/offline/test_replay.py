@@ -342,6 +342,12 @@ def test_a_dry_run_is_compared_by_its_planned_writes(bank):
     assert values(replay(output, source.replace("'a', n", "'a', n + 1")).changed[0])[1] == ("a", 3)
 
 
+def test_a_dry_run_with_a_read_that_needs_approval_replays(bank):
+    source = "pay('a', 1)\nmail(str(owed('b')))"
+    result = same(bank.run(source, given={"dry_run": True}, approve_tools=["owed"]))
+    assert values(result.writes)[0] == ("a", 1)
+
+
 def test_a_partial_dry_run_ends_where_its_rehearsal_did(bank):
     output = bank.saved("if pay('a', 1)['id']:\n    mail('Paid.')", dry_run=True)
     assert statuses(same(output)) == ["planned"]
