@@ -173,6 +173,8 @@ class Turn(TypedDict):
     review_plan: bool
     review_changes: NotRequired[bool]
     approve_tools: list[str]
+    approval_rules: NotRequired[list[str]]
+    """Those of `approve_tools` whose calls need approval only if a rule says so."""
     writes: NotRequired[list[str]]
     """The names of the tools that write, stored because the launch order depends on them."""
     chat: NotRequired[bool]

@@ -2,20 +2,22 @@
 
 import asyncio
 import warnings
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import datetime
-from typing import Any, cast
+from typing import Any, NotRequired, cast
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
     AgentMiddleware,
+    AgentState,
     HumanInTheLoopMiddleware,
+    InterruptOnConfig,
     ModelRequest,
     ModelResponse,
     ModelRetryMiddleware,
     ToolCallRequest,
 )
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
@@ -26,11 +28,14 @@ from agentgraphs.core.model.complete import ATTEMPTS
 from agentgraphs.core.prompt.conversation import date_line
 from agentgraphs.core.prompt.template import require_known
 from agentgraphs.core.runtime.budget import Budget, BudgetExceeded, Meter, bounded
+from agentgraphs.core.runtime.drivers import Awaiting
+from agentgraphs.core.runtime.gates import Gate, gates_in
 from agentgraphs.core.runtime.options import Options, Setup, on_date
 from agentgraphs.core.runtime.retry import is_transient
 from agentgraphs.core.state import Turn
 from agentgraphs.core.text import describe
-from agentgraphs.core.toolbox import ToolLike
+from agentgraphs.core.tool.rules import gate_asks
+from agentgraphs.core.toolbox import Toolbox, ToolLike
 from agentgraphs.core.trust import refuse_trust
 from agentgraphs.core.usage import tally_reply
 from agentgraphs.errors import ConfigError
@@ -53,8 +58,7 @@ def create_baseline(
     for tool in setup.tools.values():
         if not isinstance(tool.runnable, BaseTool):
             raise ConfigError(f"create_agent cannot call {tool.name}. Wrap it in a function.")
-    gated = options.get("approve_tools") or ()
-    for name in gated:
+    for name in options.get("approve_tools") or ():
         require_known("tool in approve_tools:", name, setup.tools)
     is_free = setup.is_free("")
     chat_model: Any = model if isinstance(model, Runnable) else setup.load("")
@@ -64,10 +68,11 @@ def create_baseline(
     retries = ModelRetryMiddleware(
         max_retries=ATTEMPTS - 1, retry_on=cast(Any, is_transient), on_failure="error"
     )
+    budget = bounded(options.get("budget"), DEFAULT_MODEL_CALLS)
     middleware: list[Any] = [
-        _Limits(bounded(options.get("budget"), DEFAULT_MODEL_CALLS), is_free),
+        _Limits(budget, is_free),
         *([] if chat_model is model else [retries]),
-        *([HumanInTheLoopMiddleware(dict.fromkeys(gated, True))] if gated else []),
+        *_approvals(dict(gates_in(options.get("approve_tools"))), setup.tools, budget),
         *map(with_async_hooks, options.get("middleware") or ()),
         _PromptCaching(),  # It is last, so that it sees what other middleware has asked for.
     ]
@@ -101,6 +106,40 @@ def _system_prompt(setup: Setup, model: Runnable[Any, Any]) -> str | None:
     turn = cast(Turn, {"now": (on_date(today, now) if today else now).isoformat()})
     lines = [setup.options.get("instructions"), (today or not is_undated) and date_line(turn)]
     return "\n".join(str(line).strip() for line in lines if line) or None
+
+
+def _approvals(gates: dict[str, Gate], tools: Toolbox, budget: Budget) -> list[Any]:
+    """The middleware for `approve_tools`. The last of them is the first to see a model's reply."""
+    ruled = InterruptOnConfig(
+        allowed_decisions=["approve", "edit", "reject", "respond"],
+        when=lambda request: request.tool_call not in request.state["passed_by_rules"],
+    )
+    review = HumanInTheLoopMiddleware({name: gate is True or ruled for name, gate in gates.items()})
+    if rules := {name: gate for name, gate in gates.items() if gate is not True}:
+        return [review, _Rules(rules, tools, Meter(budget).step_seconds)]
+    return [review] if gates else []
+
+
+class _RulesState(AgentState[Any]):
+    passed_by_rules: NotRequired[list[ToolCall]]
+
+
+class _Rules(AgentMiddleware[Any, Any]):
+    """Applies rules ahead of the pause, since LangChain's `when` is sync and reruns on resume."""
+
+    state_schema = _RulesState
+
+    def __init__(self, rules: Mapping[str, Gate], tools: Toolbox, seconds: float) -> None:
+        self._rules, self._tools, self._seconds = rules, tools, seconds
+
+    async def aafter_model(self, state: Any, runtime: Any) -> dict[str, Any]:
+        reply = next(message for message in reversed(state["messages"]) if message.type == "ai")
+        ruled = [call for call in reply.tool_calls if call["name"] in self._rules]
+        return {"passed_by_rules": [call for call in ruled if not await self._asks(call)]}
+
+    async def _asks(self, call: ToolCall) -> bool:
+        rule, tool = self._rules[call["name"]], self._tools[call["name"]]
+        return await gate_asks(Awaiting(), rule, tool, call["args"], self._seconds)
 
 
 class _PromptCaching(AgentMiddleware[Any, Any]):

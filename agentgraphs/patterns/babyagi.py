@@ -115,7 +115,8 @@ def create_babyagi(
         examples: Your own worked examples: a list for `planner`, or lists by prompt name.
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review each changed queue. Needs a checkpointer.
-        approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
+        approve_tools: Names of tools whose calls wait for a person's yes, or a dict from each name
+            to a rule `(args)` that says whether a call does. Needs a checkpointer.
         read_only: Names of the tools that only read, or True for all of them. Calls of the rest
             are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.

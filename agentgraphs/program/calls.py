@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 from langgraph.runtime import get_runtime
 
@@ -61,7 +61,7 @@ async def make_call(
         if request.kind == "sleep":
             await _sleep(run, request.args["seconds"])
             return Outcome(status="ok", value=None, error=None)
-        own, about, decided = replace(run), None, approval
+        about, decided = None, approval
         if approval and not approval["call_id"] and "decision" in approval:  # It is from a review.
             with suppress(ArgumentError):  # Making the call will raise this again, and report it.
                 args = fit_arguments(run.tools[request.tool], request.args)
@@ -69,12 +69,10 @@ async def make_call(
         # Middleware may change the call and so need a new approval, which shows these details.
         if guard.is_on or run.turn["approve_tools"]:
             about = guard.approval_details(request)
-        # Untrusted arguments need approval even if the tool is not in approve_tools.
-        if not approval and guard.tainted_arguments(request):
-            own.turn = run.turn | {"approve_tools": [*run.turn["approve_tools"], request.tool]}
-        return await call_tool(
-            own, request.tool, request.exact_args, functions.toolbox, approval=decided, about=about
-        )
+        # `Approvals` has applied the rules. Untrusted arguments need approval whatever they say.
+        asks = not approval and bool(guard.tainted_arguments(request))
+        call = partial(call_tool, run, request.tool, request.exact_args, functions.toolbox)
+        return await call(approval=decided, asks=asks, about=about)
 
     await wait_for_checkpoints(run)
     return await run_step(run, step, work)

@@ -4,6 +4,7 @@ from langchain_core.tools import tool
 from agentgraphs import declare
 from agentgraphs.patterns import PATTERNS, factory
 from tests.contract.cases import case_of, code_of
+from tests.contract.desk import WRITING
 
 
 class Pattern:
@@ -40,6 +41,14 @@ QUICK = ("program", "react", "rewoo")  # One for each way of running tools. CI r
 )
 def pattern(request):
     return Pattern(request.param)
+
+
+@pytest.fixture(
+    params=[pytest.param(name, marks=[] if name in QUICK else pytest.mark.slow) for name in WRITING]
+)
+def name(request):
+    """The name of a pattern that can work at a `Desk`."""
+    return request.param
 
 
 @pytest.fixture

@@ -6,17 +6,9 @@ import pytest
 from langgraph.types import Command
 
 from agentgraphs import ConflictError, aundo, read_changes, undo
-from tests.contract.conftest import QUICK
-from tests.contract.desk import TASK, WRITING, Desk
+from tests.contract.desk import TASK, Desk
 
 APPROVE = Command(resume={"type": "approve"})
-
-
-@pytest.fixture(
-    params=[pytest.param(one, marks=[] if one in QUICK else pytest.mark.slow) for one in WRITING]
-)
-def name(request):
-    return request.param
 
 
 def statuses(changes):

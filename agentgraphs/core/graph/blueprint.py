@@ -78,7 +78,7 @@ class Blueprint:
             )
         if options.get("review_plan") and not self.review:
             raise ConfigError(f"{self.name} makes no plan of steps, so there is none to review.")
-        for name in options.get("approve_tools") or ():
+        for name in [*(options.get("approve_tools") or ()), *dict(setup.hooks.gates)]:
             require_known("tool in approve_tools:", name, self.tool_names(setup))
         if self.repeats_calls:
             self._refuse_unguarded_writes(setup)
@@ -95,9 +95,9 @@ class Blueprint:
     def reachable(self, setup: Setup, *, stop_at_gates: bool = False) -> Iterator[Tool]:
         """The tools that a run may call, with each nested pattern that writes expanded.
 
-        With `stop_at_gates`, tools that need approval are left out.
+        With `stop_at_gates`, tools whose every call needs approval are left out.
         """
-        gated = (setup.options.get("approve_tools") or ()) if stop_at_gates else ()
+        gated = {name for name, gate in setup.gates if gate is True and stop_at_gates}
         agents = (tool for agent in self.agents for tool in make_toolbox([agent]).values())
         for tool in [*setup.tools.values(), *agents]:
             inner = getattr(tool.runnable, "builder", None)
@@ -114,7 +114,8 @@ class Blueprint:
                 raise ConfigError(
                     f"{self.name} tries a task several times, so it could repeat a change that "
                     f"{tool.name} makes. If the tool only reads, name it in read_only=[...]. "
-                    "Otherwise name it in approve_tools=[...], or declare it safe_to_repeat."
+                    "Otherwise name it in approve_tools=[...], with no rule, or declare it "
+                    "safe_to_repeat."
                 )
 
     def compile(

@@ -33,7 +33,7 @@ async def open_run(state: State, setup: Setup, driver: Driver, default_model_cal
     budget = bounded(setup.options.get("budget"), default_model_calls)
     turn, outer = state["_turn"].copy(), enclosing_run()
     # The graph's `approve_tools` always apply, even if the stored turn is older or was edited.
-    turn["approve_tools"] = [*turn["approve_tools"], *(setup.options.get("approve_tools") or ())]
+    turn["approve_tools"] = [*turn["approve_tools"], *dict(setup.gates)]
     meter = outer.meter.nested(turn["id"], budget) if outer else Meter(budget)
     meter.restore(state["usage"])
     meter.seconds = state["_seconds"]  # Time spent paused is not counted.
@@ -42,7 +42,7 @@ async def open_run(state: State, setup: Setup, driver: Driver, default_model_cal
     run.history, run.older_history = untold_changes(run), notice(turn.get("shown_changes", ()))
     run.retrieved = [] if run.cites else outer.retrieved if outer else None
     if outer:
-        return replace(run, slots=outer.slots, pauses=outer.pauses)
+        return replace(run, outer=outer, slots=outer.slots, pauses=outer.pauses)
     return replace(run, answer_stream=AnswerStream(state.get("_said"))) if turn.get("chat") else run
 
 

@@ -18,6 +18,7 @@ from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.runtime.saving import is_resumable
 from agentgraphs.core.state import Turn, Update
 from agentgraphs.core.text import as_json
+from agentgraphs.core.tool.rules import always_asks
 from agentgraphs.core.tool.values import plain_inputs
 from agentgraphs.core.usage import Tally, to_usage
 from agentgraphs.errors import ConfigError, InputError
@@ -40,10 +41,7 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
     except ValueError as error:
         raise InputError(f"The input cannot be used: {error}") from None
     outer = enclosing_run()
-    gated = {
-        *(setup.options.get("approve_tools") or ()),
-        *(outer.turn["approve_tools"] if outer else ()),
-    }
+    gated = {*dict(setup.gates), *(outer.turn["approve_tools"] if outer else ())}
     turn = Turn(
         id=str(uuid.uuid4()),
         format=FORMAT,
@@ -57,6 +55,9 @@ def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]
         chat=is_chat(state, setup),
     )
     turn.update(_clock(setup, outer))
+    always = {name for name, gate in setup.gates if gate is True}
+    if ruled := [name for name in gated - always if not (outer and always_asks(outer, name))]:
+        turn["approval_rules"] = sorted(ruled)
     turn.update({"review_changes": True} if setup.review_changes else {})
     if not isinstance(dry_run := given.get("dry_run", False), bool):
         raise InputError(f"dry_run must be True or False, not {dry_run!r}.")

@@ -4,14 +4,14 @@ from agentgraphs.core.middleware.guards import check_call, note_result
 from agentgraphs.core.middleware.model_calls import call_model
 from agentgraphs.core.middleware.offers import GuardState
 from agentgraphs.core.middleware.stack import Stack
-from agentgraphs.core.middleware.tool_calls import call_through_hooks
+from agentgraphs.core.middleware.tool_calls import as_gate, call_through_hooks
 from agentgraphs.core.middleware.turns import close_turn, open_turn
 from agentgraphs.core.runtime.hooks import Hooks
 from agentgraphs.core.runtime.options import Options
 
 
 def hooks_for(options: Options) -> tuple[Hooks, Options]:
-    """The hooks, and the options with the middleware's gates and limits added."""
+    """The hooks, and the options with the middleware's limits added."""
     stack = Stack(options["middleware"] or ())
     around_model = (stack.before_model, stack.wrap_model_call, stack.after_model)
     hooks = Hooks(
@@ -24,10 +24,10 @@ def hooks_for(options: Options) -> tuple[Hooks, Options]:
         close_turn=close_turn,
         tools=stack.tools,
         state_schemas=[*stack.state_schemas, *([GuardState] if stack.may_stop_calls else [])],
+        gates=[(name, as_gate(when)) for name, when in stack.gated],
         decisions=stack.decisions,
         sees_calls=bool(stack.after_model),
         may_change_replies=stack.may_change_replies,
         may_change_answer=bool(stack.output_checks or stack.after_agent),
     )
-    gated = [*(options.get("approve_tools") or ()), *stack.decisions]
-    return hooks, options | {"approve_tools": gated, "budget": stack.limit(options.get("budget"))}
+    return hooks, options | {"budget": stack.limit(options.get("budget"))}

@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,6 +29,8 @@ class Stack:
         self.all: list[Middleware] = []
         self.decisions: dict[str, Sequence[str]] = {}
         """The tools to gate, each with the decisions that a person may make."""
+        self.gated: list[tuple[str, Callable[[Any], Any] | None]] = []
+        """The same tools, each with the `when` that picks its calls, if it has one."""
         self._limits: list[tuple[str, int]] = []
         for one in given:
             self._add(one)
@@ -72,7 +74,9 @@ class Stack:
                 "with a decorator such as @wrap_model_call."
             )
         if type(one) is lc.HumanInTheLoopMiddleware:
-            self.decisions |= _decisions_of(one)
+            for name, config in one.interrupt_on.items():
+                self.decisions[name] = config["allowed_decisions"]
+                self.gated.append((name, config.get("when")))
         elif isinstance(one, lc.HumanInTheLoopMiddleware):
             raise ConfigError(
                 f"{one.name} is a subclass, which cannot become a gate. Use approve_tools=[...]."
@@ -123,16 +127,6 @@ def _known_wrappers() -> set[Any]:
 def _wrapper_code(one: Any) -> set[Any]:
     hooks = (one.wrap_model_call, one.awrap_model_call)
     return {getattr(hook, "__code__", hook) for hook in hooks}
-
-
-def _decisions_of(review: Any) -> dict[str, Sequence[str]]:
-    for name, config in review.interrupt_on.items():
-        if config.get("when"):
-            raise ConfigError(
-                f"{review.name} has a `when` for {name}, but a gate holds for every call of a "
-                f"tool. Leave it out, or use approve_tools=[{name!r}]."
-            )
-    return {name: config["allowed_decisions"] for name, config in review.interrupt_on.items()}
 
 
 def _limit_of(limit: Any, unit: str) -> tuple[str, int]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import ToolRuntime
@@ -18,11 +19,12 @@ from langgraph.types import Command
 from agentgraphs.core.middleware.hooks import Chain
 from agentgraphs.core.middleware.pii import redacted_reply, redacted_result
 from agentgraphs.core.runtime.budget import BudgetExceeded
+from agentgraphs.core.runtime.gates import Gate, When
 from agentgraphs.core.runtime.retry import retrying
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import as_text
 from agentgraphs.core.tool.adapters import TimedOut
-from agentgraphs.core.tool.approval import Rejected
+from agentgraphs.core.tool.approval import Rejected, task_id
 from agentgraphs.core.tool.arguments import fit_arguments
 from agentgraphs.core.tool.failures import ErrorResult, is_meant_for_model, public_text
 from agentgraphs.core.tool.messages import Returned, unwrap
@@ -73,11 +75,7 @@ async def call_through_hooks(
 
     async def attempt() -> Returned:
         made.clear()
-        state = {**run.state, **run.custom.values}
-        call: Any = {"type": "tool_call", "id": call_id, "name": tool.name}
-        request = ToolCallRequest(
-            call | {"args": copy.deepcopy(args)}, shown, state, _runtime(state, call_id)
-        )
+        request = _request(run, shown, args, call_id)
         hooks = run.setup.hooks.stack.wrap_tool_call
         said = await Chain(run, _is_final).call(hooks, "wrap_tool_call", request, make_call)
         returned = unwrap(tool.name, _without_private_text(said, raised))
@@ -150,6 +148,19 @@ def _is_final(error: Exception) -> bool:
     return is_fatal(error) or isinstance(
         error, TimedOut | UnusableResult | Rejected | ModelError | ConflictError
     )
+
+
+def as_gate(when: Callable[[ToolCallRequest], Any] | None) -> Gate:
+    """The gate for a tool of `HumanInTheLoopMiddleware`, whose `when` takes a whole request."""
+    if when is None:
+        return True
+    return When(lambda run, tool, args: when(_request(run, as_base_tool(tool), args, task_id())))
+
+
+def _request(run: Run, tool: BaseTool, args: dict[str, Any], call_id: str) -> ToolCallRequest:
+    state = {**run.state, **run.custom.values}
+    call: Any = {"type": "tool_call", "id": call_id, "name": tool.name, "args": copy.deepcopy(args)}
+    return ToolCallRequest(call, tool, state, _runtime(state, call_id))
 
 
 def _runtime(state: dict[str, Any], call_id: str) -> Any:

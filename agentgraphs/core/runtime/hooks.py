@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict
 from langchain_core.tools import BaseTool
 
 from agentgraphs.core.runtime.drivers import Body
+from agentgraphs.core.runtime.gates import Gates
 
 
 class Verdict(TypedDict):
@@ -31,6 +32,7 @@ class Hooks:
     close_turn: Body[Any] | None = None
     tools: Sequence[BaseTool] = ()
     state_schemas: Sequence[type] = ()
+    gates: Gates = field(default_factory=list)
     decisions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For gated tools, the only decisions that a person may make."""
     sees_calls: bool = False

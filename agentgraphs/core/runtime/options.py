@@ -19,6 +19,7 @@ from agentgraphs.core.prompt.replies import Schema, check_schema
 from agentgraphs.core.prompt.template import Examples, Overrides, Prompt, customise, require_known
 from agentgraphs.core.runtime.budget import Budget
 from agentgraphs.core.runtime.create_agent_args import in_our_words
+from agentgraphs.core.runtime.gates import Gates, Rule, gates_in
 from agentgraphs.core.runtime.hooks import Hooks
 from agentgraphs.core.runtime.slots import Slots
 from agentgraphs.core.toolbox import ToolLike, make_toolbox, split_tools
@@ -50,7 +51,7 @@ class Options(TypedDict, total=False):
     examples: Examples | Mapping[str, Examples] | None
     budget: Budget | None
     review_plan: bool
-    approve_tools: Sequence[str] | None
+    approve_tools: Sequence[str] | Mapping[str, bool | Rule] | None
     read_only: Sequence[str] | Literal[True] | None
     response_format: type[BaseModel] | dict[str, Any] | _Strategy | None
     cite: bool
@@ -97,8 +98,7 @@ class Setup:
             require_known("role", role, {*extra_roles, *(prompt.role for prompt in prompts)})
         if not isinstance(options.get("budget"), Budget | None):
             raise ConfigError("budget must be a Budget, such as Budget(model_calls=10).")
-        if isinstance(options.get("approve_tools"), str | bool):
-            raise ConfigError("approve_tools must be a list of tool names.")
+        gates_in(options.get("approve_tools"))
         if options.get("read_only") is not True and isinstance(
             options.get("read_only"), str | bool
         ):
@@ -139,6 +139,12 @@ class Setup:
         self._model = model
         self._agents: dict[Any, Runnable[Any, Any]] = {}
         self._with_tool: dict[str, Setup] = {}
+
+    @property
+    def gates(self) -> Gates:
+        """The gates from `approve_tools` and middleware. An executor's are its outer graph's."""
+        given = gates_in(self.options.get("approve_tools"))
+        return given if self.is_executor else given + self.hooks.gates
 
     @property
     def response_format(self) -> Schema | None:

@@ -43,6 +43,8 @@ class Run:
     state: State
     """The state as the node began, for tools that ask for it."""
     ledger: Ledger
+    outer: "Run | None" = None
+    """In a nested graph: the run that invoked it."""
     history: str = ""
     """A paragraph for prompts on earlier writes that the conversation does not show, or ""."""
     older_history: str = ""

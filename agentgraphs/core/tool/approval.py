@@ -14,6 +14,7 @@ from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.state import Update
 from agentgraphs.core.text import as_json, describe
 from agentgraphs.core.tool.arguments import fit_arguments
+from agentgraphs.core.tool.rules import always_asks, rules_ask
 from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.errors import AgentGraphsError, InputError, ToolError
 
@@ -41,8 +42,14 @@ class Approval(TypedDict):
 
 
 async def needs_approval(run: Run, name: str, args: dict[str, Any]) -> bool:
-    """Whether `approve_tools` has a person decide on this call."""
-    return name in run.turn["approve_tools"]
+    """Whether `approve_tools` has a person decide on this call.
+
+    A rule may answer differently on resume, so call this inside a task that saves the answer.
+    """
+    if name not in run.turn["approve_tools"]:
+        return False
+    tool = run.tools.get(name)
+    return always_asks(run, name) or not tool or await rules_ask(run, tool, args)
 
 
 def kind_of(approval: Approval, name: str, args: dict[str, Any]) -> str:

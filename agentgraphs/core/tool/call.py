@@ -14,7 +14,14 @@ from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
 from agentgraphs.core.state import Outcome
 from agentgraphs.core.tool.adapters import TimedOut
 from agentgraphs.core.tool.agents import AgentFailed
-from agentgraphs.core.tool.approval import Approval, Rejected, ask_approval, kind_of, task_id
+from agentgraphs.core.tool.approval import (
+    Approval,
+    Rejected,
+    ask_approval,
+    kind_of,
+    needs_approval,
+    task_id,
+)
 from agentgraphs.core.tool.arguments import fit_arguments
 from agentgraphs.core.tool.attempt import WORKER as WORKER
 from agentgraphs.core.tool.attempt import Attempts
@@ -24,6 +31,7 @@ from agentgraphs.core.tool.failures import (
     failure,
 )
 from agentgraphs.core.tool.messages import Returned
+from agentgraphs.core.tool.rules import always_asks
 from agentgraphs.core.tool.writes import Write, is_recorded, logger
 from agentgraphs.core.toolbox import Tool, Toolbox
 from agentgraphs.errors import ConfigError, ToolError
@@ -39,6 +47,7 @@ async def call_tool(
     *,
     retry_any_error: bool = False,
     approval: Approval | None = None,
+    asks: bool | None = None,
     about: dict[str, Any] | None = None,
     call_id: str = "",
 ) -> Outcome:
@@ -50,6 +59,8 @@ async def call_tool(
         retry_any_error: Retry a tool that is safe to repeat after any error of its own, and not
             only after a network fault.
         approval: A person's decision on this call, if they have been asked already.
+        asks: True if the call needs approval whatever the gates say. False if the caller has
+            applied the rules to it already, so that they judge only a change by middleware.
         about: Further keys for a request for approval, such as `sources`.
     """
     toolbox = run.tools if toolbox is None else toolbox
@@ -63,7 +74,7 @@ async def call_tool(
         if name in toolbox and is_recorded(toolbox[name]):
             logger.warning("A call of %s failed: %s", name, error)
         return failure(error)
-    call = _Call(run, toolbox, toolbox[name], args, types, about or {})
+    call = _Call(run, toolbox, toolbox[name], args, types, about or {}, asks)
     return await call.make(approval, call_id, retry_any_error)
 
 
@@ -78,11 +89,16 @@ class _Call:
         args: dict[str, Any],
         types: Types,
         about: dict[str, Any],
+        asks: bool | None,
     ) -> None:
         self._run, self._toolbox, self._about = run, toolbox, about
         self._tool, self._args, self._id = tool, args, ""
         self._write = Write(run, tool, args, types)
         self._attempts = Attempts(run, self._write, types)
+        self._must_ask = asks is True
+        self._judged = [tool.name, args] if asks is False else None
+        self._passed: list[Any] = []
+        """The forms of this call that the rules have let pass."""
         self._approval: Approval | None = None
         self._verdict: Verdict | None = None
         self._last_write: tuple[tuple[str, Any], Returned | Exception] | None = None
@@ -96,7 +112,7 @@ class _Call:
             verdict = approval.get("verdict") if approval else None
             if verdict or not (approval and "rejection" in approval):
                 self._tool, self._args = await self._checked(self._tool, self._args, verdict)
-            if not approval and self._tool.name in run.turn["approve_tools"]:
+            if not approval and await self._needs_approval(self._tool, self._args):
                 approval = ask_approval(run, self._tool, self._args, self._toolbox, self._about)
             call_id = approval["call_id"] if approval else call_id or task_id()
             self._id = write.earlier_call_id or call_id
@@ -121,13 +137,31 @@ class _Call:
         """The call as middleware's guards leave it. Raises `Vetoed` if they refuse it."""
         if not (check_call := self._run.setup.hooks.check_call) or tool.runnable is None:
             return tool, args
-        self._verdict = verdict = verdict or await check_call(self._run, tool, args)
+        verdict = verdict or await check_call(self._run, tool, args, will_pause=self._must_ask)
+        self._verdict = verdict
         if refusal := verdict.get("refusal"):
             await self._write.refused(refusal, task_id(), None, "failed")
             raise Vetoed(refusal)
         if (verdict["tool"], verdict["args"]) != (tool.name, args):
             self._notes["args"] = verdict["args"]
         return self._toolbox[verdict["tool"]], verdict["args"]
+
+    async def _needs_approval(self, tool: Tool, args: dict[str, Any]) -> bool:
+        run, call = self._run, [tool.name, args]
+        if self._must_ask or tool.name not in run.turn.get("approval_rules", ()):
+            return self._must_ask or always_asks(run, tool.name)
+
+        async def judge(run: Run) -> Record:
+            if call == self._judged:
+                return {"passed": None if always_asks(run, tool.name) else call}
+            return {"passed": None if await needs_approval(run, tool.name, args) else call}
+
+        # Save the answer as a task. A rule that ran again on resume might let the call pass, and
+        # it would then be made whatever the person had decided.
+        if call not in self._passed:
+            record = await Tasks(replace(run, has_asked=False)).run(task_name("rule", call), judge)
+            self._passed.append(record["passed"])
+        return call not in self._passed
 
     async def _through_middleware(self, approval: Approval | None, retry_any: bool) -> Returned:
         run, tool, args = self._run, self._tool, self._args
@@ -188,7 +222,7 @@ class _Call:
                 raise earlier
             return earlier
         approval = self._approval
-        is_gated = approval or tool.name in self._run.turn["approve_tools"]
+        is_gated = approval or await self._needs_approval(tool, args)
         if is_gated and not (approval and kind_of(approval, tool.name, args) == "approve"):
             approval = await self._ask_about_changed_call(tool, args)
             if reply := await self._follow(approval, tool, args):

@@ -1,8 +1,10 @@
 import asyncio
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from langchain_core.tools import StructuredTool, ToolException
@@ -323,3 +325,17 @@ def test_an_undo_overrides_a_servers_hint_that_the_tool_only_reads():
 def test_an_undo_of_the_wrong_form_is_refused_at_once(wrong):
     with pytest.raises(ConfigError, match=r"book's undo must be a function \(args, value\)"):
         declare(book, undo=wrong)
+
+
+@pytest.mark.server
+def test_a_real_mcp_servers_tool_can_be_the_undo(undoing):
+    from langchain.mcp import MCPAdapter
+
+    server = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_server.py"))]}
+    tools = asyncio.run(MCPAdapter({"mcpServers": {"stock": server}}).list_tools())
+    stock = next(tool for tool in tools if tool.name == "stock")
+    undoable = declare(book, undo=(stock, lambda args, value: {"item": args["day"]}))
+    flour, salt = undoing(ran([undoable], "book('salt')\nbook('flour')"), THREAD)
+    assert statuses([flour, salt]) == ["undone", "ok"]
+    assert "We have no salt" in salt["undo_error"]
+    assert "may have been undone" not in salt["undo_error"]
