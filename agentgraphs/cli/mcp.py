@@ -9,10 +9,10 @@ from typing import Any
 from langchain_core._api import suppress_langchain_beta_warning
 from langchain_core.tools import BaseTool
 
-from agentgraphs.cli.mcp_file import read_servers
 from agentgraphs.core.runtime.drivers import Blocking
 from agentgraphs.core.text import describe
 from agentgraphs.errors import ConfigError
+from agentgraphs.tools.mcp.settings import read_servers
 
 
 def connect(path: str) -> list[BaseTool]:

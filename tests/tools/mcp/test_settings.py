@@ -4,7 +4,7 @@ import re
 import pytest
 
 from agentgraphs import ConfigError
-from agentgraphs.cli.mcp_file import read_servers
+from agentgraphs.tools.mcp.settings import read_servers
 
 FROM_AN_EDITOR = """// Shared with the team.
 {
