@@ -55,6 +55,7 @@ SCRIPTS = {
         },
         "Refunds: [1002, 1004, 1006] Mails: 1",
     ),
+    "10_reviewing_changes": ("program", {}, "Lanterns refunded: [2005] Mails: 15"),
 }
 NOTEBOOKS = sorted(path.stem for path in FOLDER.glob("*.ipynb"))
 
@@ -104,5 +105,5 @@ def test_it_runs(name, monkeypatch):
         for variable, value in server.environment.items():
             monkeypatch.setenv(variable, value)
         NotebookClient(notebook, resources={"metadata": {"path": FOLDER}}).execute()
-    assert server.requests
+    assert bool(server.requests) == bool(replies)
     assert expected in shown(notebook)

@@ -43,7 +43,9 @@ class Table:
     def summary(self) -> str:
         """How many changes had each outcome, as in "998 made, 2 not made"."""
         counts = Counter(row.status for row in self.rows)
-        return ", ".join(f"{n:,} {_OUTCOMES.get(status, status)}" for status, n in counts.items())
+        text = ", ".join(f"{n:,} {_OUTCOMES.get(status, status)}" for status, n in counts.items())
+        errors = sum(bool(row.notes["Undo error"]) for row in self.rows)
+        return f"{text} ({errors:,} with an undo error)" if errors else text
 
     def rarest_first(self) -> list[Row]:
         """The rows in an order that keeps two failures among 1,000 changes from being missed."""
@@ -57,7 +59,8 @@ def change_tables(changes: Sequence[Mapping[str, Any]]) -> list[Table]:
     """Group planned or made changes by tool. Text is never cut, and has no control characters."""
     rows: dict[str, list[Row]] = defaultdict(list)
     numbers: dict[str, int] = {}
-    turns = list(dict.fromkeys(change.get("turn") for change in changes))
+    oldest_first = sorted(changes, key=lambda change: change.get("started", 0))
+    turns = list(dict.fromkeys(change.get("turn") for change in oldest_first))
     for number, change in enumerate(changes, 1):
         status = change.get("status", "planned")
         arguments = {name: as_text(value) or '""' for name, value in change["args"].items()}

@@ -78,7 +78,8 @@ def test_many_approvals_are_one_table(bank, shown):
 def test_a_threads_changes_name_their_turns(bank, shown):
     bank.start("pay('a', 1)\nanswer('Done.')", review_changes=False)
     bank.invoke({"task": "Again.", "saved_plan": "pay('b', 7)\nanswer('Done.')"})
-    assert "Turn Outcome 1 a 1 1 made 2 b 7 2 made" in shown(read_changes(bank.graph, THREAD))
+    newest_first = read_changes(bank.graph, THREAD)[::-1]
+    assert "Turn Outcome 1 b 7 2 made 2 a 1 1 made" in shown(newest_first)
 
 
 def test_an_empty_list_says_so_and_anything_else_is_refused(shown):

@@ -143,6 +143,6 @@ def test_a_thousand_changes_fit_a_screen_with_the_exceptions_first(tmp_path, vis
     assert (rows.count(), page.locator("script, img").count()) == (1000, 0)
     assert rows.first.locator("td").first.inner_text().endswith("701")
     assert rows.first.locator("td").last.inner_text() == markup
-    assert "999 undone, 1 made" in page.locator(".changes > summary").inner_text()
+    assert "999 undone, 1 made (1 with an undo error)" in page.inner_text(".changes > summary")
     assert page.evaluate("document.body.scrollHeight <= innerHeight")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
