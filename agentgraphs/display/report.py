@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
+from markupsafe import Markup
+
 from agentgraphs.core.state import State
 from agentgraphs.display.changes import Changes, listed, sections, trace_of
 from agentgraphs.display.diagrams import plan_diagram, tree_diagram
@@ -30,7 +32,7 @@ def write_report(output: Mapping[str, Any] | Changes, path: str | os.PathLike[st
     write_text(Path(path), page)
 
 
-def _run_page(trace: Trace, output: Mapping[str, Any]) -> str:
+def _run_page(trace: Trace, output: Mapping[str, Any]) -> Markup:
     tree, critical = branches(trace.listed("tree"), trace.answer), critical_path(trace)
     shown = _SHOWN_ELSEWHERE | ({"rounds"} if trace.is_program else set())
     return render(
