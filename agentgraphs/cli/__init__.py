@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 COMMANDS = {
     "run": "Carry out a task, and watch the steps as they happen.",
     "changes": "List the writes that a thread has made.",
+    "undo": "Reverse a thread's writes, with the undo that each tool declares.",
     "learn": "Turn a good run of the pattern program into a recipe.",
     "replay": "Run a stored run again with no tool or model, and compare its writes.",
     "patterns": "List the patterns, or describe one.",

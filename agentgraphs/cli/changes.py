@@ -8,6 +8,8 @@ from typing import Any
 
 from agentgraphs.cli import options, say
 
+_ID_CHARACTERS = 8
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--thread", required=True, metavar="NAME", help="the thread's name")
@@ -44,7 +46,7 @@ def print_changes(changes: Sequence[Mapping[str, Any]], *, as_json: bool) -> Non
     for row in (row for table in change_tables(changes) for row in table.rows):
         change = changes[row.number - 1]
         turn = {"turn": str(turns[change["turn"]])} if len(turns) > 1 else {}
-        rows.append(Row(change, turn | {"id": row.id}, row.notes))
+        rows.append(Row(change, turn | {"id": row.id[:_ID_CHARACTERS]}, row.notes))
     print_tables(rows, sys.stdout, "A pipe or --json gets all of it.")
     counts = Counter(change["status"] for change in changes)
     totals = [f"{count:,} {status}" for status, count in counts.items()]

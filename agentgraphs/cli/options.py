@@ -64,7 +64,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--prompts", metavar="FOLDER", help="replace prompts with NAME.md files")
 
 
-def add_tool_arguments(parser: argparse.ArgumentParser) -> None:
+def add_tool_arguments(parser: argparse.ArgumentParser, *, for_a_run: bool = True) -> None:
     group = parser.add_argument_group(
         "tools",
         "The calculator, and the web and Wikipedia unless you give --docs, --tools or --mcp. "
@@ -80,6 +80,8 @@ def add_tool_arguments(parser: argparse.ArgumentParser) -> None:
         **repeated,
     )
     group.add_argument("--mcp", metavar="FILE", help="an mcpServers JSON file", **repeated)
+    if not for_a_run:
+        return
     group.add_argument(
         "--read-only",
         metavar="TOOL,...",

@@ -15,6 +15,8 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
+from agentgraphs.core.runtime.drivers import Blocking
+from agentgraphs.core.runtime.ledger import Ledger, undo_status
 from agentgraphs.display.wording import one_line
 from agentgraphs.errors import ConfigError, InputError
 
@@ -193,13 +195,21 @@ def _as_left(name: str, saver: SqliteSaver) -> Thread:
     notes = dict[str, Any](last.metadata)
     if "agentgraphs_job" in notes:
         noted = Job(**json.loads(notes["agentgraphs_job"]))
-        job = None if answered == (last.checkpoint["id"],) else noted
+        is_over = answered == (last.checkpoint["id"],) or _was_undone(name, saver, last)
+        job = None if is_over else noted
         untrusted = noted.trust.get("untrusted", ())
     else:
         noted, untrusted = None, ()
         job = _job_in(last.checkpoint["channel_values"])
     pattern, tools = notes.get("agentgraphs_pattern"), notes.get("agentgraphs_tools")
     return Thread(name, saver, pattern, tools, job, untrusted, noted)
+
+
+def _was_undone(name: str, saver: SqliteSaver, last: CheckpointTuple) -> bool:
+    """Whether a change was undone after the last turn began, so that the turn cannot be resumed."""
+    since = last.checkpoint["channel_values"].get("_turn", {}).get("ledger_told", 0)
+    entries = Blocking().adapt(Ledger(saver, name).read)(Blocking(), since)
+    return any(undo_status(entry) in ("ok", "unknown") for entry in entries)
 
 
 def _job_in(state: dict[str, Any]) -> Job | None:

@@ -41,6 +41,9 @@ def pay(who: str, amount: int):
     return {"id": f"receipt-{who}"}
 
 
+pay = declare(pay, undo=lambda args, receipt: record(f"-{receipt['id']}"))
+
+
 def mail(text: str):
     """Send a mail."""
     record(text)
@@ -66,7 +69,7 @@ ALL = ["a=1", "b=2", "c=3"]
 
 
 @pytest.fixture(autouse=True)
-def _bank(model):
+def bank(model):
     Path("bank.py").write_text(BANK)
     Path("people.csv").write_text("who\na\nb\nc\n")
     yield
@@ -222,7 +225,7 @@ def test_a_paused_review_resumes_and_the_record_says_who_decided(
     assert {change["decision"]["by"] for change in changes} == {by or getpass.getuser()}
     listed = cli("changes", "--thread", "t").out
     assert re.search(
-        rf'{changes[2]["id"]} +"c" +3 +made +approved by {by or getpass.getuser()}\n', listed
+        rf'{changes[2]["id"][:8]} +"c" +3 +made +approved by {by or getpass.getuser()}\n', listed
     )
 
 

@@ -62,3 +62,32 @@ def test_another_graph_is_no_way_round_a_review(program, monkeypatch, setting, a
     with pytest.raises(ConfigError, match="Only the pattern program"):
         graphs.rewoo.invoke({"task": "Send it."}, context=context)
     assert notes() == []
+
+
+def statuses(program, thread):
+    return [change["status"] for change in program.get_state(thread).values["changes"]]
+
+
+def test_the_state_has_the_writes_of_a_paused_node_and_reading_leaves_the_pause(program, thread):
+    program.invoke(job("pay('a', 1)\nask_user('More?')\npay('b', 2)\nanswer('')"), thread)
+    assert statuses(program, thread) == ["ok"]
+    program.invoke(Command(resume="Yes."), thread)
+    assert statuses(program, thread) == ["ok", "ok"]
+    program.invoke(job(LOOP) | {"dry_run": True}, thread)
+    assert statuses(program, thread) == ["planned"] * 3
+
+
+def test_a_caller_may_undo_only_if_the_operator_allows_it(program, thread, monkeypatch):
+    first = program.invoke(job(LOOP), thread)["changes"][0]["id"]
+    with pytest.raises(InputError, match="adding undo to AGENTGRAPHS_ALLOWED_INPUTS"):
+        program.invoke({"undo": True}, thread)
+    monkeypatch.setenv("AGENTGRAPHS_ALLOWED_INPUTS", "undo")
+    for wrong in ({"undo": "all"}, {"undo": False}, {"undo": True, "dry_run": True}):
+        with pytest.raises(InputError, match="and nothing else"):
+            program.invoke(wrong, thread)
+    assert program.invoke({"undo": []}, thread)["changes"] == []
+    assert [c["id"] for c in program.invoke({"undo": [first]}, thread)["changes"]] == [first]
+    assert statuses(program, thread) == ["undone", "ok", "ok"]
+    program.invoke({"undo": True}, thread)
+    assert notes() == [*ALL, "-receipt-a", "-receipt-c", "-receipt-b"]
+    assert len(program.get_state(thread).values["messages"]) == 2

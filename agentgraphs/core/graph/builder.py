@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 from agentgraphs.core.custom_state import CustomState, shown_in
 from agentgraphs.core.graph.nodes import Node, open_run, run_node
 from agentgraphs.core.graph.record import open_record
+from agentgraphs.core.graph.remote import changes_of_turn, undoing_graph
 from agentgraphs.core.graph.turn import is_chat, start_turn, storable_input
 from agentgraphs.core.graph.typed import Graph
 from agentgraphs.core.runtime.compiled import PatternGraph
@@ -86,6 +87,16 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         )
 
     storable_input = staticmethod(storable_input)
+    changes_of_turn = staticmethod(changes_of_turn)
+
+    def undoing(self, saver: Any, input: Any, config: Any) -> Any:
+        """The graph that carries out a remote caller's request to undo."""
+
+        async def with_tools(driver: Driver) -> Any:
+            builder = Builder(self.blueprint, await self._setup_now(driver, {}))
+            return (await driver.offload(builder.build)).copy({"checkpointer": saver})
+
+        return undoing_graph(with_tools, input, config)
 
     def as_executor_of(self, outer: Setup) -> Graph:
         """Rebuild this graph to share the middleware and custom state of the outer pattern."""

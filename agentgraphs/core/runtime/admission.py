@@ -26,6 +26,7 @@ _PLAN_KEYS = ("saved_plan", "recipe")
 _KINDS = {
     "saved_plan": "a plan from its caller, as saved_plan or as an edit at a review",
     "recipe": "a recipe by name",
+    "undo": "a request to undo changes",
     "state": "an edit of its state, or a jump to one of its nodes",
 }
 # LangGraph's servers and Aegra put one of these in every config, and no caller can remove it.
@@ -42,11 +43,26 @@ async def admit(driver: Driver, graph: AnyGraph, input: Any, config: Any) -> Non
     has_dry_runs = "dry_run" in graph.builder.input_schema.__annotations__
     if isinstance(input, Mapping) and input.get("dry_run") and not has_dry_runs:
         raise InputError("Only the pattern program has a dry run. Nothing was run.")
-    # A nested graph's input comes from the outer graph, and not from the remote caller.
-    if _is_served(graph, settings) and not _is_nested(settings):
+    if is_remote(graph, config):
         await _check_input(driver, graph, input, config)
     if not enclosing_run():  # Inside a pattern, the outer one has already checked the thread.
         await require_history(driver, graph, settings)
+
+
+def admits_undo(graph: AnyGraph, input: Any, config: Any) -> bool:
+    """Whether this is a remote caller's request to undo. Raises if the operator allows none."""
+    is_own_key = "undo" in graph.builder.input_schema.__annotations__
+    if is_own_key or not isinstance(input, Mapping) or input.get("undo") is None:
+        return False
+    if is_asked := is_remote(graph, config):
+        _require("undo")
+    return is_asked
+
+
+def is_remote(graph: AnyGraph, config: Any) -> bool:
+    """Whether a remote caller is calling. A nested graph's caller is the graph around it."""
+    settings = _settings(graph, config)
+    return _is_served(graph, settings) and not _is_nested(settings)
 
 
 def admit_updates(

@@ -9,9 +9,9 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import RunControl
 from langgraph.types import StateSnapshot
 
-from agentgraphs.core.runtime.admission import admit, admit_updates
+from agentgraphs.core.runtime.admission import admit, admit_updates, admits_undo, is_remote
 from agentgraphs.core.runtime.cancel import cancellable
-from agentgraphs.core.runtime.drivers import Awaiting, Blocking
+from agentgraphs.core.runtime.drivers import Awaiting, Blocking, Driver
 from agentgraphs.core.runtime.invocation import Invocation
 from agentgraphs.core.runtime.resume import address_decision, each_pause_once
 
@@ -31,6 +31,9 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
         return _with_changes(await super().ainvoke(input, config, **kwargs), invocation)
 
     def stream(self, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
+        if undoing := self._undoing(input, config, kwargs):
+            yield from undoing.stream(input, config, **kwargs)
+            return
         input = self._storable(input)
         Blocking().adapt(admit)(Blocking(), self, input, config)
         address = Blocking().adapt(address_decision)
@@ -44,6 +47,10 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
         yield from cancellable(super().stream(input, config, **kwargs), control)
 
     async def astream(self, input: Any, config: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
+        if undoing := self._undoing(input, config, kwargs):
+            async for chunk in undoing.astream(input, config, **kwargs):
+                yield chunk
+            return
         input = self._storable(input)
         await admit(Awaiting(), self, input, config)
         input, config = await address_decision(Awaiting(), self, input, self._with_limit(config))
@@ -62,11 +69,31 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
         admit_updates(self, supersteps, config)
         return await super().abulk_update_state(config, supersteps)
 
-    def get_state(self, *args: Any, **kwargs: Any) -> StateSnapshot:
-        return _with_next(super().get_state(*args, **kwargs))
+    def get_state(self, config: Any, **kwargs: Any) -> StateSnapshot:
+        state = super().get_state(config, **kwargs)
+        return cast(StateSnapshot, Blocking().adapt(self._completed)(Blocking(), state, config))
 
-    async def aget_state(self, *args: Any, **kwargs: Any) -> StateSnapshot:
-        return _with_next(await super().aget_state(*args, **kwargs))
+    async def aget_state(self, config: Any, **kwargs: Any) -> StateSnapshot:
+        return await self._completed(Awaiting(), await super().aget_state(config, **kwargs), config)
+
+    async def _completed(self, driver: Driver, state: StateSnapshot, config: Any) -> StateSnapshot:
+        """A remote caller has no `read_changes`, so bring the latest `changes` up to date."""
+        is_latest = not config.get("configurable", {}).get("checkpoint_id")
+        has_ledger = self.checkpointer and "ledger_start" in (state.values.get("_turn") or {})
+        if is_latest and has_ledger and is_remote(self, config):
+            changes = await cast(Any, self.builder).changes_of_turn(
+                driver, self, config, state.values
+            )
+            state = state._replace(values=state.values | {"changes": changes})
+        return _with_next(state)
+
+    def _undoing(self, input: Any, config: Any, kwargs: dict[str, Any]) -> Any:
+        """The graph to run instead, if this is a request to undo. `kwargs` is then fitted to it."""
+        if not admits_undo(self, input, config):
+            return None
+        for key in ("invocation", "output_keys", "durability"):
+            kwargs.pop(key, None)
+        return cast(Any, self.builder).undoing(self.checkpointer, input, config)
 
     def _storable(self, input: Any) -> Any:
         """Convert any DataFrame in the input to rows, since a checkpointer cannot store one."""

@@ -58,7 +58,7 @@ def undo(graph: Any, config: RunnableConfig, ids: Iterable[str] | None = None) -
         InputError: The thread has no change with one of the ids. Nothing was undone.
         ConflictError: Another caller is writing to the thread, or undoing its changes.
     """
-    changes: list[Change] = Blocking().adapt(_undo)(Blocking(), graph, config, ids)
+    changes: list[Change] = Blocking().adapt(undo_with)(Blocking(), graph, config, ids)
     return changes
 
 
@@ -66,12 +66,13 @@ async def aundo(
     graph: Any, config: RunnableConfig, ids: Iterable[str] | None = None
 ) -> list[Change]:
     """`undo`, for async code or a graph with an async checkpointer."""
-    return await _undo(Awaiting(), graph, config, ids)
+    return await undo_with(Awaiting(), graph, config, ids)
 
 
-async def _undo(
+async def undo_with(
     driver: Driver, graph: Any, config: RunnableConfig, ids: Iterable[str] | None
 ) -> list[Change]:
+    """The body of `undo` and `aundo`."""
     ledger = stored_ledger(graph, config)
     entries = await ledger.read(driver, 0)
     writes = sorted(current(e for e in entries if not e.get("is_undo")), key=_newest_first)
