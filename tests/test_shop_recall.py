@@ -62,8 +62,13 @@ def shop(folder):
 
 @pytest.fixture(scope="module")
 def planner():
-    """It always writes the recall, which passes over the orders that have been refunded."""
-    with OpenAIStandIn(lambda _: f"```python\n{RECALL['saved_plan']}```") as model:
+    """Its program is always the recall, which passes over the orders that have been refunded."""
+
+    def reply(request):
+        is_left_out = "left this change out" in str(request["messages"])
+        return "Some were left out." if is_left_out else f"```python\n{RECALL['saved_plan']}```"
+
+    with OpenAIStandIn(reply) as model:
         yield model
 
 
@@ -104,7 +109,7 @@ def test_a_dry_run_at_the_terminal(shop):
 
 
 def test_two_rows_are_left_out_at_the_terminal_and_the_rest_is_undone(shop):
-    with typed_command(shop, "run", *PLAN, *TOOLS, "-q", *THREAD) as terminal:
+    with typed_command(shop, "run", *PLAN, *TOOLS, *THREAD) as terminal:
         answer(terminal, "l 2, 5", "y")
     assert (shop.refunded(), shop.mails()) == ([o for o in ORDERS if o not in (2002, 2005)], 16)
     shown = printed_by(shop, "undo", *THREAD, *TOOLS, status=1)  # A mail cannot be taken back.
@@ -113,7 +118,7 @@ def test_two_rows_are_left_out_at_the_terminal_and_the_rest_is_undone(shop):
 
 
 def test_the_database_changes_during_a_review_at_the_terminal(shop):
-    with typed_command(shop, "run", *PLAN, *TOOLS) as terminal:
+    with typed_command(shop, "run", *PLAN, *TOOLS, "-q") as terminal:
         terminal.wait_for("Review 36 changes")
         shop.sql(REFUNDED_BY_HAND)
         answer(terminal, "y")
@@ -138,7 +143,9 @@ def test_a_command_is_killed_half_way_and_resumed(shop, planner):
         terminal.process.kill()
     assert (shop.refunded(), shop.mails()) == (ORDERS[:8], 8)
     assert "17 changes, 16 ok, 1 unknown" in printed_by(shop, "changes", *THREAD)
-    with typed_command(shop, *run, **planner.environment) as terminal:
+    # The record still holds a write whose outcome is unknown, and the status tells of that.
+    with typed_command(shop, *run, status=1, **planner.environment) as terminal:
+        terminal.wait_for("Check # 1 first")
         answer(terminal, "y")
     assert (shop.refunded(), shop.mails()) == (ORDERS, 18)
 
@@ -213,6 +220,11 @@ def test_a_chat_client_leaves_two_rows_out_and_the_rest_is_undone(shop, remote):
     undone = remote.run(input={"undo": True})["changes"]
     assert tally(undone) == {"refund_order undone": 16, "send_mail ok": 16}
     assert (remote.changes()["refund_order undone"], shop.refunded()) == (16, [])
+    modes = ["values", "updates", "messages-tuple"]
+    *_, last = remote.client.runs.stream(
+        remote.id, "program", input={"undo": True}, stream_mode=modes
+    )
+    assert last.data["changes"] == undone
 
 
 def test_the_database_changes_during_a_served_review(shop, remote):

@@ -155,13 +155,22 @@ def _see_through(
     is_kept = args.thread and not args.dry_run
     later = " Run the same command again to resume." if is_kept else ""
     last = None
+
+    def reply_to(request: Any) -> Any:
+        if not is_review(request):
+            return decide(request, last)
+        # A run that began with no `--yes` may be resumed with it. A rule's wish is not overruled.
+        if args.yes and not (job.rule or needs_a_person(request, job.approve_tools)):
+            return {"type": "approve", "by": "--yes"}
+        return review({0: request}, read_changes(graph, config))[0]
+
     try:
         while True:
             view = nullcontext(lambda: None) if args.quiet else view_for(trace, sys.stdout)
             follow(trace, view, graph, start, config, durability="sync")
             if not trace.pauses:
                 return True
-            replies = {key: _reply(ask.value, last, job, args) for key, ask in trace.pauses.items()}
+            replies = {key: reply_to(ask.value) for key, ask in trace.pauses.items()}
             last = next(iter(replies.values()))  # A review is the only pause of its node.
             start = Command(resume=replies)
     except KeyboardInterrupt:
@@ -175,12 +184,3 @@ def _see_through(
                     print(f"Answer: {printable(question)}")
                 return False
         raise InputError(f"The run needs a decision, and there is nobody to ask.{later}") from None
-
-
-def _reply(request: Any, last: Any, job: Job, args: argparse.Namespace) -> Any:
-    if not is_review(request):
-        return decide(request, last)
-    # A run that began with no `--yes` may be resumed with it. A rule's wish is not overruled.
-    if args.yes and not (job.rule or needs_a_person(request, job.approve_tools)):
-        return {"type": "approve", "by": "--yes"}
-    return review({0: request})[0]

@@ -67,21 +67,30 @@ def needs_a_person(request: Mapping[str, Any], gated: Sequence[str] = ()) -> boo
     return any("untrusted" in change or change["tool"] in gated for change in request["changes"])
 
 
-def review(requests: Mapping[int, Mapping[str, Any]]) -> dict[int, dict[str, Any]]:
-    """Ask once, and return a decision for each pause. The keys are as for `numbered`."""
+def review(
+    requests: Mapping[int, Mapping[str, Any]], recorded: Sequence[Mapping[str, Any]] = ()
+) -> dict[int, dict[str, Any]]:
+    """Ask once, and return a decision for each pause. The keys are as for `numbered`.
+
+    `recorded` has the thread's earlier writes, so that a person is told of one that may repeat.
+    """
     keyed = numbered({key: request["changes"] for key, request in requests.items()})
     rows = [row for _, row in keyed]
     _tell(f"\nReview {counted(len(rows), 'change')}, which are yet to be made.\n")
     print_tables(rows, sys.stderr, "Type v to see all of it.", _ROWS_A_TOOL)
     _tell_of(_CHANGED, [key for key, request in requests.items() if request["changed"]])
     _tell_of(_PARTIAL, [key for key, request in requests.items() if not request["complete"]])
+    doubtful = [(c["tool"], c["args"]) for c in recorded if c["status"] == "unknown"]
+    calls = ((row.change["tool"], row.change["args"]) for row in rows)
+    if again := [number for number, call in enumerate(calls, 1) if call in doubtful]:
+        _tell(f"Check # {ranges(again)} first: the same call was tried, and may have been made.")
     left_out = _choose(rows)
     if len(left_out) == len(rows):
         return {key: {"type": "reject", **_who()} for key in requests}
-    decisions = {key: {"type": "approve", "skip": [], **_who()} for key in requests}
+    skips: dict[int, list[str]] = {key: [] for key in requests}
     for key, row in (keyed[number - 1] for number in sorted(left_out)):
-        decisions[key]["skip"].append(row.change["id"])
-    return decisions
+        skips[key].append(row.change["id"])
+    return {key: {"type": "approve", "skip": ids, **_who()} for key, ids in skips.items()}
 
 
 def _choose(rows: list[Row]) -> set[int]:

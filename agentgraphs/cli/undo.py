@@ -32,9 +32,9 @@ def run(args: argparse.Namespace) -> int:
         found = undo(graph, thread.address, [_whole(id_, known) for id_ in args.ids] or None)
     changes.print_changes(found[::-1], as_json=args.json)
     if left := [change for change in found if change["status"] in ("ok", "unknown")]:
-        has_tools = args.tools or args.mcp
-        hint = "" if has_tools else " Give the --tools of the run, which hold the undos."
-        say(f"error: {counted(len(left), 'change')} could not be undone.{hint}")
+        hint = "" if args.tools else "Give the --tools of the run, which hold the undos."
+        reasons = " ".join(dict.fromkeys(change.get("undo_error", "") for change in left))
+        say(f"error: {counted(len(left), 'change')} could not be undone. {reasons} {hint}")
     elif not found:
         say("warning: the last turn made no write. To undo earlier ones, give their ids.")
     return FAILED if left else 0

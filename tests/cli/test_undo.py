@@ -34,9 +34,9 @@ def test_an_id_is_given_as_the_table_shows_it(cli, writes):
 def test_what_cannot_be_undone_is_named_and_fails_the_command(cli, writes):
     writes("pay('a', 1)\nmail('hi')\nanswer('')")
     cli(*RUN, *THREAD)
-    assert "2 changes could not be undone. Give the --tools" in cli("undo", *THREAD).err
+    assert "no tool named pay. Give the --tools" in cli("undo", *THREAD).err
     ran = cli(*UNDO)
-    assert (ran.status, "mail declares no undo" in ran.out) == (1, True)
+    assert (ran.status, "1 change could not be undone. mail declares no" in ran.err) == (1, True)
     assert notes() == ["a=1", "hi", "-receipt-a"]
 
 

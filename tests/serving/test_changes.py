@@ -6,11 +6,11 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import ConfigError, graphs
+from agentgraphs import ConfigError, InputError, graphs
 from agentgraphs.serving import policy
 from agentgraphs.testing import ScriptedModel
 from tests.cli.test_program import notes
-from tests.cli.test_review import BANK, LOOP
+from tests.cli.test_review import ALL, BANK, LOOP
 
 APPROVE = Command(resume={"type": "approve"})
 ONE_BY_ONE = "if pay('a', 1)['id'] == 'receipt-a':\n    pay('b', 2)\nanswer('Paid.')"
@@ -61,6 +61,16 @@ def test_another_graph_is_no_way_round_a_review(program, monkeypatch, setting, a
     context = {"model": ScriptedModel(["#E1 = mail[Hi]", "Sent."]), "review_changes": asked}
     with pytest.raises(ConfigError, match="Only the pattern program"):
         graphs.rewoo.invoke({"task": "Send it."}, context=context)
+    assert notes() == []
+
+
+def test_an_edit_of_the_state_cannot_drop_the_review(program, thread, monkeypatch):
+    monkeypatch.setenv("AGENTGRAPHS_REVIEW_CHANGES", "true")
+    monkeypatch.setenv("AGENTGRAPHS_ALLOWED_INPUTS", "state")
+    program.invoke(job(LOOP), thread)
+    unreviewed = program.get_state(thread).values["_turn"] | {"review_changes": False}
+    with pytest.raises(ConfigError, match="must be reviewed"):
+        program.invoke(Command(update={"_turn": unreviewed}, goto="tool"), thread)
     assert notes() == []
 
 

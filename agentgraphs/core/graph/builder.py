@@ -187,6 +187,11 @@ class Builder(StateGraph[Any, Any, Any, Any]):
 
     async def _run(self, name: str, node: Node, driver: Driver, state: Any) -> Update:
         setup = await self._setup_now(driver, state["_turn"].get("chosen", {}))
+        if self._choose and setup.review_changes and not state["_turn"].get("review_changes"):
+            raise ConfigError(
+                "Changes must be reviewed, and this turn began with no review or has been edited. "
+                "Send its task again."
+            )
         setup = self._for_turn(setup, state["_turn"].get("chat"))
         run = await self._open(state, setup, driver)
         update = await run_node(node, state, run, solves=name == "solver")
