@@ -4,7 +4,7 @@ import uuid
 
 from agentgraphs.core.graph import nodes, record
 from agentgraphs.core.runtime.ledger import Ledger
-from agentgraphs.core.tool import call, writes
+from agentgraphs.core.tool import call, undo, writes
 from agentgraphs.core.tool.order import WriteOrder
 from agentgraphs.program.holds import Holds
 
@@ -50,8 +50,9 @@ SAFEGUARDS = {
     "rejection": (call._Call, "_follow", follow_any_decision),
     "tell the next turn": (nodes, "untold_changes", lambda _: ""),
 }
+OF_UNDO = {"undo once": (undo, "undo_status", lambda _: None)}
 
 
 def remove(name):
     if name:
-        setattr(*SAFEGUARDS[name])
+        setattr(*(SAFEGUARDS | OF_UNDO)[name])

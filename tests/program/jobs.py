@@ -4,6 +4,7 @@ import copy
 import random
 import re
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +24,8 @@ def settle(key):
 class Writer:
     """Writes one program. Most have only some of the features, so that a failure is easy to read."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, *, catches=True):
+        self.compound = ["for", "if", *["try"] * catches]
         self.chance, self.prompts, self.loops = random.Random(f"program {seed}"), 0, []
         features = ["llm", "result", "decide", "stock", "fail", "helper", "error"]
         self.features = {name for name in features if self.chance.random() < 0.4}
@@ -84,7 +86,7 @@ class Writer:
         return [f"    {line}" for line in self.block(depth - 1)]
 
     def statement(self, depth):
-        match self.chance.choice(["for", "if", "try", "", ""]) if depth else "":
+        match self.chance.choice([*self.compound, "", ""]) if depth else "":
             case "for":
                 over = self.pick(["range(2)", "range(3)", "sorted(set(rows($key)))"])
                 self.loops.append(name := f"i{depth}")
@@ -139,6 +141,7 @@ class Store:
     """The keys that have been put since a person last decided."""
     saw_a_write: bool = False
     """Whether one of the `recent` keys was read, which a rehearsal cannot have done."""
+    on_write: Callable = lambda made: None
 
     def rate(self, key: int) -> int:
         """Read a number that no write changes."""
@@ -173,7 +176,7 @@ class Store:
     def charge(self, amount: int) -> dict:
         """Charge a card, or fail."""
         if amount % 3 == 0:
-            self.writes.append(Made("charge", {"amount": amount}))
+            self._keep(Made("charge", {"amount": amount}))
             raise ValueError("The card was refused.")
         return self._write("charge", amount=amount)
 
@@ -183,8 +186,12 @@ class Store:
 
     def _write(self, tool, **args):
         id_ = 101 + len(self.writes)
-        self.writes.append(made := Made(tool, copy.deepcopy(args), {"id": id_, "tags": [f"t{id_}"]}))
+        self._keep(made := Made(tool, copy.deepcopy(args), {"id": id_, "tags": [f"t{id_}"]}))
         return made.result
+
+    def _keep(self, made):
+        self.writes.append(made)
+        self.on_write(made)
 
     @property
     def tools(self):

@@ -37,16 +37,16 @@ class Sitting:
 class Job:
     """One generated program in one graph. The seed picks the program, the data and the options."""
 
-    def __init__(self, seed, source=None, store=None, **options):
+    def __init__(self, seed, source=None, tools=None, **options):
         self.seed, self.source = seed, source or Writer(seed).program()
-        self.chance, self.store = random.Random(f"person {seed}"), store or Store(seed)
+        self.chance, self.store = random.Random(f"person {seed}"), Store(seed)
         self.is_async = bool(seed % 2)
         script = {"planner": lambda _: code(self.source), "worker": lambda c: reply_to(c.question)}
         script |= {"replan": lambda _: "I give up.", "solver": lambda _: "Explained."}
         self.model = ScriptedModel(script)
         untrusted = {"untrusted": ["rate"]} if seed % 3 == 0 else {}
         options = {"checkpointer": InMemorySaver(), "read_only": READS} | untrusted | options
-        self.graph = create_program(self.model, self.store.tools, **options)
+        self.graph = create_program(self.model, tools or self.store.tools, **options)
 
     def invoke(self, given):
         if self.is_async:
