@@ -15,7 +15,7 @@ from langgraph.types import Command
 from timing import MODES, Bench, bench, timed
 from workloads import load, table
 
-from agentgraphs import create_program
+from agentgraphs import Budget, create_program
 from agentgraphs.testing import ScriptedModel
 
 READ_SECONDS, JUDGE_SECONDS, WRITE_SECONDS = 0.005, 0.02, 0.005
@@ -87,6 +87,7 @@ def run(records: int, way: Bench, *, review: bool = False):
     """Run the job to its end, and approve each review at once."""
     desk = Desk(records)
     options = {"read_only": ["get"], "review_changes": review, "checkpointer": way.checkpointer}
+    options["budget"] = Budget(model_calls=2 * records + 10)  # The default stops a long job.
     graph = create_program(ScriptedModel(desk.reply), desk.tools(way.mode), **options)
     config = {"configurable": {"thread_id": str(uuid.uuid4())}}
 
