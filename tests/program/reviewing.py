@@ -30,8 +30,7 @@ class Sitting:
     is_complete: bool
     made: list
     is_last: bool
-    went_as_rehearsed: bool
-    """False if a write failed, or a read saw a write. No rehearsal can know of either."""
+    saw_a_write: bool
 
 
 class Job:
@@ -71,9 +70,8 @@ class Job:
                 decision = {pause.id: APPROVE for pause in pauses}
             self.output = self.invoke(Command(resume=decision))
             made, is_last = store.writes[before:], "__interrupt__" not in self.output
-            is_plain = all(one.result for one in made) and not store.saw_a_write
             is_complete = request.get("complete", False)
-            sittings.append(Sitting(shown, approved, is_complete, made, is_last, is_plain))
+            sittings.append(Sitting(shown, approved, is_complete, made, is_last, store.saw_a_write))
         return sittings
 
     def plainly(self):
@@ -138,9 +136,12 @@ def unapproved_calls(sittings):
 def broken_promises(sittings):
     """With unchanged data, all that was approved is made, and nothing follows a complete list."""
     for one in sittings:
-        if one.went_as_rehearsed and len(one.made) < len(one.approved):
+        if not all(made.result for made in one.made):  # No rehearsal can know that a write fails.
+            continue
+        # A partial list may rest on a read that missed a write. It must not be called complete.
+        if len(one.made) < len(one.approved) and (one.is_complete or not one.saw_a_write):
             yield f"unmade: of {_calls(one.approved)}, only {len(one.made)} were made."
-        elif one.went_as_rehearsed and one.is_complete and not one.is_last:
+        elif one.is_complete and not one.is_last:
             yield f"incomplete: {_calls(one.shown)} was marked complete, and more followed."
 
 
