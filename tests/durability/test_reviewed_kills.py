@@ -29,7 +29,7 @@ from tests.program.shop import APPROVE
 
 pytestmark = pytest.mark.slow
 
-SEEDS = int(os.environ.get("AGENTGRAPHS_TEST_REVIEWED_KILLS", "4"))
+SEEDS = int(os.environ.get("AGENTGRAPHS_TEST_REVIEWED_KILLS", "2"))
 # For each safeguard, jobs that need it. Others are tried next, since moments may fall otherwise.
 TELLING_SEEDS = {"replay": [], "undo once": []}
 

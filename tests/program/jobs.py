@@ -97,7 +97,9 @@ class Writer:
                 lines = [f"if {self.test()}:", *self.indented(depth)]
                 return [*lines, "else:", *self.indented(depth)] if self.maybe() else lines
             case "try":
-                clause = self.pick(["except ValueError:", "except Exception:", "finally:", "except:"])
+                clause = self.pick(
+                    ["except ValueError:", "except Exception:", "finally:", "except:"]
+                )
                 return ["try:", *self.indented(depth), clause, *self.indented(depth)]
         simple = self.pick(
             ["$write", "$write", "r = $write", "x = $number", "[note(n) for n in rows($key)]"],

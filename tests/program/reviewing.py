@@ -66,7 +66,9 @@ class Job:
                 skip = [self.chance.choice(shown)["id"]] if may_skip else []
                 decision, approved = APPROVE | {"skip": skip}, without(shown, skip)
             else:
-                shown = approved = [{"tool": p.value["name"], "args": p.value["args"]} for p in pauses]
+                shown = approved = [
+                    {"tool": p.value["name"], "args": p.value["args"]} for p in pauses
+                ]
                 decision = {pause.id: APPROVE for pause in pauses}
             self.output = self.invoke(Command(resume=decision))
             made, is_last = store.writes[before:], "__interrupt__" not in self.output
