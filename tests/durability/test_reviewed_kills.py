@@ -11,6 +11,7 @@ import logging
 import os
 import random
 import signal
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +32,7 @@ pytestmark = pytest.mark.slow
 
 SEEDS = int(os.environ.get("AGENTGRAPHS_TEST_REVIEWED_KILLS", "2"))
 # For each safeguard, jobs that need it. Others are tried next, since moments may fall otherwise.
-TELLING_SEEDS = {"replay": [], "undo once": []}
+TELLING_SEEDS = {"replay": [1, 2], "undo once": [0, 3]}
 
 
 class Unsafe(AssertionError):
@@ -45,7 +46,8 @@ class Visit:
     seed: int
     folder: Path
     action: str = ""
-    kill_at: int | None = None
+    kill_at: tuple[str, int] | None = None
+    """A kind of moment, a tool's `call` or a `save` to the database, and how many pass first."""
     removed: str | None = None
 
     @property
@@ -70,7 +72,7 @@ class Visit:
         return [json.loads(line) for line in log.read_text().splitlines()]
 
 
-def build(visit, saver, moment=lambda: None):
+def build(visit, saver, moment=lambda kind: None):
     store = visit.store()
     for tool, args in visit.noted("writes"):  # Bring the data to where the last process left it.
         with suppress(ValueError):
@@ -78,12 +80,12 @@ def build(visit, saver, moment=lambda: None):
 
     def on_write(made):
         visit.note("writes", made.call)
-        moment()
+        moment("call")
 
     def reverse(args, value):
-        moment()
+        moment("call")
         visit.note("undos", value["id"])
-        moment()
+        moment("call")
 
     store.on_write = on_write
     tools = [declare(t, undo=reverse) if t.__name__ in WRITES else t for t in store.tools]
@@ -95,16 +97,16 @@ def run(visit):
     logging.disable()
     ledger.SILENCE_SECONDS, ledger.HEARTBEAT_SECONDS = 0.3, 0.1
     remove(visit.removed)
-    moments, config = itertools.count(), visit.job.config
+    moments, config = defaultdict(itertools.count), visit.job.config
 
-    def moment():
-        if next(moments) == visit.kill_at:
+    def moment(kind):
+        if (kind, next(moments[kind])) == visit.kill_at:
             os.kill(os.getpid(), signal.SIGKILL)
 
     def watched(saver):
         for name in ("put", "put_writes", "aput", "aput_writes"):
             write = getattr(saver, name)
-            setattr(saver, name, lambda *a, write=write, **k: (moment(), write(*a, **k))[1])
+            setattr(saver, name, lambda *a, write=write, **k: (moment("save"), write(*a, **k))[1])
         return build(visit, saver, moment)
 
     async def awaiting(given):
@@ -135,8 +137,12 @@ def play(folder, seed, removed=None):
         with after.job.saver() as saver:
             return read_changes(build(after, saver), after.job.config)
 
+    def some_moment(kind, calls):
+        return kind, chance.randrange(1 + calls // 2 if kind == "call" else 4 + 3 * calls)
+
     visit("start")
-    changes = visit("approve", *(chance.randrange(8 + 5 * len(expected)) for _ in range(2)))
+    kinds = ["save", "save" if seed % 3 == 0 else "call"]
+    changes = visit("approve", *(some_moment(kind, len(expected)) for kind in kinds))
     made = [tuple(call) for call in after.noted("writes")]
     # A write that a kill has left in doubt ends the program, as does an error of its own.
     is_whole = answers and all(change["status"] != "unknown" for change in changes)
@@ -144,7 +150,7 @@ def play(folder, seed, removed=None):
         raise Unsafe(f"Seed {seed} made {made}, and plain Python makes {expected}.")
 
     ids = [change["value"]["id"] for change in reversed(changes) if change["status"] == "ok"]
-    changes = visit("undo", chance.randrange(1 + 4 * len(ids)))
+    changes = visit("undo", some_moment(chance.choice(["call", "save"]), len(ids)))
     undos, undone = after.noted("undos"), [c for c in changes if c["status"] == "undone"]
     if undos != ids[: len(undos)] or len(undos) - len(undone) not in (0, 1):
         raise Unsafe(f"Seed {seed} undid {undos} of {ids}, and records {len(undone)} as undone.")

@@ -22,7 +22,7 @@ def settle(key):
 
 
 class Writer:
-    """Writes one program. Most have only some of the features, so that a failure is easy to read."""
+    """Writes one program. It has only some of the features, so that a failure is easy to read."""
 
     def __init__(self, seed, *, catches=True):
         self.compound = ["for", "if", *["try"] * catches]
@@ -75,8 +75,10 @@ class Writer:
     def test(self):
         return self.pick(
             ["$number % 2", "$number > 2", "rows($key)"],
-            decide=["r['id'] % 2", "r.get('id')", "r['id'] == 101", "'id' in r", "len(ids) > 1"]
-            + ["r is not None", "isinstance(r, dict)", "str(r['id']).endswith('1')"],
+            decide=[
+                *("r['id'] % 2", "r.get('id')", "r['id'] == 101", "'id' in r", "len(ids) > 1"),
+                *("r is not None", "isinstance(r, dict)", "str(r['id']).endswith('1')"),
+            ],
         )
 
     def block(self, depth):
