@@ -58,10 +58,10 @@ def cap(changes):
 
 tools = [owed, pay, mail]
 '''
-TOOLS = ("--tools", "bank:tools")
+TOOLS = ("--tools", "creditors:tools")
 RUN = ("run", "Pay them", *TOOLS, "-q")
 EACH = ("run", "Pay #input.who", "--inputs", "people.csv", *TOOLS, "-q")
-RULE = ("--rule", "bank:cap")
+RULE = ("--rule", "creditors:cap")
 LOOP = "for who in 'abc':\n    pay(who, owed(who))\nanswer('Paid.')"
 CHAIN = "for who in 'abc':\n    mail(pay(who, owed(who))['id'])\nanswer('Paid.')"
 ROW = "pay(inputs['who'], owed(inputs['who']))\nanswer('Paid.')"
@@ -70,10 +70,10 @@ ALL = ["a=1", "b=2", "c=3"]
 
 @pytest.fixture(autouse=True)
 def bank(model):
-    Path("bank.py").write_text(BANK)
+    Path("creditors.py").write_text(BANK)
     Path("people.csv").write_text("who\na\nb\nc\n")
     yield
-    sys.modules.pop("bank", None)
+    sys.modules.pop("creditors", None)
 
 
 @pytest.fixture
@@ -263,7 +263,7 @@ def test_a_dry_run_leaves_a_paused_thread_as_it_was(person, cli, writes):
         (("--dry-run", "--save-plan", "plan.json"), "a dry run does not"),
         (("--dry-run", "--pattern", "rewoo"), "rewoo takes no --dry-run"),
         ((*RULE, "--pattern", "react"), "react takes no --rule"),
-        (("--rule", "bank:debts"), "does not name a function"),
+        (("--rule", "creditors:debts"), "does not name a function"),
         (("--rule", "cap"), "does not name a function"),
     ],
 )

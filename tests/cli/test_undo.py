@@ -10,9 +10,9 @@ UNDO = ("undo", *THREAD, *TOOLS)
 
 
 def test_the_last_turn_is_undone_newest_first_and_once(cli, writes):
-    writes("pay('z', 9)\nanswer('')", LOOP)
-    cli(*RUN, *THREAD)
-    cli(*RUN, *THREAD)
+    writes("pay('z', 9)\nanswer('Paid.')", LOOP)
+    for _ in range(2):
+        assert vars(cli(*RUN, *THREAD)) == {"status": 0, "out": "Paid.\n", "err": ""}
     first, again = cli(*UNDO), cli(*UNDO, "--json")
     assert (first.status, again.status, first.out.splitlines()[-1]) == (0, 0, "3 changes, 3 undone")
     assert [change["status"] for change in json.loads(again.out)] == ["undone"] * 3

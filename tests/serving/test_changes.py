@@ -20,11 +20,11 @@ ONE_BY_ONE = "if pay('a', 1)['id'] == 'receipt-a':\n    pay('b', 2)\nanswer('Pai
 def program(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    (tmp_path / "bank.py").write_text(BANK)
-    monkeypatch.setenv("AGENTGRAPHS_TOOLS", "bank:tools")
+    (tmp_path / "creditors.py").write_text(BANK)
+    monkeypatch.setenv("AGENTGRAPHS_TOOLS", "creditors:tools")
     monkeypatch.setenv("AGENTGRAPHS_ALLOWED_INPUTS", "saved_plan")
     yield graphs.program.copy({"checkpointer": InMemorySaver()})
-    sys.modules.pop("bank", None)
+    sys.modules.pop("creditors", None)
     policy._load_tools.cache_clear()
 
 
@@ -37,7 +37,9 @@ def shown(output):
     return [change["args"]["who"] for change in pause.value["changes"]]
 
 
-@pytest.mark.parametrize(("setting", "asked"), [("true", False), ("", True), ("bank:cap", True)])
+@pytest.mark.parametrize(
+    ("setting", "asked"), [("true", False), ("", True), ("creditors:cap", True)]
+)
 def test_either_side_can_ask_for_a_review_and_it_lasts_the_turn(
     program, thread, monkeypatch, setting, asked
 ):
@@ -50,12 +52,14 @@ def test_either_side_can_ask_for_a_review_and_it_lasts_the_turn(
 
 @pytest.mark.parametrize("asked", [False, True])
 def test_the_operators_rule_refuses_whatever_the_caller_asks(program, thread, monkeypatch, asked):
-    monkeypatch.setenv("AGENTGRAPHS_REVIEW_CHANGES", "bank:cap")
+    monkeypatch.setenv("AGENTGRAPHS_REVIEW_CHANGES", "creditors:cap")
     output = program.invoke(job(LOOP), thread, context={"review_changes": asked})
     assert ("6 is over the limit" in output["answer"], notes()) == (True, [])
 
 
-@pytest.mark.parametrize(("setting", "asked"), [("true", False), ("bank:cap", False), ("", True)])
+@pytest.mark.parametrize(
+    ("setting", "asked"), [("true", False), ("creditors:cap", False), ("", True)]
+)
 def test_another_graph_is_no_way_round_a_review(program, monkeypatch, setting, asked):
     monkeypatch.setenv("AGENTGRAPHS_REVIEW_CHANGES", setting)
     context = {"model": ScriptedModel(["#E1 = mail[Hi]", "Sent."]), "review_changes": asked}
