@@ -62,6 +62,8 @@ class Foreseen(TypedDict):
     replies: dict[str, Result]
     reads: dict[str, Result]
     """The results of `llm` and of the other reads, by `Reused.name_of` their calls."""
+    calls: list[dict[str, Any]]
+    """In a dry run, each call with its `result`, so that the run can be replayed."""
 
 
 async def rehearse(
@@ -92,7 +94,8 @@ class _Rehearsal:
         self._run, self._holds, self._surprises = run, holds, surprises
         self._programs, self._guard = playhead.programs, playhead.guard
         self._reused, self._holds_reads = playhead.reused, holds_reads
-        lists: Any = {"changes": [], "asked": [], "made": [], "replies": {}, "reads": {}}
+        lists: Any = {"changes": [], "asked": [], "made": [], "calls": []}
+        lists |= {"replies": {}, "reads": {}}
         self._found: Foreseen = lists | {"complete": False, "error": None, "has_read": False}
         self._passed = playhead.writes
         self._writes, self._polls = Counter[str](), Counter[str]()
@@ -123,6 +126,9 @@ class _Rehearsal:
                 outcome = Outcome(status="ok", value=None, error=None)
             if not outcome:
                 return found
+            if self._run.given.get("dry_run"):
+                call = {"tool": request.tool, "args": request.args, "line": request.line}
+                found["calls"].append(call | {"result": outcome})
             running.lookahead.known[key] = outcome
             running.counter.advance(request)
             await self._run.driver.offload(partial(session.give, outcome))

@@ -45,6 +45,8 @@ class Round(TypedDict):
     """Why its writes were not made: "dry run", "rejected", or "error" if `error` says why."""
     complete: NotRequired[bool]
     """In a dry run, whether `changes` lists all of the program's writes."""
+    rehearsed: NotRequired[list[dict[str, Any]]]
+    """In a dry run, the calls from the first write on, each with its `result`."""
     surprises: NotRequired[list[str]]
     """The results that the program was not written for. `error` is set if they stopped it."""
     variables: NotRequired[dict[str, str]]

@@ -50,7 +50,7 @@ async def run_program(state: ProgramState, run: Run) -> Update:
         return update | unfinished(state, run, report) | {"_unfinished": job.place.plan}
     update |= {"rounds": [one]} | ({"_unfinished": ""} if state.get("_unfinished") else {})
     if stage.planned:
-        one["complete"] = stage.planned["complete"]
+        one["complete"], one["rehearsed"] = stage.planned["complete"], stage.planned["calls"]
     if recipe := recipe_in(state["plan"]):
         one["recipe"] = recipe
     if not state["rounds"]:

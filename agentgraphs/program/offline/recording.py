@@ -61,7 +61,7 @@ class Recording:
             self.results: dict[str, Result] = {s["id"]: run["results"][s["id"]] for s in self.steps}
             self.is_dry_run = self.rounds[-1].get("refused") == "dry run"
             if self.is_dry_run:
-                self._add_planned_writes()
+                self._add_rehearsed_calls()
             self._setting = setting = self.rounds[0]["setting"]
             self.now, self.inputs = datetime.fromisoformat(setting["now"]), setting["inputs"]
             # Release 0.2 kept the seed, which is the turn's id, only in the state.
@@ -139,12 +139,13 @@ class Recording:
             return not self._tools[step["tool"]].read_only
         return may_have_written(step, result, self.functions)
 
-    def _add_planned_writes(self) -> None:
-        """Put a dry run's planned writes in place of its last step, at which it was stopped."""
+    def _add_rehearsed_calls(self) -> None:
+        """Put a dry run's rehearsed calls in place of its last step, at which it was stopped."""
         del self.results[self.steps.pop()["id"]]
-        for change in (one for one in self.run["changes"] if one["status"] == "planned"):
-            self.steps.append(change | {"round": len(self.rounds)})
-            self.results[change["id"]] = change | {"placeholder": change["id"]}
+        for number, call in enumerate(self.run["rounds"][-1]["rehearsed"]):
+            id_, result = f"R{number}", call["result"]
+            self.steps.append(call | {"id": id_, "round": len(self.rounds)})
+            self.results[id_] = result | ({"status": "planned"} if "placeholder" in result else {})
 
 
 def _described(tool: Tool) -> dict[str, Any]:

@@ -348,6 +348,17 @@ def test_a_dry_run_with_a_read_that_needs_approval_replays(bank):
     assert values(result.writes)[0] == ("a", 1)
 
 
+def test_a_dry_run_keeps_what_it_read_between_its_writes(bank):
+    source = (
+        "for who in 'azb':\n    try:\n        pay(who, owed(who))\n"
+        "    except KeyError:\n        mail(llm(who))"
+    )
+    output = through_json(bank.run(source, given={"dry_run": True}))
+    assert values(same(output).writes) == values(output["changes"])
+    result = replay(output, source.replace("owed(who)", "owed(who) * 2"))
+    assert [values(pair)[1] for pair in result.changed] == [("a", 2), ("b", 4)]
+
+
 def test_a_partial_dry_run_ends_where_its_rehearsal_did(bank):
     output = bank.saved("if pay('a', 1)['id']:\n    mail('Paid.')", dry_run=True)
     assert statuses(same(output)) == ["planned"]
