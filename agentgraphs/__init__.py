@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from agentgraphs.core.runtime.budget import Budget
     from agentgraphs.core.tool.changes import aread_changes, read_changes
     from agentgraphs.core.tool.undo import aundo, undo
+    from agentgraphs.middleware import ProgramMiddleware
     from agentgraphs.patterns.adaptive import create_adaptive
     from agentgraphs.patterns.babyagi import create_babyagi
     from agentgraphs.patterns.hugginggpt import create_hugginggpt
@@ -52,6 +53,7 @@ __all__ = [
     "InputError",
     "ModelError",
     "PlanError",
+    "ProgramMiddleware",
     "REWOOAgent",
     "Replay",
     "Score",
@@ -87,6 +89,7 @@ __all__ = [
 _MODULES = {
     "Budget": "core.runtime.budget",
     "Expert": "patterns.hugginggpt.experts",
+    "ProgramMiddleware": "middleware",
     "REWOOAgent": "compat",
     "Replay": "program.offline.comparison",
     "Score": "patterns.shared.judge",

@@ -27,7 +27,7 @@ def support_reply(request):
     calls += [("list_orders", {})] if "lamp" in task[0] else []
     written = [f"{name}({', '.join(map(repr, args.values()))})" for name, args in calls]
     system = request["messages"][0]["content"]
-    if "sequential Python" in system:
+    if "run_python" in str(request.get("tools")):
         if calls and request["messages"][-1]["role"] != "tool":
             return tool_calls(("run_python", {"code": "".join(f"print({c})\n" for c in written)}))
     elif request.get("tools"):

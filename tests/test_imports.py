@@ -27,7 +27,7 @@ LAYERS = [
     ["plan", "program"],
     ["patterns.shared"],
     ["patterns"],
-    ["tools", "specs", "authoring", "compat", "evaluators", "testing"],
+    ["middleware", "tools", "specs", "authoring", "compat", "evaluators", "testing"],
     ["display", "serving"],
     ["evaluation", "graphs"],
     ["cli"],

@@ -15,7 +15,7 @@ from tests.support_model import FALLBACK, PRIMARY, PRIVATE, WHERE, support_reply
 EXAMPLE = ROOT / "examples" / "support"
 
 
-@pytest.fixture(params=["create_agent", "react", "rewoo", "program"])
+@pytest.fixture(params=["create_agent", "create_agent --programs", "react", "rewoo", "program"])
 def shop(request, monkeypatch):
     """A fresh shop. Whatever a test asks, no request may hold what is private or another's."""
     monkeypatch.syspath_prepend(EXAMPLE)
@@ -24,7 +24,9 @@ def shop(request, monkeypatch):
     with OpenAIStandIn(support_reply) as server:
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
-        agent = example.build(example.FACTORIES[request.param], checkpointer=InMemorySaver())
+        name, *flags = request.param.split()
+        options = {"programs": bool(flags), "checkpointer": InMemorySaver()}
+        agent = example.build(example.FACTORIES[name], **options)
         yield SimpleNamespace(
             ask=lambda text, decide=None: example.ask(agent, "ada", text, decide),
             refunded=lambda: [key for key in orders if orders[key]["status"] == "refunded"],

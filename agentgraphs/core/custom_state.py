@@ -94,7 +94,7 @@ class CustomState:
             return {}
         values = self.values
         return {
-            key: Overwrite(values[key]) if self._has_reducer(key) else values[key]
+            key: Overwrite(values[key]) if self.has_reducer(key) else values[key]
             for update in list(self.changes.values())
             for key in update
         }
@@ -146,7 +146,8 @@ class CustomState:
     def _all_changes(self) -> dict[str, Update]:
         return (self.parent._all_changes() if self.parent else {}) | self.changes
 
-    def _has_reducer(self, key: str) -> bool:
+    def has_reducer(self, key: str) -> bool:
+        """Whether an update is combined with this key's value, and does not replace it."""
         return isinstance(self.channels[key], BinaryOperatorAggregate | DeltaChannel)
 
     def _reduce(self, key: str, values: Mapping[str, Any], writes: list[Any]) -> Any:
@@ -154,7 +155,7 @@ class CustomState:
         channel = self.channels[key]
         if isinstance(channel, DeltaChannel):
             return channel.reducer(copy.copy(values.get(key, channel.typ())), writes)
-        if not self._has_reducer(key):
+        if not self.has_reducer(key):
             return writes[-1]
         first, *rest = [values[key], *writes] if key in values else writes
         return functools.reduce(channel.operator, rest, copy.copy(first))

@@ -178,6 +178,8 @@ class Turn(TypedDict):
     writes: NotRequired[list[str]]
     """The names of the tools that write, stored because the launch order depends on them."""
     chat: NotRequired[bool]
+    keeps_variables: NotRequired[bool]
+    """Whether the caller stores a program's variables, so that no checkpointer is needed."""
     now: NotRequired[str]
     """When the turn began, in ISO format. The option `today` overrides the date."""
     zone: NotRequired[str | None]

@@ -14,7 +14,6 @@ from agentgraphs.errors import InputError
 
 Changes = Sequence[Mapping[str, Any]]
 
-_FIRST_ONLY = "Of a rejected review, only the first change is recorded."
 _CHANGED = "The data changed during the last review, so this list replaces the approved one."
 _PARTIAL = "More changes may follow, which depend on how these turn out."
 
@@ -85,8 +84,7 @@ def sections(trace: Trace) -> list[Section]:
     if last_round.get("refused") == "dry run":
         found.append(_section("Planned changes", changes, _PARTIAL * (not last_round["complete"])))
     elif (unlisted := _unlisted(trace)) or changes:
-        was_rejected = last_round.get("refused") == "rejected"
-        found.append(_section("Changes", changes, unlisted, _FIRST_ONLY * was_rejected))
+        found.append(_section("Changes", changes, unlisted))
     return found
 
 

@@ -1,7 +1,9 @@
 """Asking a person to approve a program's calls, in one pause for all that a rehearsal foresees."""
 
 import time
+import uuid
 from collections import defaultdict, deque
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,7 +16,15 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import is_resumable, save_now
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
 from agentgraphs.core.state import Result, Step
-from agentgraphs.core.tool.approval import Approval, ask_approval, needs_approval
+from agentgraphs.core.tool.approval import (
+    Approval,
+    Question,
+    ask_approval,
+    ask_together,
+    needs_approval,
+    question_about,
+    task_id,
+)
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.program.functions import Request
 from agentgraphs.program.holds import Holds
@@ -57,6 +67,8 @@ class Approvals:
         while True:
             if self._is_rechecking or not decisions:
                 await self._foresee_and_ask(request)
+            if not decisions and self._foreseen.get("is_over_budget"):
+                return self._unasked(request)
             if (decision := decisions[0] if decisions else {}) is None:
                 raise GraphInterrupt(self._pauses)
             if not self._is_stale(decision):
@@ -80,6 +92,13 @@ class Approvals:
         """The rejections of foreseen calls that the program never reached."""
         decided = [one for ones in self._asked.values() for one in ones if one]
         return [one["approval"] for one in decided if "rejection" in one.get("approval", ())]
+
+    def _unasked(self, request: Request) -> Approval | None:
+        """None if the budget will refuse the call. If it has been raised since, refuse it here."""
+        if not self._run.meter.has_room_for(tool_calls=1, steps=1):
+            return None
+        reason = "This call needs approval, and the budget had no room for it."
+        return Approval(call_id="", tool=request.tool, args=request.args, rejection=reason)
 
     def _may_be_gated(self, request: Request) -> bool:
         is_named = request.tool in self._run.turn["approve_tools"]
@@ -124,7 +143,7 @@ class Approvals:
         if self._holds.repeated(request):
             return found
         coming = [request]
-        if not (run.pauses_singly or run.is_old_turn):  # A chat shows one approval at a time.
+        if run.setup.hooks.asks_together or not (run.pauses_singly or run.is_old_turn):
             foreseen = await self._rehearse(run)
             found |= {key: foreseen[key] for key in ("replies", "reads", "has_read")}
             for one, args in [*zip(foreseen["changes"], foreseen["asked"], strict=True)][1:]:
@@ -138,7 +157,7 @@ class Approvals:
                 continue
             is_full = len(found["calls"]) == MAX_TOGETHER
             if is_full or not run.meter.has_room_for(tool_calls=count, steps=count):
-                break
+                return found | {"is_over_budget": call is request}
             is_tainted = self._guard.tainted_arguments(call)
             if is_tainted or await needs_approval(run, call.tool, call.args):
                 found["calls"].append([call.tool, call.args, call.line])
@@ -149,6 +168,12 @@ class Approvals:
     async def _ask_all(self, calls: list[Request]) -> None:
         tasks = self._tasks()
         self.times_asked += bool(calls)
+        if calls and self._run.setup.hooks.asks_together:
+            name = task_name("approve", [call.identity for call in calls])
+            said = await tasks.run(name, partial(_ask_in_one_pause, calls))
+            for call, record in zip(calls, said["decisions"], strict=True):
+                self._asked[call.identity].append(record)
+            return
         asked = [tasks.add(task_name("approve", c.identity), partial(self._ask, c)) for c in calls]
         decisions: list[Record | None]
         try:
@@ -177,3 +202,17 @@ class Approvals:
         # The meter has no budget: a paused call must not reserve any that an earlier call needs.
         approval = ask_approval(replace(run, meter=Meter()), tool, args, run.tools, about)
         return {"approval": approval | checked, "time": time.time()}
+
+
+async def _ask_in_one_pause(calls: list[Request], run: Run) -> Record:
+    """Ask about all these calls at once. Guards judge each later, in its turn."""
+    questions: dict[int, Question] = {}
+    for place, call in enumerate(calls):
+        tool, id_ = run.tools[call.tool], str(uuid.uuid5(uuid.NAMESPACE_OID, f"{task_id()}{place}"))
+        with suppress(ArgumentError):  # Making the call will raise this again, and report it.
+            args = fit_arguments(tool, call.args)
+            questions[place] = question_about(run, tool, args, run.tools, {}, id_)
+    approvals = ask_together([*questions.values()]) if questions else []
+    now = time.time()
+    said = {n: {"approval": one, "time": now} for n, one in zip(questions, approvals, strict=True)}
+    return {"decisions": [said.get(place, {}) for place in range(len(calls))]}

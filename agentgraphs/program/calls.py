@@ -2,7 +2,9 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from langgraph.runtime import get_runtime
 
@@ -82,9 +84,17 @@ async def refuse_call(run: Run, step: Step, refusal: Refusal) -> Record:
     """End a write's step without making it. The ledger records what a person refused."""
     if refusal.kind in ("error", "dry run"):
         return ended(step, not_made(refusal.reason) | {"held": []})
-    write = Write(run, run.tools[step["tool"]], step["args"])
-    await write.refused(refusal.reason, task_id(), refusal.decision)
-    outcome = await write.end(not_made(refusal.reason, "rejected"), [])
+    assert run.place
+    listed: list[Any] = [
+        (run.place.at(c["id"]), c["id"], c["tool"], c["args"]) for c in refusal.changes
+    ]
+    outcome = not_made(refusal.reason, "rejected") | {"changes": []}
+    for place, id_, tool, args in listed or [
+        (run.place, run.place.change, step["tool"], step["args"])
+    ]:
+        write = Write(replace(run, place=replace(place, change=id_)), run.tools[tool], args)
+        await write.refused(refusal.reason, task_id(), refusal.decision)
+        outcome["changes"] += (await write.end(not_made(refusal.reason), []))["changes"]
     if refusal.kind == "left out":
         return ended(step, outcome | {"placeholder": refusal.id})
     return ended(step, outcome | {"held": []})

@@ -171,7 +171,8 @@ class _Execution:
             step["replied"] = True
 
         async def work(run: Run) -> Record:
-            run = replace(run, place=self._holds.place_of(request))
+            place = replace(self._holds.place_of(request), change=self._review.current or None)
+            run = replace(run, place=place)
             if isinstance(verdict, Refusal):
                 return await refuse_call(run, step, verdict)
             functions = self._job.programs.functions

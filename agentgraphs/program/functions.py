@@ -119,7 +119,7 @@ class Function:
             notes += (
                 [f"{name}: {note}"] if (note := self.note(name)) and name not in explained else []
             )
-        result = self._result_type()
+        result = self.result_type()
         signature = f"{self.name}({', '.join(parameters)})" + (f" -> {result}" if result else "")
         return f"{signature}\n  {' '.join(' '.join([tool.description, *notes]).split())}"
 
@@ -132,7 +132,8 @@ class Function:
             else ""
         )
 
-    def _result_type(self) -> str | None:
+    def result_type(self) -> str | None:
+        """The type that the tool declares for its result, as a planner is told it."""
         declared = shapes.declared_result(self.tool, exact=not self.old_values)
         # Say that JSON text arrives parsed, or the planner would call `json.loads` on a dict.
         may_be_parsed = declared and "str" in declared.split(" | ") and not self.old_values

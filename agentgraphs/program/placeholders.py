@@ -9,15 +9,20 @@ from typing import Any
 from agentgraphs.core.nested import map_text
 from agentgraphs.program.templates import Rewriter, expression, statements
 
+ID_LENGTH = 12
 COMPUTED = "?"
 """Stands in for a change's id, in a placeholder that was computed from other placeholders."""
 
 _KEY = r"""\[(-?\d+|'[^'\\]*'|"[^"\\]*")\]"""
-_PLACEHOLDER = re.compile(rf"<result of ([0-9a-f]{{8}}|\?)((?:{_KEY})*)>")
+_PLACEHOLDER = re.compile(rf"<result of ([0-9a-f]{{{ID_LENGTH}}}|\?)((?:{_KEY})*)>")
 _SIGN = "_Pending_"
 _TESTS = ("bool", "isinstance", "len", "type")
 _TESTS_OF_ITEMS = ("all", "any", "filter")
 _KEEP_TEXT_WHOLE = ("format", "join", "lstrip", "rstrip", "strip")
+_PARSE_TEXT = (
+    *("findall", "finditer", "fullmatch", "match", "search", "split", "sub", "subn"),
+    *("join", "list", "loads", "set", "sorted"),
+)
 _LENIENT = f"""
 try:
     check
@@ -67,18 +72,23 @@ class Decisions(Rewriter):
     def generic_visit(self, node: ast.AST) -> ast.AST:
         super().generic_visit(node)
         match node:
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in _PARSE_TEXT:
+                node.args = [*map(_tested, node.args)]
+        match node:
             case ast.If() | ast.While() | ast.IfExp() | ast.Assert():
                 node.test = _tested(node.test)
             case ast.comprehension():
-                node.ifs = [*map(_tested, node.ifs)]
+                node.iter, *node.ifs = map(_tested, [node.iter, *node.ifs])
             case ast.UnaryOp(ast.Not()):
                 node.operand = _tested(node.operand)
             case ast.BoolOp(_, [*firsts, last]):
                 node.values = [*map(_tested, firsts), last]
             case ast.Compare():
                 node.left, *node.comparators = map(_tested, [node.left, *node.comparators])
-            case ast.Subscript(slice=ast.Slice()):
-                node.value = _tested(node.value)
+            case ast.For():
+                node.iter = _tested(node.iter)
+            case ast.Subscript(slice=key) if not isinstance(getattr(key, "value", None), str):
+                node.value = _tested(node.value, "_whole_")
             case ast.Call(ast.Attribute(attr=name) as method) if hasattr(str, name):
                 method.value = method.value if name in _KEEP_TEXT_WHOLE else _tested(method.value)
             case ast.Call(ast.Name(name), [first, *rest]) if name in _TESTS:

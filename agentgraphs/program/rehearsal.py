@@ -18,11 +18,12 @@ from agentgraphs.core.state import Outcome, Result
 from agentgraphs.core.text import as_text, shorten
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.core.tool.failures import failure
+from agentgraphs.core.tool.notice import brief_call
 from agentgraphs.core.usage import Tally
 from agentgraphs.program.effects import Effects
 from agentgraphs.program.functions import Request
 from agentgraphs.program.holds import Holds
-from agentgraphs.program.placeholders import COMPUTED, is_about_placeholder, needed_by
+from agentgraphs.program.placeholders import COMPUTED, ID_LENGTH, is_about_placeholder, needed_by
 from agentgraphs.program.playhead import Playhead
 from agentgraphs.program.prefetch.prefetcher import Prefetcher
 from agentgraphs.program.stages import Running
@@ -43,6 +44,8 @@ class Planned(TypedDict):
     sources: dict[str, list[str]]
     """By argument, the tools whose results may flow into it."""
     untrusted: NotRequired[list[str]]
+    in_doubt: NotRequired[bool]
+    """Whether an earlier turn tried this very call, and may have made it."""
 
 
 class Foreseen(TypedDict):
@@ -57,6 +60,8 @@ class Foreseen(TypedDict):
     """Whether the program makes no write after these."""
     error: str | None
     """An error that the real run would meet too."""
+    refusal: NotRequired[str]
+    """In a dry run, why the application's rule would refuse these changes."""
     has_read: bool
     """Whether it read from any tool, so that its list may go out of date."""
     replies: dict[str, Result]
@@ -100,6 +105,8 @@ class _Rehearsal:
         self._passed = playhead.writes
         self._writes, self._polls = Counter[str](), Counter[str]()
         self._effects = Effects()
+        earlier = run.turn.get("earlier_changes", ())
+        self._in_doubt = {change["call"] for change in earlier if change["status"] == "unknown"}
         self._last_read = ""
 
     async def run(self, running: Running, prefetcher: Prefetcher) -> Foreseen:
@@ -184,7 +191,10 @@ class _Rehearsal:
             args = request.args if needs and changes else fit_arguments(tool, request.args)
         except ArgumentError as error:
             return failure(error)
-        id_ = digest(request.identity, self._passed[request.identity] + count, length=8)
+        stage = self._run.turn["id"], len(self._run.state["steps"])
+        id_ = digest(
+            stage, request.identity, self._passed[request.identity] + count, length=ID_LENGTH
+        )
         if made := self._holds.made(request, len(changes)):
             self._found["made"].append(id_)
         sources = self._guard.flows.into(request)
@@ -193,6 +203,8 @@ class _Rehearsal:
         )
         if tainted := self._guard.tainted_arguments(request):
             changes[-1]["untrusted"] = tainted
+        if self._in_doubt and brief_call(tool.name, args) in self._in_doubt:
+            changes[-1]["in_doubt"] = True
         self._found["asked"].append(request.args)
         self._writes[request.identity] += 1
         self._effects.note_write(request)

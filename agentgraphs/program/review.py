@@ -3,7 +3,7 @@
 import copy
 import time
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, cast
@@ -37,6 +37,8 @@ class Refusal:
     decision: dict[str, Any] | None = None
     id: str = ""
     """For a write that is left out, the id in its placeholder."""
+    changes: Sequence[Planned] = ()
+    """For a rejection, the whole list."""
 
 
 class Recheck:
@@ -61,7 +63,8 @@ class Review:
         self._decision: dict[str, Any] | None = None
         self._left_out: set[str] = set()
         self._results: dict[str, Any] = {}
-        self._current = ""
+        self.current = ""
+        """The id of the change that was last decided on, until it has passed."""
         self._is_rechecking = False
 
     @property
@@ -85,7 +88,8 @@ class Review:
                     "error", f"This call and those after it were not made. {foreseen['error']}"
                 )
             if self._run.given.get("dry_run"):
-                self.planned = foreseen
+                ruling = await self._ruling(foreseen["changes"])
+                self.planned = foreseen | {"refusal": ruling.get("refusal", "")}
                 return Refusal("dry run", "This was a dry run, so no change was made.")
             if not foreseen["changes"]:  # The ledger holds the call as a repeat.
                 return Refusal("error", "This call and those after it were not made.")
@@ -97,7 +101,7 @@ class Review:
                 return refusal
             if self._is_rechecking and self._playhead.has_read:
                 return Recheck()
-        self._current = change["id"]
+        self.current = change["id"]
         if change["id"] in self._left_out:
             return self._leave_out(change["id"])
         if self._decision is None:
@@ -106,16 +110,17 @@ class Review:
 
     def passed(self, tool: str, result: Result) -> None:
         """Keep the result of the write that was last decided on, as later ones may hold it."""
-        if self._current and result["status"] == "ok":
-            self._results[self._current] = self._playhead.programs.functions.value_of(tool, result)
-        self._current = ""
+        if self.current and result["status"] == "ok":
+            self._results[self.current] = self._playhead.programs.functions.value_of(tool, result)
+        self.current = ""
 
     def _take(self, request: Request) -> Planned | None:
         """The first approved change that is this very call. Those before it were not reached."""
         for place, (change, asked) in enumerate(self._approved):
             forms = asked, filled(asked, self._results)
             calls = (Request("write", change["tool"], as_json(encode(args)[0])) for args in forms)
-            if any(call.identity == request.identity for call in calls):
+            is_same = any(call.identity == request.identity for call in calls)
+            if is_same and change["line"] == request.line:
                 for _ in range(place + 1):
                     self._approved.popleft()
                 return change
@@ -141,8 +146,7 @@ class Review:
         self._spread_leaving_out(foreseen["changes"])  # What was left out stays out.
         settled = self._left_out.union(foreseen["made"])
         changes = [change for change in foreseen["changes"] if change["id"] not in settled]
-        tasks, name = partial(Tasks, self._run, save_now), task_name("review", _calls(changes))
-        ruling = await tasks().run(f"rule-{name}", partial(_apply_rule, changes))
+        ruling = await self._ruling(changes)
         if refusal := ruling.get("refusal"):
             return Refusal(
                 "error", f"The application refused these changes, so none was made. {refusal}"
@@ -156,13 +160,12 @@ class Review:
             return dict(ask_about_changes(changes, foreseen["complete"], has_changed=has_changed))
 
         self.times_asked += 1
-        said = await tasks().run(name, ask)
+        said = await Tasks(self._run, save_now).run(task_name("review", _calls(changes)), ask)
         self._decision = said["decision"]
         if said["decision"]["type"] == "reject":
             message = said["decision"].get("message") or ""
-            return Refusal(
-                "rejected", f"A person rejected these changes. {message}".strip(), said["decision"]
-            )
+            reason = f"A person rejected these changes. {message}".strip()
+            return Refusal("rejected", reason, said["decision"], changes=changes)
         self._left_out.update(said["skip"])
         self._spread_leaving_out(foreseen["changes"])
         if said["decision"].get("recheck") is False:
@@ -170,6 +173,10 @@ class Review:
         else:
             self._is_rechecking = self._playhead.has_read or foreseen["has_read"]
         return None
+
+    async def _ruling(self, changes: list[Planned]) -> Record:
+        name = task_name("rule", _calls(changes))
+        return await Tasks(self._run, save_now).run(name, partial(_apply_rule, changes))
 
     def _spread_leaving_out(self, changes: list[Planned]) -> None:
         """A change that is left out takes with it those that need its result."""
@@ -189,7 +196,7 @@ async def _apply_rule(changes: list[Planned], run: Run) -> Record:
             asks = bool(await invoke_function(run, rule, copy.deepcopy([*made, *planned])))
         except ToolError as error:
             return {"refusal": str(error)}
-        except (TypeError, ValueError):  # The rule may have taken a placeholder for a number.
+        except Exception:  # The rule may have taken a placeholder for a number.
             if not needed_by([change["args"] for change in changes]):
                 raise
     for change in () if asks else changes:

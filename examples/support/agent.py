@@ -10,7 +10,7 @@ from langchain.agents.middleware import (
 from langchain.tools import ToolRuntime, tool
 from pydantic import BaseModel, Field
 
-from agentgraphs import declare
+from agentgraphs import ProgramMiddleware, declare
 
 MODEL = "openai:gpt-4.1"
 FALLBACK = "openai:gpt-4.1-mini"
@@ -42,7 +42,7 @@ def orders_of(customer: Customer) -> dict[str, dict]:
     return {key: order for key, order in ORDERS.items() if order["user_id"] == customer.user_id}
 
 
-# A plan runs its reads together and its writes in order. `create_agent` ignores the declaration.
+# A plan or a program runs its reads together and its writes in order.
 @declare(read_only=True)
 @tool
 def list_orders(runtime: ToolRuntime[Customer]) -> list[dict]:
@@ -62,12 +62,13 @@ def refund(order_id: str, runtime: ToolRuntime[Customer]) -> str:
     return f"Refunded {order_id} to the card {order['card']}."
 
 
-def build(factory, response_format=Reply, **options):
+def build(factory, response_format=Reply, programs=False, **options):
     return factory(
         MODEL,
         [list_orders, refund],
         system_prompt="You are a shop's support agent. Refund only what the customer asks you to.",
         middleware=[
+            *([ProgramMiddleware()] if programs else []),  # All that `create_agent` needs.
             PIIMiddleware("email", apply_to_tool_results=True),
             PIIMiddleware("credit_card", apply_to_tool_results=True),
             ModelFallbackMiddleware(FALLBACK),

@@ -36,6 +36,7 @@ if __name__ == "__main__":
     parser.add_argument("factory", choices=FACTORIES)
     parser.add_argument("text")
     parser.add_argument("--user", default="ada")
+    parser.add_argument("--programs", action="store_true", help="add programs to create_agent")
     args = parser.parse_args()
-    agent = build(FACTORIES[args.factory], checkpointer=InMemorySaver())
+    agent = build(FACTORIES[args.factory], programs=args.programs, checkpointer=InMemorySaver())
     print(repr(ask(agent, args.user, args.text, decide_at_terminal)))

@@ -66,7 +66,7 @@ def test_a_list_says_if_it_is_partial_or_replaces_another(bank, shown):
 
 def test_a_rejected_review_is_not_taken_for_one_change(bank, shown):
     bank.start(LOOP)
-    assert "only the first change is recorded" in shown(bank.resume(REJECT))
+    assert [change["status"] for change in bank.resume(REJECT)["changes"]] == ["rejected"] * 3
 
 
 def test_many_approvals_are_one_table(bank, shown):

@@ -316,6 +316,10 @@ def test_leaving_a_change_out_does_not_drop_an_equal_one_that_nobody_saw(bank):
         "mail(str(r['id']).upper())",
         "mail(f\"{r['id']}\"[:2])",
         "mail(str('error' in str(r)))",
+        "import re\nmail(re.sub(r'\\D', '', str(r['id'])))",
+        "mail(str(r['id'])[0])",
+        "mail('-'.join(str(r['id'])))",
+        "mail({101: 'vip'}.get(r['id'], 'plain'))",
         "mail(str(isinstance(r, dict)))",
         "mail(str(r.get('id') is None))",
         "mail(str(any([r['id']])))",
@@ -346,3 +350,29 @@ def test_a_task_that_is_sent_again_shows_only_the_changes_that_are_still_to_make
     assert shown(bank.resume(APPROVE)) == shown(bank.invoke({"task": "Go.", **job})) == [("b", 2)]
     bank.resume(APPROVE)
     assert bank.made == [("a", 1), ("b", 2)]
+
+
+@pytest.mark.parametrize("decision", [APPROVE, REJECT])
+def test_every_change_of_a_review_is_recorded_under_the_id_that_was_shown(bank, decision):
+    ids = [change["id"] for change in review(bank.start(LOOP))["changes"]]
+    assert [change["id"] for change in bank.resume(decision)["changes"]] == ids
+
+
+def test_a_dry_run_says_if_the_rule_would_refuse(bank):
+    def refuse(changes):
+        raise ToolError("Too many.")
+
+    output = bank.start(LOOP, given={"dry_run": True}, review_changes=refuse)
+    assert len(output["changes"]) == 3 and "would refuse them: Too many." in output["answer"]
+
+
+def test_a_review_marks_a_call_that_an_earlier_turn_may_have_made(bank):
+    def pay(who: str, amount: int):
+        """Pay someone."""
+        raise ConnectionError("Reset.")
+
+    bank.pay, job = pay, {"saved_plan": LOOP}
+    bank.start("", given=job)
+    bank.resume(APPROVE)
+    changes = review(bank.invoke({"task": "Again.", **job}))["changes"]
+    assert [change.get("in_doubt") for change in changes] == [True, None, None]

@@ -90,14 +90,17 @@ async def _check(run: Run, asked: Verdict) -> Verdict:
 
 async def _show_to_hooks(run: Run, asked: Verdict, talk: Sequence[BaseMessage]) -> Verdict:
     earlier = [*(message.model_copy() for message in talk), *_earlier_calls(run)]
-    state = {"messages": [*earlier, _as_reply(asked["id"], asked)]}
+    state: dict[str, Any] = {"messages": [*earlier, _as_reply(asked["id"], asked)]}
     hooks = run.setup.hooks.stack.after_model
     state = await run_hooks(run, hooks, "after_model", state, are_copies=True)
     known = {message.id for message in earlier}
     added = [message for message in state["messages"] if message.id not in known]
     reply = next((m for m in reversed(added) if isinstance(m, AIMessage)), AIMessage(""))
     refusals = refusals_in(added)
-    match [call for call in reply.tool_calls if call["id"] not in refusals]:
+    if (jump := state.get("jump_to")) == "end":
+        run.meter.end_with(reply.text or _REFUSED)
+    calls = reply.tool_calls if jump in (None, "tools") else []
+    match [call for call in calls if call["id"] not in refusals]:
         case []:
             return asked | {"refusal": next(iter(refusals.values()), reply.text or _REFUSED)}
         case [call]:

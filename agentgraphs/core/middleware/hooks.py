@@ -90,7 +90,7 @@ async def run_hooks(
             state["structured_response"] = update.pop("structured_response")
         jump = update.pop("jump_to", None)
         run.custom.change(update, one.name)
-        if jump == "end" and hook.endswith("agent"):
+        if (jump == "end" and hook.endswith("agent")) or (jump and run.setup.hooks.stack.may_jump):
             return state | {"jump_to": jump}
         if jump:
             raise ConfigError(

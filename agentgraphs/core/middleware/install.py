@@ -4,7 +4,7 @@ from agentgraphs.core.middleware.guards import check_call, note_result
 from agentgraphs.core.middleware.model_calls import call_model
 from agentgraphs.core.middleware.offers import GuardState
 from agentgraphs.core.middleware.stack import Stack
-from agentgraphs.core.middleware.tool_calls import as_gate, call_through_hooks
+from agentgraphs.core.middleware.tool_calls import as_gate, call_through_hooks, describe_call
 from agentgraphs.core.middleware.turns import close_turn, open_turn
 from agentgraphs.core.runtime.hooks import Hooks
 from agentgraphs.core.runtime.options import Options
@@ -13,8 +13,13 @@ from agentgraphs.core.runtime.options import Options
 def hooks_for(options: Options) -> tuple[Hooks, Options]:
     """The hooks, and the options with the middleware's limits added."""
     stack = Stack(options["middleware"] or ())
+    return hooks_of(stack), options | {"budget": stack.limit(options.get("budget"))}
+
+
+def hooks_of(stack: Stack) -> Hooks:
+    """The functions by which the core calls this middleware."""
     around_model = (stack.before_model, stack.wrap_model_call, stack.after_model)
-    hooks = Hooks(
+    return Hooks(
         stack,
         model_call=call_model if any(around_model) else None,
         tool_call=call_through_hooks if stack.wrap_tool_call else None,
@@ -26,8 +31,8 @@ def hooks_for(options: Options) -> tuple[Hooks, Options]:
         state_schemas=[*stack.state_schemas, *([GuardState] if stack.may_stop_calls else [])],
         gates=[(name, as_gate(when)) for name, when in stack.gated],
         decisions=stack.decisions,
+        describe_call=describe_call,
         sees_calls=bool(stack.after_model),
         may_change_replies=stack.may_change_replies,
         may_change_answer=bool(stack.output_checks or stack.after_agent),
     )
-    return hooks, options | {"budget": stack.limit(options.get("budget"))}

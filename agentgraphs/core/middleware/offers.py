@@ -3,7 +3,7 @@
 An offer is kept in a private key of the state, so it still holds after a pause.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, cast
 
@@ -59,22 +59,26 @@ async def latest_offers(run: Run, conversation: Sequence[BaseMessage]) -> list[O
     """The offers of the model calls that planned the coming tool calls. Never empty."""
     offers = [one for one in run.custom.values.get("_offers", ()) if one["turn"] == run.turn["id"]]
     if not offers:
-        offers = [offer_of(run, await _tools_without_a_call(run, conversation))]
-        record_offer(run, offers[0])
+        offers = [await offer_without_a_call(run, conversation, run.tools)]
     return [one for one in offers if one["steps"] == offers[-1]["steps"]]
+
+
+async def offer_without_a_call(
+    run: Run, conversation: Sequence[BaseMessage], names: Collection[str]
+) -> Offer:
+    """Record which of the named tools middleware allows, where no model call has shown that."""
+    tools = [as_base_tool(tool) for name, tool in run.tools.items() if name in names]
+    record_offer(run, offer := offer_of(run, await _allowed(run, conversation, tools)))
+    return offer
 
 
 class _NotSent(GraphBubbleUp):
     """Aborts a trial request at the point where the model would be called."""
 
 
-async def _tools_without_a_call(run: Run, conversation: Sequence[BaseMessage]) -> Sequence[Any]:
-    """The tools that middleware allows when a saved plan or a recipe runs with no planner.
-
-    The hooks get a request that is never sent. If one answers it itself, no tool is allowed.
-    """
+async def _allowed(run: Run, conversation: Sequence[BaseMessage], tools: list[Any]) -> list[Any]:
+    """The tools that the hooks leave in a request that is never sent. None if one answers it."""
     stack: Stack = run.setup.hooks.stack
-    tools: list[Any] = [as_base_tool(tool) for tool in run.tools.values()]
     if not stack.custom_wrappers:
         return tools
     request: ModelRequest[Any] = ModelRequest(

@@ -31,6 +31,10 @@ class Stack:
         """The tools to gate, each with the decisions that a person may make."""
         self.gated: list[tuple[str, Callable[[Any], Any] | None]] = []
         """The same tools, each with the `when` that picks its calls, if it has one."""
+        self.descriptions: dict[str, Any] = {}
+        """What a person is told of a gated tool's call: text, a function that gives it, or None."""
+        self.may_jump = False
+        """Whether an `after_model` hook may stop a call by a jump, as in `create_agent`."""
         self._limits: list[tuple[str, int]] = []
         for one in given:
             self._add(one)
@@ -73,9 +77,12 @@ class Stack:
                 f"{one!r} is not middleware. Give an instance of AgentMiddleware, or a function "
                 "with a decorator such as @wrap_model_call."
             )
+        if type(one).__module__.startswith("agentgraphs.middleware"):
+            raise ConfigError(f"{one.name} is for create_agent. Here, use create_program.")
         if type(one) is lc.HumanInTheLoopMiddleware:
             for name, config in one.interrupt_on.items():
                 self.decisions[name] = config["allowed_decisions"]
+                self.descriptions[name] = config.get("description")
                 self.gated.append((name, config.get("when")))
         elif isinstance(one, lc.HumanInTheLoopMiddleware):
             raise ConfigError(

@@ -157,6 +157,15 @@ def as_gate(when: Callable[[ToolCallRequest], Any] | None) -> Gate:
     return When(lambda run, tool, args: when(_request(run, as_base_tool(tool), args, task_id())))
 
 
+def describe_call(run: Run, tool: Tool, args: dict[str, Any]) -> str | None:
+    """The description that `HumanInTheLoopMiddleware` was given for this tool, if any."""
+    description = run.setup.hooks.stack.descriptions.get(tool.name)
+    if not callable(description):
+        return description and str(description)
+    request = _request(run, as_base_tool(tool), args, task_id())
+    return str(description(request.tool_call, request.state, get_runtime()))
+
+
 def _request(run: Run, tool: BaseTool, args: dict[str, Any], call_id: str) -> ToolCallRequest:
     state = {**run.state, **run.custom.values}
     call: Any = {"type": "tool_call", "id": call_id, "name": tool.name, "args": copy.deepcopy(args)}

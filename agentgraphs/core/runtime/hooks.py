@@ -35,6 +35,9 @@ class Hooks:
     gates: Gates = field(default_factory=list)
     decisions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For gated tools, the only decisions that a person may make."""
+    describe_call: Callable[..., str | None] | None = None
+    asks_together: bool = False
+    """Whether a program's approvals are one pause with many actions, as `create_agent` has it."""
     sees_calls: bool = False
     """Whether an `after_model` hook inspects each tool call, along with the earlier ones."""
     may_change_replies: bool = False

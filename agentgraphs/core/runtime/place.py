@@ -36,6 +36,8 @@ class Place:
     """The ids of changes that the model saw succeed, with no error since. It may repeat them."""
     same_line: str | None = None
     """The id of the change that the same line of code made in an earlier program, if any."""
+    change: str | None = None
+    """The id under which a review showed this call, and which the ledger then keeps."""
 
     @property
     def path(self) -> str:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NotRequired, TypedDict, TypeVar
+from typing import Any, NamedTuple, NotRequired, TypedDict, TypeVar
 
 from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
@@ -146,11 +146,45 @@ def plan_rejected(decision: dict[str, Any]) -> Update:
     return {"stop_reason": "rejected", "answer": answer}
 
 
+class Question(NamedTuple):
+    """A request for approval of one call, and the function that reads a decision on it."""
+
+    request: dict[str, Any]
+    read: Callable[[Any], Approval]
+
+
 def ask_approval(
     run: Run, tool: Tool, args: dict[str, Any], toolbox: Toolbox, about: dict[str, Any]
 ) -> Approval:
     """Pause until a person has decided on a call. `about` has further keys for the request."""
-    asked = Approval(call_id=task_id(), tool=tool.name, args=args)
+    question = question_about(run, tool, args, toolbox, about, task_id())
+    # Reserve the call in the budget, so that parallel calls cannot use it up during the pause.
+    run.meter.take("tool_calls")
+    approval = decide(*question)
+    run.meter.release("tool_calls")
+    return approval
+
+
+def ask_together(questions: Sequence[Question]) -> list[Approval]:
+    """Pause once for several calls, in the form of LangChain's `HumanInTheLoopMiddleware`."""
+
+    def read(said: Any) -> list[Approval]:
+        match said:
+            case {"decisions": list(decisions), **rest} if len(decisions) == len(questions):
+                each = (_checked(_only(rest | {"decisions": [one]})) for one in decisions)
+                return [one.read(decision) for one, decision in zip(questions, each, strict=True)]
+        raise InputError(f'Give {{"decisions": [...]}}, with {len(questions)} of them, in order.')
+
+    keys = "action_requests", "review_configs"
+    request = {key: [one.request[key][0] for one in questions] for key in keys}
+    return decide(request, read, is_single=False)
+
+
+def question_about(
+    run: Run, tool: Tool, args: dict[str, Any], toolbox: Toolbox, about: dict[str, Any], id_: str
+) -> Question:
+    """What to ask a person about a call, which will have this id."""
+    asked = Approval(call_id=id_, tool=tool.name, args=args)
     # An edit may not switch to an untrusted tool, because the program would treat its result as
     # this tool's.
     if trust := run.setup.trust:
@@ -177,7 +211,8 @@ def ask_approval(
             '"message": ...} or {"type": "edit", "edited_action": {"name": ..., "args": ...}}.'
         )
 
-    description = about.get("description", f"The agent asks to call {tool.name}.")
+    given = (describe_call := run.setup.hooks.describe_call) and describe_call(run, tool, args)
+    description = about.get("description") or given or f"The agent asks to call {tool.name}."
     allowed = run.setup.hooks.decisions.get(tool.name, [*_DECISIONS, "respond"])
     request = {
         "type": "tool_approval",
@@ -188,8 +223,4 @@ def ask_approval(
         **about,
         **_for_clients(tool.name, args, description, allowed),
     }
-    # Reserve the call in the budget, so that parallel calls cannot use it up during the pause.
-    run.meter.take("tool_calls")
-    approval: Approval = decide(request, lambda said: read(said) | {"decision": as_json(said)})
-    run.meter.release("tool_calls")
-    return approval
+    return Question(request, lambda said: read(said) | {"decision": as_json(said)})

@@ -61,7 +61,10 @@ def always_asking(rule: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any
 
 def _about(change: Mapping[str, Any]) -> str:
     tainted = ", ".join(change.get("untrusted", ()))
-    return f"Change {change['id']}." + (f" Untrusted data may be in: {tainted}." if tainted else "")
+    doubt = " The same call was tried before, and may have been made." * ("in_doubt" in change)
+    return f"Change {change['id']}.{doubt}" + (
+        f" Untrusted data may be in: {tainted}." if tainted else ""
+    )
 
 
 def _as_one(said: Any, ids: list[str]) -> Any:

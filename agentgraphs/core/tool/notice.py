@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from agentgraphs.core.prompt.evidence import as_data, show_call, shown
 from agentgraphs.core.runtime.ledger import Entry, undo_status
@@ -23,11 +24,16 @@ _FATES = {
 }
 
 
+def brief_call(tool: str, args: dict[str, Any]) -> str:
+    """A call as an `EarlierChange` has it."""
+    return shorten(show_call(tool, args), 300)
+
+
 def in_brief(entry: Entry) -> EarlierChange:
     """A ledger entry, with its call and result shortened for a prompt."""
     outcome = entry.get("outcome") or {"status": "unknown", "value": None, "error": None}
     said = shown(outcome["value"]) if outcome["status"] == "ok" else outcome["error"] or ""
-    call = shorten(show_call(entry["tool"], entry["args"]), 300)
+    call = brief_call(entry["tool"], entry["args"])
     undo = undo_status(entry)
     status = "undone" if undo == "ok" else "undo unknown" if undo else outcome["status"]
     return EarlierChange(

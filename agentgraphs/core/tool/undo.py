@@ -11,6 +11,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 
 from agentgraphs.core.exact import decode
+from agentgraphs.core.model import code_tool
 from agentgraphs.core.runtime.drivers import Awaiting, Blocking, Driver, call_function
 from agentgraphs.core.runtime.ledger import (
     Entry,
@@ -132,6 +133,11 @@ def _tools_in(graph: Any) -> dict[str, list[Tool]]:
     for one in [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]:
         builder: Any = getattr(one, "builder", None)
         for tool in builder.blueprint.reachable(builder.setup) if hasattr(builder, "setup") else ():
+            tools[tool.name].append(tool)
+        # In `create_agent`, the tool that `ProgramMiddleware` adds knows the others.
+        node = getattr(one.nodes.get("tools"), "bound", None)
+        runs_programs = getattr(node, "tools_by_name", {}).get(code_tool.NAME)
+        for tool in getattr(runs_programs, "toolbox", {}).values():
             tools[tool.name].append(tool)
     return tools
 

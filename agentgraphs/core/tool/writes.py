@@ -211,8 +211,9 @@ class Write:
         sent = self._asked if is_as_asked else call_digest(tool, args)
         last = self._last_attempt()
         is_retry = last and last["sent"] == sent and not _is_ok(last)
+        new_id = (not last and self._place.change) or str(uuid.uuid4())
         return Entry(
-            id=last["id"] if last and is_retry else str(uuid.uuid4()),
+            id=last["id"] if last and is_retry else new_id,
             turn=self._ledger.turn,
             plan=self._place.plan,
             path=self._place.path,

@@ -101,7 +101,7 @@ async def _choose(recipes: Sequence[Recipe], state: ProgramState, run: Run) -> C
         return None
     by_name = {recipe.name: recipe for recipe in shown}
     # The schema is left out of the prompt, since the list of recipes says the same.
-    write = partial(write_messages, run, CHOOSER, {"recipes": "\n".join(map(_show, shown))})
+    write = partial(write_messages, run, CHOOSER, {"recipes": "\n".join(map(show_recipe, shown))})
     try:
         recipe, args = await converse(
             run, CHOOSER, write, partial(_read_choice, by_name), schema=_schema(shown)
@@ -132,7 +132,8 @@ def likeliest(recipes: Sequence[Recipe], task: str, most: int) -> list[Recipe]:
     return [recipes[place] for place in dict.fromkeys([*best, *others])]
 
 
-def _show(recipe: Recipe) -> str:
+def show_recipe(recipe: Recipe) -> str:
+    """A recipe's signature, description and examples, for a prompt."""
     parameters = ", ".join(
         f"{name}: {shapes.of_schema(schema)}"
         + (f" = {json.dumps(schema['default'], ensure_ascii=False)}" if "default" in schema else "")

@@ -9,6 +9,7 @@ from agentgraphs.core.prompt.replies import read_whole
 from agentgraphs.core.prompt.template import Prompt, Small
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Update
+from agentgraphs.core.tool.rules import always_asks
 from agentgraphs.patterns.program.memory import programs_of
 from agentgraphs.patterns.program.prompts import PLANNER
 from agentgraphs.patterns.program.state import ProgramState, own_tools
@@ -66,7 +67,7 @@ async def unless_unsafe(
     )
     if not recipes or "plan" not in planned or is_seen:
         return planned
-    unasked = _writes_in(planned["plan"], state, run).difference(run.turn["approve_tools"])
+    unasked = {n for n in _writes_in(planned["plan"], state, run) if not always_asks(run, n)}
     if not (unasked and await is_small(run, PLANNER.role)):
         return planned
     if state["rounds"]:  # Calls have been made, so the solver must report them.

@@ -39,6 +39,7 @@ from agentgraphs.patterns.program.screen import (
     screened_run,
 )
 from agentgraphs.patterns.program.state import (
+    MODEL_CALLS,
     ProgramInput,
     ProgramOutput,
     ProgramState,
@@ -103,7 +104,8 @@ def create_program(
         examples: Your own worked examples: a list for `planner`, or lists by prompt name.
         budget: Limits on a run, such as `Budget(model_calls=10)`.
         review_plan: Pause for a person to review each program. Needs a checkpointer.
-        approve_tools: Names of tools whose calls wait for a person's yes. Needs a checkpointer.
+        approve_tools: Names of tools whose calls wait for a person's yes, or a dict from each name
+            to a rule `(args)` that says whether a call does. Needs a checkpointer.
         read_only: Names of the tools that only read, or True for all of them. Calls of the rest
             are writes, which run in order and are listed in `changes`.
         response_format: A Pydantic model or JSON Schema for the answer, returned in `output`.
@@ -163,7 +165,9 @@ def create_program(
 
     worker = WORKER.with_parts(examples=())
     prompts = [PLANNER, REPLANNER, CHOOSER, CONFIRM, worker, SOLVER]
-    graph = Blueprint("program", prompts, state=ProgramState, input=ProgramInput)
+    graph = Blueprint(
+        "program", prompts, state=ProgramState, input=ProgramInput, model_calls=MODEL_CALLS
+    )
     graph.add("planner", planner, then=after_planning)
     graph.add("tool", run_program, then=after_running, review=_review)
     graph.add("replan", replan, then=after_planning)

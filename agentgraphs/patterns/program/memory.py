@@ -39,7 +39,8 @@ _INPUT = "inputs."
 
 def has_later_turns(run: Run) -> bool:
     """False with no checkpointer, and in a graph that is another's tool or executor."""
-    return "ledger_start" in run.turn and checkpointer() is not None
+    has_thread = "ledger_start" in run.turn and checkpointer() is not None
+    return has_thread or "keeps_variables" in run.turn
 
 
 def earlier_variables(state: ProgramState, run: Run) -> dict[str, Variable]:

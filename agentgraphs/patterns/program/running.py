@@ -130,6 +130,7 @@ def _as_dry_run(run: Run, planned: Foreseen) -> Update:
     more = "" if planned["complete"] else " More may follow, which depend on how these turn out."
     changes = [as_planned(run, c) for c in planned["changes"] if c["id"] not in planned["made"]]
     text = f"This was a dry run, and nothing was changed. Planned: {tally(changes)}.{more}"
+    text += f" The application would refuse them: {why}" if (why := planned.get("refusal")) else ""
     return {"changes": changes, "answer": text, "stop_reason": "done"}
 
 

@@ -18,6 +18,9 @@ from agentgraphs.program.functions import Functions
 from agentgraphs.program.replay import Round
 from agentgraphs.program.variables import Variable
 
+MODEL_CALLS = 2_500
+"""The default limit for a turn. A bulk job may call `llm` for each of its records."""
+
 
 class ProgramInput(Input, total=False):
     """A task, with source or a recipe to run in place of planning, and values for its `inputs`."""
@@ -59,6 +62,10 @@ def _merge_or_delete(entries: dict[str, Any], writes: Sequence[dict[str, Any]]) 
     return {key: value for key, value in merged.items() if value is not None}
 
 
+# Reading such a key means reading every change since its last snapshot, and those may be large.
+VARIABLES = DeltaChannel[Any](_merge_or_delete, snapshot_frequency=20)
+
+
 class ProgramState(State, ProgramOutput):
     """The state of `program`. Its first three private keys are fixed when a turn starts."""
 
@@ -75,10 +82,7 @@ class ProgramState(State, ProgramOutput):
     """The `source` that the planner last wrote, and the `fields` of its message."""
     _thread_exchanges: Annotated[dict[str, Exchange], MERGED]
     """By turn and round. See `conversation.py`."""
-    # Reading this key means reading every change since its last snapshot, and those may be large.
-    _thread_variables: Annotated[
-        dict[str, Variable], DeltaChannel[Any](_merge_or_delete, snapshot_frequency=20)
-    ]
+    _thread_variables: Annotated[dict[str, Variable], VARIABLES]
     """By turn and name. See `memory.py`."""
 
 

@@ -22,7 +22,7 @@ from agentgraphs.program.ending import round_of
 from agentgraphs.program.execution import MAX_CALLS
 from agentgraphs.program.functions import Request
 from agentgraphs.program.offline.recording import Recording
-from agentgraphs.program.placeholders import is_about_placeholder, needed_by
+from agentgraphs.program.placeholders import ID_LENGTH, is_about_placeholder, needed_by
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.replay import Round
 from agentgraphs.program.session import Session
@@ -168,7 +168,7 @@ class Playback:
         coming = self.recording.writes[self.position : self.position + 1]
         self.position += any(step["tool"] == request.tool for step in coming)
         self._has_diverged = True
-        id_ = digest(identity, len(self.writes), length=8)
+        id_ = digest(identity, len(self.writes), length=ID_LENGTH)
         return Outcome(status="ok", value=None, error=None, placeholder=id_)
 
     def _recorded_write(self, request: Request, identity: str) -> Result | None:

@@ -1,6 +1,6 @@
 """The result of a write that has not been made, because it is rehearsed or was left out.
 
-It can be passed on, indexed and put into text, where it reads `<result of 3f2a91c0['id']>`. Any
+It can be passed on, indexed and put into text, where it reads `<result of 3f2a91c07be4['id']>`. Any
 other use ends the program, by an exception that it cannot catch.
 """
 
@@ -30,8 +30,8 @@ class _Pending_:
     def __eq__(self, other: object) -> Any:
         _tested_(self)
 
-    def __hash__(self) -> int:
-        return id(self)
+    def __hash__(self) -> Any:
+        _tested_(self)
 
     def __contains__(self, item: Any) -> Any:
         _tested_(self)
@@ -45,6 +45,11 @@ def _tested_(value: Any) -> Any:
     if isinstance(value, _Pending_) or (isinstance(value, str) and "<result of " in value):
         raise KeyboardInterrupt("_Pending_")
     return value
+
+
+def _whole_(value: Any) -> Any:
+    """Pass on a value that is about to be indexed. A placeholder may be, but not its text."""
+    return _tested_(value) if isinstance(value, str) else value
 
 
 def _all_tested_(values: Any) -> Any:

@@ -101,6 +101,13 @@ def test_a_small_planner_that_steps_in_may_read_but_not_write_unasked(store):
     assert store.graph(reading, profile="small").invoke(TASK)["answer"] == "30"
 
 
+def test_a_rule_is_no_approval_for_a_small_planners_write(store):
+    options = {"approve_tools": {"refund": lambda args: False}, "checkpointer": InMemorySaver()}
+    graph = store.graph(AFRESH, profile="small", **options)
+    output = graph.invoke(TASK, {"configurable": {"thread_id": "1"}})
+    assert (output["stop_reason"], store.calls) == ("failed", [])
+
+
 def test_nor_may_it_write_in_a_later_round(store):
     script = {"planner": code("print(policy())"), "replan": AFRESH["planner"], "solver": "No."}
     output = store.graph(AFRESH | script, profile="small").invoke(TASK)

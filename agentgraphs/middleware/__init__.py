@@ -1,0 +1,5 @@
+"""`ProgramMiddleware`: programs inside LangChain's `create_agent`."""
+
+from agentgraphs.middleware.programs import ProgramMiddleware
+
+__all__ = ["ProgramMiddleware"]

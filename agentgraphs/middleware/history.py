@@ -1,0 +1,93 @@
+"""The agent's conversation, as guards and the user see it, and as the model does.
+
+Guards may count the calls in `messages`, so a program's writes are listed there as ordinary tool
+calls. The model is not sent those, since the program's report tells it of them.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice, takewhile
+from typing import Any
+
+from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolMessage
+from langgraph.config import get_config
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+
+from agentgraphs.core.middleware.guards import RESULT_CHARACTERS
+from agentgraphs.core.runtime.drivers import Driver
+from agentgraphs.core.runtime.ledger import Ledger
+from agentgraphs.core.runtime.saving import checkpointer
+from agentgraphs.core.state import Change
+from agentgraphs.core.text import as_text, shorten
+from agentgraphs.core.tool.changes import as_change, current
+from agentgraphs.core.tool.notice import in_brief, notice, within_limits
+from agentgraphs.middleware.state import memory_in
+
+_LISTED = "program-write-"
+_UNFINISHED = "This program did not run to its end."
+_FORGOTTEN = "The variables of earlier programs are gone, since they may be out of date.\n\n"
+
+
+def with_writes_listed(
+    messages: Sequence[AnyMessage], changes: Sequence[Change], tools: Collection[str]
+) -> list[Any]:
+    """The update that lists these writes, just before the model's last call of these `tools`.
+
+    They go before it so that a summary, which keeps the latest messages, keeps the report.
+    """
+    place = max((n for n, one in enumerate(messages) if _calls_of(one, tools)), default=0)
+    known = {message.id for message in messages}
+    changes = [change for change in changes if _LISTED + change["id"] not in known]
+    if not changes:
+        return []
+    calls = [{"id": one["id"], "name": one["tool"], "args": one["args"]} for one in changes]
+    asking = AIMessage("", tool_calls=calls, id=f"{_LISTED}{changes[0]['id']}-call")
+    listed = [asking, *map(_result_of, changes)]
+    return [RemoveMessage(REMOVE_ALL_MESSAGES), *messages[:place], *listed, *messages[place:]]
+
+
+def for_the_model(
+    messages: Sequence[AnyMessage], notices: Mapping[str, str], tools: Collection[str]
+) -> Iterator[AnyMessage]:
+    """The messages without the listed writes, and with word of each program that was cut off."""
+    for place, message in enumerate(messages, 1):
+        if text := notices.get(str(message.id)):
+            content = [{"type": "text", "text": text}, *message.content_blocks]
+            yield message.model_copy(update={"content": content})
+        elif not str(message.id).startswith(_LISTED):
+            yield message
+        for call in _calls_of(message, tools):
+            results: Any = takewhile(lambda one: one.type == "tool", islice(messages, place, None))
+            if all(result.tool_call_id != call["id"] for result in results):
+                yield ToolMessage(_UNFINISHED, tool_call_id=call["id"], status="error")
+
+
+async def as_turn_starts(driver: Driver, state: Mapping[str, Any]) -> dict[str, Any]:
+    """Begin a user's turn. Note the writes that no report has told of, and any that were undone."""
+    memory = memory_in(state) | {"earlier": None, "ending": ""}
+    saver, messages = checkpointer(), state["messages"]
+    if not (saver and messages):
+        return {"program_memory": memory}
+    ledger = Ledger(saver, str(get_config()["configurable"]["thread_id"]))
+    if not (untold := current(await ledger.read(driver, memory.get("told", 0)))):
+        return {"program_memory": memory}
+    variables = dict.fromkeys(state.get("program_variables") or ())
+    text = notice(within_limits((), [*map(in_brief, untold)])) + _FORGOTTEN * bool(variables)
+    memory["notices"] = memory.get("notices", {}) | {str(messages[-1].id): text}
+    memory["unlisted"] = [*memory.get("unlisted", ()), *map(as_change, untold)]
+    memory["told"] = ledger.next_position
+    return {"program_memory": memory, "program_variables": variables}
+
+
+def _calls_of(message: AnyMessage, tools: Collection[str]) -> list[Any]:
+    return [call for call in getattr(message, "tool_calls", ()) if call["name"] in tools]
+
+
+def _result_of(change: Change) -> ToolMessage:
+    is_made = change["status"] == "ok"
+    return ToolMessage(
+        shorten(as_text(change["value"] if is_made else change["error"]), RESULT_CHARACTERS),
+        id=_LISTED + change["id"],
+        tool_call_id=change["id"],
+        name=change["tool"],
+        status="success" if is_made else "error",
+    )

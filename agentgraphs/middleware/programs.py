@@ -1,0 +1,147 @@
+"""`ProgramMiddleware`, which gives an agent of LangChain's `create_agent` the tool `run_python`."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Literal
+
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    ExtendedModelResponse,
+    ModelRequest,
+    ModelResponse,
+    hook_config,
+)
+from langchain_core.messages import AIMessage
+from langchain_core.tools import BaseTool
+from langgraph.types import Command
+
+from agentgraphs.core.runtime.budget import Budget
+from agentgraphs.core.runtime.drivers import Awaiting, Blocking
+from agentgraphs.core.runtime.options import Options, Setup
+from agentgraphs.core.state import Change
+from agentgraphs.core.tool.call import WORKER
+from agentgraphs.errors import ConfigError
+from agentgraphs.middleware.agent import arguments_of_create_agent, guards_around
+from agentgraphs.middleware.history import as_turn_starts, for_the_model, with_writes_listed
+from agentgraphs.middleware.running import Runner
+from agentgraphs.middleware.state import ProgramsState, memory_in
+from agentgraphs.middleware.tools import NAMES, ProgramTool, tools_for
+from agentgraphs.models import ModelSpec
+from agentgraphs.patterns.program.prompts import PLANNER, SOLVER
+from agentgraphs.program.recipes.folder import Folder, Recipes
+
+Response = ExtendedModelResponse[Any]
+
+
+class ProgramMiddleware(AgentMiddleware[ProgramsState, Any, Any]):
+    """Let an agent of LangChain's `create_agent` write programs over its own tools.
+
+    The agent gains the tool `run_python`. Each call that a program makes passes the agent's other
+    middleware, wherever that is in the list, and each write is made at most once.
+
+    Example:
+        ```python
+        from langchain.agents import create_agent
+
+        from agentgraphs import ProgramMiddleware
+        from agentgraphs.tools import calculator
+
+        agent = create_agent("openai:gpt-5.4-mini", [calculator], middleware=[ProgramMiddleware()])
+        ```
+
+    Args:
+        read_only: Names of the tools that only read, or True for all of them. A program starts
+            their calls together. The rest are writes, which run in order.
+        recipes: A folder of recipes, which the agent can run with the tool `run_recipe`.
+        review_changes: Pause once for a person to review all of a program's writes, or a rule
+            that decides whether to, as in `create_program`.
+        llm: A model that programs may ask with `llm(prompt)`. Its calls do not pass the agent's
+            middleware. By default programs have no `llm`.
+        budget: Limits on each program, such as `Budget(step_seconds=900)`.
+    """
+
+    state_schema = ProgramsState
+
+    def __init__(
+        self,
+        *,
+        read_only: Sequence[str] | Literal[True] | None = None,
+        recipes: Folder | None = None,
+        review_changes: bool | Callable[[list[Change]], Any] = False,
+        llm: ModelSpec = None,
+        budget: Budget | None = None,
+        untrusted: None = None,
+    ) -> None:
+        if untrusted is not None:
+            raise ConfigError(
+                "ProgramMiddleware cannot keep untrusted results from the agent's model, which "
+                "reads them. Use create_program(untrusted=...)."
+            )
+        self._options = Options(read_only=read_only, budget=budget)
+        self._recipes = None if recipes is None else Recipes(recipes)
+        self._review_changes, self._llm = review_changes, llm
+
+    @property
+    def tools(self) -> Sequence[BaseTool]:  # type: ignore[override]
+        """The tools for the agent that is being built. Each agent gets its own."""
+        if not (agent := arguments_of_create_agent()):
+            return []
+        guards = guards_around(self, list(agent["middleware"]))
+        options = self._options | {"state_schema": agent["state_schema"]}
+        options |= {"models": {WORKER.role: self._llm} if self._llm else {}}
+        prompts = [PLANNER, SOLVER, WORKER.with_parts(examples=())]
+        setup = Setup(prompts, agent["model"], agent["tools"], options, (), lambda o: (guards, o))
+        setup.review_changes = self._review_changes
+        if "tools" in (agent["interrupt_before"] or ()):  # The application looks at every call.
+            setup.options["approve_tools"] = [n for n, t in setup.tools.items() if not t.read_only]
+        return tools_for(Runner(setup), self._recipes, has_llm=bool(self._llm))
+
+    def before_agent(self, state: ProgramsState, runtime: Any) -> dict[str, Any]:
+        """Begin a turn of the user's."""
+        update: dict[str, Any] = Blocking().adapt(as_turn_starts)(Blocking(), state)
+        return update
+
+    async def abefore_agent(self, state: ProgramsState, runtime: Any) -> dict[str, Any]:
+        """`before_agent`, in an async run."""
+        return await as_turn_starts(Awaiting(), state)
+
+    @hook_config(can_jump_to=["end"])
+    def before_model(self, state: ProgramsState, runtime: Any) -> dict[str, Any] | None:
+        """List the last program's writes, and end the run if a guard said so during it."""
+        memory = memory_in(state)
+        if not (memory.get("unlisted") or memory.get("ending")):
+            return None
+        messages = with_writes_listed(state["messages"], memory.get("unlisted", ()), NAMES)
+        update: dict[str, Any] = {"program_memory": memory | {"unlisted": [], "ending": ""}}
+        if ending := memory.get("ending"):
+            return update | {"messages": [*messages, AIMessage(ending)], "jump_to": "end"}
+        return update | {"messages": messages}
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> Response:
+        """Note which tools the model is offered, since its program may call no others."""
+        return _with_offer(request, handler(_as_sent(request)))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> Response:
+        """`wrap_model_call`, in an async run."""
+        return _with_offer(request, await handler(_as_sent(request)))
+
+
+def _offered(request: ModelRequest[Any]) -> list[str]:
+    return [tool.name for tool in request.tools if isinstance(tool, BaseTool)]
+
+
+def _as_sent(request: ModelRequest[Any]) -> ModelRequest[Any]:
+    notices, offered = memory_in(request.state).get("notices", {}), set(_offered(request))
+    tools = [t.offered_with(offered) if isinstance(t, ProgramTool) else t for t in request.tools]
+    return request.override(
+        messages=[*for_the_model(request.messages, notices, NAMES)], tools=tools
+    )
+
+
+def _with_offer(request: ModelRequest[Any], response: ModelResponse[Any]) -> Response:
+    return ExtendedModelResponse(response, Command(update={"program_tools": _offered(request)}))
