@@ -7,6 +7,7 @@ import threading
 import jsonschema
 import pytest
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from agentgraphs import InputError, ModelError, PlanError, create_program
