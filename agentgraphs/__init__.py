@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from agentgraphs.plan.parse import parse_plan
     from agentgraphs.program.offline.comparison import Replay
     from agentgraphs.program.offline.replaying import replay
+    from agentgraphs.tools.mcp import mcp_tools
 
 __all__ = [
     "AgentGraphsError",
@@ -78,6 +79,7 @@ __all__ = [
     "declare",
     "learn",
     "load_plan",
+    "mcp_tools",
     "parse_plan",
     "read_changes",
     "replay",
@@ -98,6 +100,7 @@ _MODULES = {
     "declare": "core.declaration",
     "learn": "patterns.program.learning",
     "load_plan": "plan.files",
+    "mcp_tools": "tools.mcp",
     "parse_plan": "plan.parse",
     "read_changes": "core.tool.changes",
     "replay": "program.offline.replaying",

@@ -15,7 +15,7 @@ LAYERS = [
     ["files"],
     ["models"],
     ["core.exact", "core.old_programs", "core.declaration", "core.scoped", "core.nested"],
-    ["core.state", "core.text"],
+    ["core.state", "core.text", "core.schemas", "core.functions"],
     ["core.toolbox", "core.usage", "core.custom_state", "core.stored"],
     ["core.prompt"],
     ["core.trust"],

@@ -162,10 +162,10 @@ def load_budget(args: argparse.Namespace) -> Budget:
 
 
 def load_tools(args: argparse.Namespace) -> list[Any]:
-    from agentgraphs.cli.mcp import connect
     from agentgraphs.tools.choice import choose_tools
+    from agentgraphs.tools.mcp import mcp_tools
 
-    served = [tool for path in args.mcp for tool in connect(path)]
+    served = [tool for path in args.mcp for tool in mcp_tools(path)]
     return choose_tools(names_in(args.tools), args.docs, served)
 
 

@@ -14,6 +14,8 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 from langchain_core.utils.json_schema import dereference_refs
 
 from agentgraphs.core.declaration import Declaration, checked, metadata_of
+from agentgraphs.core.functions import as_async, taking_keywords
+from agentgraphs.core.schemas import choice_in, with_all_parameters
 from agentgraphs.errors import ConfigError
 
 ToolLike = BaseTool | Runnable[Any, Any] | Callable[..., Any] | dict[str, Any]
@@ -189,11 +191,18 @@ def _find(toolbox: Toolbox, role: Role) -> Tool | None:
 def _make_tool(tool: ToolLike) -> Tool:
     if isinstance(tool, BaseTool):
         _check_parameter_names(tool)
+        if isinstance(tool, StructuredTool) and tool.func and not tool.coroutine:
+            awaiting = as_async(tool.func)
+            tool = (
+                tool.model_copy(update={"func": None, "coroutine": awaiting}) if awaiting else tool
+            )
         metadata = {key: value for key, value in metadata_of(tool).items() if value is not None}
         declared = checked(tool.name, metadata)
         role = _role_of(tool, declared)
         read_only = declared.get("read_only", role is not None)
-        return Tool(tool.name, tool.description, _schema_of(tool), tool, read_only, role, declared)
+        schema = _schema_of(tool)
+        description = " ".join(filter(None, [tool.description, choice_in(schema)]))
+        return Tool(tool.name, description, schema, tool, read_only, role, declared)
     if isinstance(tool, BaseRetriever):
         description = "Searches the documents and returns the best passages."
         return Tool(tool.get_name(), description, _one_text("task"), tool, True, "search")
@@ -225,7 +234,7 @@ def _schema_of(tool: BaseTool) -> dict[str, Any]:
     schema = {key: value for key, value in schema.items() if key != "description"}
     with suppress(KeyError, ValueError):  # A `$ref` that cannot be resolved is left in.
         schema = dereference_refs(schema)
-    if "properties" not in schema:
+    if "properties" not in (schema := with_all_parameters(schema)):
         return schema
     allowed = {name: kind for name, kind in schema["properties"].items() if kind is not False}
     return schema | {"properties": {n: {} if kind is True else kind for n, kind in allowed.items()}}
@@ -242,6 +251,11 @@ def _check_parameter_names(tool: BaseTool) -> None:
     """Refuse a parameter, such as `args`, that LangChain silently drops from the schema."""
     for parameter in _parameters_of(tool):
         name, is_named = parameter.name, parameter.kind not in _STARRED
+        if parameter.kind is parameter.POSITIONAL_ONLY:
+            raise ConfigError(
+                f"LangChain cannot pass the positional-only argument {name!r} to {tool.name}. "
+                "Give the plain function, without @tool."
+            )
         is_for_langchain = name in ("callbacks", "run_manager") and (
             parameter.annotation in (parameter.empty, Any, "Any")
             or "Callback" in str(parameter.annotation)
@@ -271,6 +285,7 @@ def _wrap_function(function: Callable[..., Any]) -> BaseTool:
     name = getattr(function, "__name__", "")
     if not name.isidentifier():
         raise ConfigError(f"{function!r} has no name. Define it with def, or wrap it with @tool.")
+    function = taking_keywords(function)
     form: dict[str, Any] = {
         "coroutine" if inspect.iscoroutinefunction(function) else "func": function
     }

@@ -14,12 +14,13 @@ REQUEST_SECONDS = 300
 
 _ONCE: dict[str, Any] = {"max_retries": 0, "timeout": REQUEST_SECONDS}
 _NO_MODEL = "(?!)"
+_ANY_MODEL = ""
 _GPT_5_6_ON = r"gpt-(5\.[6-9]|[6-9])"
 
 
 @dataclass(frozen=True)
 class Quirks:
-    """One provider. The last three fields are patterns for the start of a model's name."""
+    """One provider. The last four fields are patterns for the start of a model's name."""
 
     client: str = ""
     """The name of LangChain's class."""
@@ -38,6 +39,11 @@ class Quirks:
     has_cache_points: bool = False
     """A cache breakpoint is a block of its own, and not a key of the block before it."""
     signs_thinking: bool = False
+    max_tools: int = 128
+    """The most tools in one call to a model that `limits_tools`, except on the Responses API."""
+    takes_openapi_schemas: bool = False
+    """A tool's schema may use only the part of JSON Schema that OpenAPI 3.0 has."""
+    limits_tools: str = _NO_MODEL
     refuses_stop: str = _NO_MODEL
     tools_need_responses_api: str = _NO_MODEL
     caches_if_asked: str = _NO_MODEL
@@ -52,12 +58,16 @@ _CLAUDE: dict[str, Any] = {
 # By the provider's name in `init_chat_model`.
 PROVIDERS = {
     "openai": Quirks(
-        "ChatOpenAI", refuses_stop=r"gpt-[5-9]|o\d", tools_need_responses_api=_GPT_5_6_ON
+        "ChatOpenAI",
+        refuses_stop=r"gpt-[5-9]|o\d",
+        tools_need_responses_api=_GPT_5_6_ON,
+        limits_tools=r"gpt-\d|o\d",  # Other servers are reached through this client too.
     ),
     "azure_openai": Quirks(
         "AzureChatOpenAI",
         settings=_ONCE | {"stream_usage": True},
         refuses_stop="(?!gpt-[34])",  # A deployment's name may hide any model.
+        limits_tools=_ANY_MODEL,
         tools_need_responses_api=_GPT_5_6_ON,
     ),
     "anthropic": Quirks("ChatAnthropic", **_CLAUDE),
@@ -74,8 +84,11 @@ PROVIDERS = {
     "google_genai": Quirks(
         "ChatGoogleGenerativeAI",
         settings=_ONCE | {"max_retries": 1},  # It counts attempts.
+        takes_openapi_schemas=True,
+        max_tools=512,
+        limits_tools=_ANY_MODEL,
     ),
-    "groq": Quirks("ChatGroq", price_list="groq"),
+    "groq": Quirks("ChatGroq", price_list="groq", limits_tools=_ANY_MODEL),
     "mistralai": Quirks("ChatMistralAI", mended_by="close_connections"),
     "ollama": Quirks(
         "ChatOllama",

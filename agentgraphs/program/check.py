@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from agentgraphs.core.schemas import COMBINATORS, without
 from agentgraphs.core.text import nearest
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
 from agentgraphs.errors import PlanError
@@ -147,7 +148,8 @@ def _bad_arguments(function: Function, call: ast.Call) -> Iterator[str]:
     # Check only the literal arguments, since no others are known yet. Use only the JSON Schema,
     # because a tool's own validators may need all its arguments.
     literals = {name: v.value for name, v in bound.items() if isinstance(v, ast.Constant)}
-    tool = replace(function.tool, runnable=None, schema=function.tool.schema | {"required": []})
+    each_alone = without(function.tool.schema, "required", *COMBINATORS)
+    tool = replace(function.tool, runnable=None, schema=each_alone)
     try:
         fit_arguments(tool, {n: v for n, v in literals.items() if isinstance(v, str | int | float)})
     except ArgumentError as error:

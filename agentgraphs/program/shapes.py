@@ -15,6 +15,7 @@ import typing_extensions
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
+from agentgraphs.core.schemas import merged, without
 from agentgraphs.core.toolbox import Tool
 
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
@@ -39,13 +40,18 @@ def of_schema(schema: Any, root: dict[str, Any] | None = None, depth: int = 0) -
             return name
         case {"python_keys": str(keys)}:
             return f"dict[{keys}, {inner(schema.get('additionalProperties'))}]"
-        case {"$ref": str(reference)}:
-            return inner(root.get("$defs", {}).get(reference.rpartition("/")[2]))
+        case {"$ref": str()}:
+            return inner(_resolved(schema, root))
+        case {"allOf": list()}:
+            return inner(merged(_resolved(schema, root)))
         case {"enum": list(values)}:
             return " | ".join(json.dumps(value, ensure_ascii=False) for value in values)
         case {"const": value}:
             return json.dumps(value, ensure_ascii=False)
-        case {"anyOf": list(options)} | {"oneOf": list(options)} | {"allOf": [_] as options}:
+        case {"anyOf": list(options)} | {"oneOf": list(options)}:
+            # What stands beside the options holds for each of them.
+            if (common := without(schema, "anyOf", "oneOf")).keys() & {"properties", "type"}:
+                return _either([inner(merged(_resolved(one, root), common)) for one in options])
             return _either([of_schema(option, root, depth) for option in options])
         case {"type": list(kinds)}:
             return _either([of_schema(schema | {"type": kind}, root, depth) for kind in kinds])
@@ -62,6 +68,19 @@ def of_schema(schema: Any, root: dict[str, Any] | None = None, depth: int = 0) -
         case {"type": "string", "format": str(form)}:
             return f"str ({form})"
     return _TYPES.get(str(schema.get("type")), "Any")
+
+
+def _resolved(schema: Any, root: dict[str, Any], depth: int = 0) -> Any:
+    """A schema with its `$ref` looked up, and likewise the parts of its `allOf`."""
+    match schema:
+        case _ if depth > _MAX_DEPTH:
+            return None
+        case {"$ref": str(reference)}:
+            defined = root.get("definitions", {}) | root.get("$defs", {})
+            return _resolved(defined.get(reference.rpartition("/")[2]), root, depth + 1)
+        case {"allOf": list(parts)}:
+            return schema | {"allOf": [_resolved(part, root, depth + 1) for part in parts]}
+    return schema
 
 
 def of_values(values: Sequence[Any], depth: int = 0) -> str:
@@ -99,7 +118,13 @@ def once_each(descriptions: Mapping[str, str]) -> str:
 
     def shown(name: str, record: re.Match[str]) -> str:
         owner = first.setdefault(record[0], name)
-        return record[0] if owner == name else f"{{as in {owner}}}"
+        if owner == name:
+            return record[0]
+        if '{"' not in (others := descriptions[owner].replace(record[0], "")):
+            return f"{{as in {owner}}}"
+        # The owner shows several records, so name a key that only this one has.
+        own = [key for key in re.findall(r'("[^"]+")\??: ', record[0]) if key not in others]
+        return f"{{the record with {own[0]} in {owner}}}" if own else record[0]
 
     return "\n".join(_LONG_RECORD.sub(partial(shown, n), text) for n, text in descriptions.items())
 

@@ -81,6 +81,32 @@ def parameters_have_properties(request):
     return any("properties" not in function["parameters"] for function in functions)
 
 
+def tool_schemas(request):
+    parts = within([request.body.get("tools"), request.body.get("toolConfig")])
+    return [
+        part[key] for part in parts for key in ("parameters", "input_schema", "json") if key in part
+    ]
+
+
+@rule(*OPENAI, *CLAUDE)
+def parameters_are_one_object(request):
+    """`_drop_unsupported_root_composition_tools` in langchain_anthropic. OpenAI's is reported."""
+    return any(schema.keys() & {"allOf", "anyOf", "oneOf"} for schema in tool_schemas(request))
+
+
+@rule(*OPENAI, "google_genai")
+def an_array_has_items(request):
+    """The API's reported error "array schema missing items"."""
+    arrays = (p for p in within(tool_schemas(request)) if p.get("type") in ("array", "ARRAY"))
+    return any("items" not in array for array in arrays)
+
+
+@rule(*OPENAI, "groq")
+def at_most_128_tools_on_chat_completions(request):
+    """`tools` in groq/types/chat/completion_create_params.py. OpenAI's is reported."""
+    return len(request.tools) > 128 and "/chat/" in request.path
+
+
 @rule(*OPENAI)
 def a_call_comes_back_with_its_reasoning(request):
     """openai/types/responses/response_reasoning_item.py."""

@@ -8,6 +8,7 @@ from anyascii import anyascii
 from langchain_core.messages import AIMessage
 
 from agentgraphs.core.model.signed_thinking import SIGNED_FOR
+from agentgraphs.core.model.tool_schemas import for_any_provider
 from agentgraphs.core.text import as_json
 from agentgraphs.core.toolbox import Toolbox
 
@@ -20,8 +21,7 @@ def declare(toolbox: Toolbox) -> list[dict[str, Any]]:
             "function": {
                 "name": alias,
                 "description": ("" if alias == name else f"{name}: ") + toolbox[name].description,
-                # MCP omits `properties` if there are no arguments, but OpenAI requires it.
-                "parameters": {"properties": {}} | toolbox[name].schema,
+                "parameters": for_any_provider(toolbox[name].schema),
             },
         }
         for alias, name in real_names(toolbox).items()

@@ -10,6 +10,7 @@ from langchain_core.runnables import RunnableLambda, RunnableParallel
 
 from agentgraphs.core.model import code_tool
 from agentgraphs.core.model.native_calls import allowed_name
+from agentgraphs.core.model.tool_schemas import for_model
 from agentgraphs.core.prompt.replies import Schema, json_schema
 from agentgraphs.core.prompt.template import Prompt
 from agentgraphs.core.runtime.run import Run
@@ -67,7 +68,8 @@ def prepare(run: Run, prompt: Prompt[Any], request: Request, schema: Schema | No
             model = model.model_copy(update={"temperature": VARIED_TEMPERATURE})
         if tools := request.tools:
             choice = {"tool_choice": request.tool_choice} if request.tool_choice else {}
-            return for_tools(model).bind_tools(tools, **settings | choice)
+            model = for_tools(model)
+            return model.bind_tools(for_model(model, tools), **settings | choice)
         if schema and (constrained := _constrained(run, model, schema, settings)):
             return constrained
         if prompt.stop and takes_stop(model):

@@ -35,10 +35,10 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def background_loop() -> asyncio.AbstractEventLoop:
-    """The one event loop for async tools under `invoke`, as their clients are tied to a loop."""
+def background_loop(purpose: str = "tools") -> asyncio.AbstractEventLoop:
+    """The one loop for a purpose, such as async tools under `invoke`: clients are tied to one."""
     with _loop_lock:
-        return _loop(os.getpid())
+        return _loop(os.getpid(), purpose)
 
 
 class _Pool:
@@ -71,7 +71,7 @@ def _pool(process: int) -> _Pool:
 
 
 @functools.cache
-def _loop(process: int) -> asyncio.AbstractEventLoop:
+def _loop(process: int, purpose: str) -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
 
     def serve() -> None:

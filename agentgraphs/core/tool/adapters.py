@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import inspect
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -17,6 +16,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.pregel import Pregel
 from pydantic import AliasChoices, AliasPath
 
+from agentgraphs.core.functions import as_async
 from agentgraphs.core.prompt.conversation import as_brief
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.tool.messages import Returned, as_passages, is_wrapped, unwrap
@@ -143,12 +143,13 @@ async def invoke_runnable(
 
 async def invoke_function(run: Run, function: Callable[..., Any], *args: Any) -> Any:
     """Call a user's function, sync or async, with a time-out."""
+    coroutine_function = as_async(function)
 
     async def awaiting(_: Any) -> Any:
-        return await function(*args)
+        assert coroutine_function
+        return await coroutine_function(*args)
 
-    is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
-    body: Any = awaiting if is_async else lambda _: function(*args)
+    body: Any = awaiting if coroutine_function else lambda _: function(*args)
     name = getattr(function, "__name__", type(function).__name__)
     return await invoke_runnable(run, RunnableLambda(body, name=name), args)
 

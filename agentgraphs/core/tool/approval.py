@@ -107,7 +107,7 @@ def _checked(decision: Any) -> Any:
     return decision
 
 
-def _for_clients(
+def for_clients(
     name: str, args: dict[str, Any], description: str, allowed: Sequence[str]
 ) -> dict[str, Any]:
     """The request in LangChain's human-in-the-loop format, for which clients draw buttons."""
@@ -131,7 +131,7 @@ def ask_review(request: dict[str, Any], editable: str, read: Callable[[Any], T])
         return read(decision)
 
     description = f"The agent asks to run this plan:\n{request['plan']}"
-    action = _for_clients("plan", {editable: request[editable]}, description, _DECISIONS)
+    action = for_clients("plan", {editable: request[editable]}, description, _DECISIONS)
     return decide({"type": "plan_review", **request, **action}, read_action)
 
 
@@ -221,6 +221,6 @@ def question_about(
         "args": args,
         "description": description,
         **about,
-        **_for_clients(tool.name, args, description, allowed),
+        **for_clients(tool.name, args, description, allowed),
     }
     return Question(request, lambda said: read(said) | {"decision": as_json(said)})

@@ -1,9 +1,10 @@
-"""The servers of an MCP file, as editors write it, with every `${...}` filled in."""
+"""The settings of MCP servers, from a dict or an editor's file, with `${...}` filled in."""
 
 import io
 import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,29 +16,31 @@ from agentgraphs.core.nested import map_text
 from agentgraphs.errors import ConfigError, InputError
 from agentgraphs.files import read_text
 
+_FORM = '{"mcpServers": {"NAME": {"command": ...} or {"url": ...}}}'
 # A default may hold one more variable. A `${` that is never closed matches too, to be refused.
 _VARIABLE = re.compile(r"\$\{(?:((?:[^{}]|\{[^{}]*\})*)\})?")
 _FROM_ENVIRONMENT = re.compile(r"(?:env:)?(?P<name>\w+)(?::-(?P<default>.*))?", re.DOTALL)
 
 
-def read_servers(path: str) -> dict[str, Any]:
+def read_servers(given: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Any]:
     """Each server's settings by name. All are filled in before any server starts."""
-    try:
-        # json5 leaves the halves of an escaped emoji apart, and json joins them.
-        content = json.loads(json.dumps(json5.loads(read_text(path))))
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} is not JSON: {error}.".replace("<string>:", "line ")) from None
+    if isinstance(given, Mapping):
+        is_whole = given.keys() & {"mcpServers", "servers"}
+        content = dict(given) if is_whole else {"mcpServers": dict(given)}
+        source, workspace = "the dict", Path.cwd()
+    elif isinstance(given, str | os.PathLike) and "://" not in str(given):
+        content, source, workspace = _read(Path(given)), str(given), _workspace(Path(given))
+    else:
+        raise ConfigError(f"MCP servers are given as the path of a file, or as {_FORM}.")
     match content:
         case {"mcpServers": dict(servers)} | {"servers": dict(servers)} if servers:
-            variables = _Variables(_workspace(Path(path)), _defaults(content.get("inputs")))
+            variables = _Variables(workspace, _defaults(content.get("inputs")))
         case _:
-            raise ConfigError(
-                f'{path} names no server. Write {{"mcpServers": {{"NAME": {{...}}}}}}.'
-            )
+            raise ConfigError(f"There is no server in {source}. Write {_FORM}.")
     filled = {}
     for name, server in servers.items():
         if not isinstance(server, dict):
-            raise ConfigError(f"The MCP server {name!r} in {path} is not an object.")
+            raise ConfigError(f"The MCP server {name!r} in {source} is not an object.")
         # Editors keep a server that is switched off in the file, marked so.
         if _is_on(server.get("disabled")) or not _is_on(server.get("enabled", True)):
             continue
@@ -46,6 +49,14 @@ def read_servers(path: str) -> dict[str, Any]:
         except (ConfigError, InputError) as error:
             raise ConfigError(f"The MCP server {name!r} cannot start. {error}") from None
     return filled
+
+
+def _read(path: Path) -> Any:
+    try:
+        # json5 leaves the halves of an escaped emoji apart, and json joins them.
+        return json.loads(json.dumps(json5.loads(read_text(path))))
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not JSON: {error}.".replace("<string>:", "line ")) from None
 
 
 @dataclass(frozen=True)
