@@ -1,6 +1,7 @@
 """Describing a pattern, and checking a factory's arguments against that description."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable
@@ -10,7 +11,7 @@ from agentgraphs.core.graph.nodes import Node
 from agentgraphs.core.graph.typed import Graph as Graph
 from agentgraphs.core.model.answer import FORMATTER, SOLVER
 from agentgraphs.core.prompt.template import Prompt, require_known
-from agentgraphs.core.runtime.hooks import Hooks
+from agentgraphs.core.runtime.hooks import CallStyle, Hooks
 from agentgraphs.core.runtime.options import Options, Setup
 from agentgraphs.core.state import Input, State
 from agentgraphs.core.tool.question import is_ask_user
@@ -41,6 +42,7 @@ class Blueprint:
         model_calls: int = DEFAULT_MODEL_CALLS,
         calls_natively: bool = False,
         repeats_calls: bool = False,
+        call_style: CallStyle | None = None,
     ) -> None:
         """Describe a pattern, to which `add` then adds nodes.
 
@@ -48,7 +50,9 @@ class Blueprint:
         to. `model_calls` is its default limit. Set `calls_natively` if it or its executor uses
         native tool calls, which a provider's own tools need. Set `repeats_calls` if it repeats
         calls by design, as a tree search does: it then refuses tools that write without approval.
+        `call_style` decides which middleware it refuses. By default it follows `calls_natively`.
         """
+        self.call_style: CallStyle = call_style or ("native" if calls_natively else "plan")
         self.calls_natively, self.repeats_calls = calls_natively, repeats_calls
         self.name, self.state, self.input, self.start = name, state, input, start
         named = {prompt.name for prompt in prompts}
@@ -66,7 +70,8 @@ class Blueprint:
 
     def set_up(self, model: ModelSpec, tools: Iterable[ToolLike] | None, options: Options) -> Setup:
         """Check a factory's arguments against this pattern, and return them as a `Setup`."""
-        hooks_for = _hooks_for if options.get("middleware") else None
+        style = self._call_style(options) if tools else None
+        hooks_for = partial(_hooks_for, style) if options.get("middleware") else None
         setup = Setup(self.prompts, model, tools, options, self.roles, hooks_for)
         options = setup.options
         is_native = self.calls_natively and options.get("tool_calling") is not False
@@ -83,6 +88,10 @@ class Blueprint:
         if self.repeats_calls:
             self._refuse_unguarded_writes(setup)
         return setup
+
+    def _call_style(self, options: Options) -> CallStyle:
+        is_text = self.call_style != "plan" and options.get("tool_calling") is False
+        return "text" if is_text else self.call_style
 
     def tool_names(self, setup: Setup) -> set[str]:
         """The tools that a run may reach, those of nested patterns included."""
@@ -125,7 +134,7 @@ class Blueprint:
         return Builder(self, self.set_up(model, tools, options)).build()
 
 
-def _hooks_for(options: Options) -> tuple[Hooks, Options]:
+def _hooks_for(style: CallStyle | None, options: Options) -> tuple[Hooks, Options]:
     from agentgraphs.core.middleware.install import hooks_for  # Imported late: it is slow.
 
-    return hooks_for(options)
+    return hooks_for(options, style)

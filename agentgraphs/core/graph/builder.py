@@ -204,6 +204,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         if setup.is_executor and (outer := enclosing_run()):
             run.custom, run.guard_lock = outer.custom.branch(), outer.guard_lock
             run.custom.changes |= state["_changes"]
+            run.owner = outer.owner or outer
         elif self._custom:
             run.custom = CustomState({key: self.channels[key] for key in self._custom}, state)
         return run

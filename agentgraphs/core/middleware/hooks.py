@@ -126,6 +126,8 @@ class Chain:
         """The errors that the call itself raised, as opposed to those of hooks."""
         self.request: Any = None
         """The request that reached the call or, if a hook answered it instead, that hook."""
+        self.requests: dict[int, Any] = {}
+        """The request that each hook was given, by its position."""
 
     async def call(
         self,
@@ -142,7 +144,7 @@ class Chain:
         run = self._run
 
         async def enter(depth: int, request: Any) -> Any:
-            self.request = request
+            self.request = self.requests[depth] = request
             if depth == len(middleware):
                 with self._sorting_errors(is_call=True), scoped(_counter, None):
                     return await make_call(request)

@@ -12,11 +12,13 @@ from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
 
+from agentgraphs.core.middleware.builtin import calls_hidden_tools
 from agentgraphs.core.middleware.guards import refusals_in
 from agentgraphs.core.middleware.hooks import Chain, run_hooks
 from agentgraphs.core.middleware.offers import offer_of, record_offer
 from agentgraphs.core.middleware.pii import redacted_reply
 from agentgraphs.core.middleware.prompts import Parts
+from agentgraphs.core.middleware.refusals import refuse_unsupported
 from agentgraphs.core.middleware.stack import Stack
 from agentgraphs.core.model.code_tool import with_code_as_text
 from agentgraphs.core.model.native_calls import real_names
@@ -53,12 +55,17 @@ async def call_model(
         system_message=parts.system,
         messages=before["messages"],
         tools=[*tools, *asked.provider_tools],
-        state=cast(Any, {**run.state, **run.custom.values}),
+        state=cast(Any, run.hook_state),
         runtime=get_runtime(),
     )
     # Do not redact a plan: that would change the arguments of its tool calls.
     is_plan = parts.has_tools and run.tools
-    wrappers = [m for m in stack.wrap_model_call if not (is_plan and m in stack.output_checks)]
+    if is_plan and prompt.grows and not asked.runs_code:
+        # Only now that the model is loaded is it known to act in text, and not by native calls.
+        for one in stack.all:
+            refuse_unsupported(one, "text")
+    wrappers = stack.wrappers_for(has_tools=bool(offered), is_native=asked.is_native)
+    wrappers = [m for m in wrappers if not (is_plan and m in stack.output_checks)]
     tried: list[Model] = []
 
     async def make_call(request: ModelRequest[Any]) -> ModelResponse[Any]:
@@ -78,7 +85,8 @@ async def call_model(
         tried.clear()
         chain = Chain(run)
         response = await chain.call(wrappers, "wrap_model_call", request, make_call, read)
-        return response, chain.request.tools
+        guards = sum(not calls_hidden_tools(one) for one in wrappers)
+        return response, chain.requests.get(guards, chain.request).tools
 
     def may_pass(error: Exception) -> bool:
         hooks_retried = len(set(map(id, tried))) < len(tried)

@@ -1,19 +1,19 @@
-"""A graph's middleware, grouped by hook. Middleware that a pattern cannot honour is refused."""
+"""A graph's middleware, grouped by hook."""
 
-import copy
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from langchain.agents import middleware as lc
 
+from agentgraphs.core.middleware.builtin import adapted, calls_hidden_tools, tools_of
+from agentgraphs.core.middleware.refusals import refuse_unsupported, searches_at_provider
 from agentgraphs.core.runtime.budget import Budget
+from agentgraphs.core.runtime.hooks import CallStyle
 from agentgraphs.errors import ConfigError
 
 Middleware = lc.AgentMiddleware[Any, Any, Any]
-
-_JUMPS_FROM = ("before_agent", "before_model", "after_model", "after_agent")
 
 
 class Stack:
@@ -23,7 +23,7 @@ class Stack:
     which also work across parallel calls.
     """
 
-    def __init__(self, given: Sequence[Any]) -> None:
+    def __init__(self, given: Sequence[Any], style: CallStyle | None = None) -> None:
         if not isinstance(given, list | tuple):
             raise ConfigError("middleware must be a list, such as [ModelRetryMiddleware()].")
         self.all: list[Middleware] = []
@@ -35,17 +35,19 @@ class Stack:
         """What a person is told of a gated tool's call: text, a function that gives it, or None."""
         self.may_jump = False
         """Whether an `after_model` hook may stop a call by a jump, as in `create_agent`."""
+        self._style = style
         self._limits: list[tuple[str, int]] = []
         for one in given:
             self._add(one)
-        self.tools = [tool for one in self.all for tool in getattr(one, "tools", ())]
+        self.tools = [tool for one in self.all for tool in tools_of(one)]
         self.state_schemas = [one.state_schema for one in self.all]
         self.pii = [one for one in self.all if isinstance(one, lc.PIIMiddleware)]
         self.summarisers = [one for one in self.all if isinstance(one, lc.SummarizationMiddleware)]
 
         self.before_agent = self._having("before_agent")
         self.before_model = [m for m in self._having("before_model") if m not in self.summarisers]
-        self.wrap_model_call = self._having("wrap_model_call")
+        # A search that leaves its hidden tools callable goes last, so that guards still see them.
+        self.wrap_model_call = sorted(self._having("wrap_model_call"), key=calls_hidden_tools)
         self.wrap_tool_call = self._having("wrap_tool_call")
         self.after_model = [m for m in self._having("after_model")[::-1] if m not in self.pii]
         self.after_agent = self._having("after_agent")[::-1]
@@ -54,7 +56,8 @@ class Stack:
         known = _known_wrappers()
         self.custom_wrappers = [m for m in self.wrap_model_call if not _wrapper_code(m) <= known]
         """Unknown `wrap_model_call` hooks, which may hide a tool or change a reply."""
-        selects = any(isinstance(one, lc.LLMToolSelectorMiddleware) for one in self.all)
+        selectors = lc.LLMToolSelectorMiddleware, lc.ToolSearchMiddleware
+        selects = any(isinstance(one, selectors) for one in self.all)
         self.may_stop_calls = bool(self.after_model or self.custom_wrappers or selects)
         self.may_change_replies = bool(
             self.after_model or self.custom_wrappers or self.output_checks
@@ -68,6 +71,16 @@ class Stack:
             budget = replace(budget, **{unit: most if own is None else min(own, most)})
         return budget
 
+    def wrappers_for(self, *, has_tools: bool, is_native: bool) -> list[Middleware]:
+        """The `wrap_model_call` hooks for one call. Those about tools skip a call that has none."""
+
+        def applies(one: Middleware) -> bool:
+            if searches_at_provider(one):
+                return has_tools and is_native
+            return has_tools or not isinstance(one, lc.TodoListMiddleware | lc.ToolSearchMiddleware)
+
+        return [one for one in self.wrap_model_call if one in self.custom_wrappers or applies(one)]
+
     def _having(self, hook: str) -> list[Middleware]:
         return [one for one in self.all if defines(one, hook) or defines(one, f"a{hook}")]
 
@@ -77,28 +90,18 @@ class Stack:
                 f"{one!r} is not middleware. Give an instance of AgentMiddleware, or a function "
                 "with a decorator such as @wrap_model_call."
             )
-        if type(one).__module__.startswith("agentgraphs.middleware"):
-            raise ConfigError(f"{one.name} is for create_agent. Here, use create_program.")
+        refuse_unsupported(one, self._style)
         if type(one) is lc.HumanInTheLoopMiddleware:
             for name, config in one.interrupt_on.items():
                 self.decisions[name] = config["allowed_decisions"]
                 self.descriptions[name] = config.get("description")
                 self.gated.append((name, config.get("when")))
-        elif isinstance(one, lc.HumanInTheLoopMiddleware):
-            raise ConfigError(
-                f"{one.name} is a subclass, which cannot become a gate. Use approve_tools=[...]."
-            )
         elif isinstance(one, lc.ModelCallLimitMiddleware):
-            self._limits.append(_limit_of(one, "model_calls"))
+            self._limits.append(("model_calls", cast(int, one.run_limit)))
         elif isinstance(one, lc.ToolCallLimitMiddleware):
-            self._limits.append(_limit_of(one, "tool_calls"))
+            self._limits.append(("tool_calls", cast(int, one.run_limit)))
         else:
-            _check_jumps(one)
-            if isinstance(one, lc.ModelRetryMiddleware):
-                one = copy.copy(one)
-                # By default it returns the error as a reply, which would be read as a plan.
-                one.on_failure = "error"
-            self.all.append(one)
+            self.all.append(adapted(one))
 
 
 def defines(one: Middleware, method: str) -> bool:
@@ -122,6 +125,9 @@ def _known_wrappers() -> set[Any]:
         lc.ModelRouterMiddleware,
         lc.LLMToolSelectorMiddleware,
         lc.PIIMiddleware,
+        lc.ProviderToolSearchMiddleware,
+        lc.TodoListMiddleware,
+        lc.ToolSearchMiddleware,
         lc.dynamic_prompt(prompt),
         lc.dynamic_prompt(lambda _: ""),
     ]
@@ -134,29 +140,3 @@ def _known_wrappers() -> set[Any]:
 def _wrapper_code(one: Any) -> set[Any]:
     hooks = (one.wrap_model_call, one.awrap_model_call)
     return {getattr(hook, "__code__", hook) for hook in hooks}
-
-
-def _limit_of(limit: Any, unit: str) -> tuple[str, int]:
-    is_narrow = limit.thread_limit is not None or getattr(limit, "tool_name", None)
-    if is_narrow or limit.exit_behavior == "error":
-        raise ConfigError(
-            f"{limit.name} can set only a run_limit on all calls, at which the run gives its best "
-            f"answer. Use budget=Budget({unit}=...) and check stop_reason, or count calls in a "
-            f"wrap_{unit[:-1]} hook."
-        )
-    return unit, limit.run_limit
-
-
-def _check_jumps(one: Middleware) -> None:
-    if isinstance(one, lc.PIIMiddleware):  # PIIMiddleware declares a jump but never makes it.
-        return
-    for hook in _JUMPS_FROM:
-        for method in (hook, f"a{hook}"):
-            for target in getattr(getattr(type(one), method), "__can_jump_to__", ()):
-                if target != "end" or hook.endswith("model"):
-                    raise ConfigError(
-                        f"{one.name}.{hook} may jump_to {target!r}, but a pattern has no single "
-                        "loop to jump in. To end a turn early, jump to 'end' from before_agent, "
-                        "or set a budget. To repeat or replace a call, use wrap_model_call or "
-                        "wrap_tool_call."
-                    )

@@ -16,6 +16,7 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
+from agentgraphs.core.middleware.builtin import emulates
 from agentgraphs.core.middleware.hooks import Chain
 from agentgraphs.core.middleware.pii import redacted_reply, redacted_result
 from agentgraphs.core.runtime.budget import BudgetExceeded
@@ -77,6 +78,8 @@ async def call_through_hooks(
         made.clear()
         request = _request(run, shown, args, call_id)
         hooks = run.setup.hooks.stack.wrap_tool_call
+        if is_ask_user(tool):  # An emulator must not make up the user's reply.
+            hooks = [one for one in hooks if not emulates(one, tool.name)]
         said = await Chain(run, _is_final).call(hooks, "wrap_tool_call", request, make_call)
         returned = unwrap(tool.name, _without_private_text(said, raised))
         return await _with_value(run, returned, [one for one in made if one])
@@ -167,12 +170,12 @@ def describe_call(run: Run, tool: Tool, args: dict[str, Any]) -> str | None:
 
 
 def _request(run: Run, tool: BaseTool, args: dict[str, Any], call_id: str) -> ToolCallRequest:
-    state = {**run.state, **run.custom.values}
+    state = run.hook_state
     call: Any = {"type": "tool_call", "id": call_id, "name": tool.name, "args": copy.deepcopy(args)}
-    return ToolCallRequest(call, tool, state, _runtime(state, call_id))
+    return ToolCallRequest(call, tool, state, _runtime(run, state, call_id))
 
 
-def _runtime(state: dict[str, Any], call_id: str) -> Any:
+def _runtime(run: Run, state: dict[str, Any], call_id: str) -> Any:
     runtime = get_runtime()
     return ToolRuntime(
         state=state,
@@ -181,6 +184,7 @@ def _runtime(state: dict[str, Any], call_id: str) -> Any:
         stream_writer=runtime.stream_writer,
         tool_call_id=call_id,
         store=runtime.store,
+        tools=[as_base_tool(tool) for tool in run.tools.values()],
         execution_info=runtime.execution_info,
         server_info=runtime.server_info,
     )

@@ -12,6 +12,9 @@ from agentgraphs.core.model.tool_schemas import for_any_provider
 from agentgraphs.core.text import as_json
 from agentgraphs.core.toolbox import Toolbox
 
+# `ToolSearchMiddleware` notes under this key which calls the model made through its `call_tool`.
+_DISPATCHED = "langchain_tool_search_dispatched"
+
 
 def declare(toolbox: Toolbox) -> list[dict[str, Any]]:
     """The toolbox as the function declarations that `bind_tools` takes."""
@@ -66,7 +69,7 @@ def as_record(reply: AIMessage, spare_ids: list[str]) -> dict[str, Any]:
     provider = {
         key: value
         for key, value in reply.response_metadata.items()
-        if key in ("model_provider", "output_version", SIGNED_FOR)
+        if key in ("model_provider", "output_version", SIGNED_FOR, _DISPATCHED)
     }
     extras = {key: value for key, value in reply.additional_kwargs.items() if key != "tool_calls"}
     fields = {"content": reply.content, "additional_kwargs": extras, "response_metadata": provider}

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from langchain_core.tools import BaseTool
 
 from agentgraphs.core.runtime.drivers import Body
 from agentgraphs.core.runtime.gates import Gates
+
+CallStyle = Literal["native", "sampled", "code", "text", "plan"]
+"""How a pattern's model calls tools.
+
+It makes `native` calls, or `sampled` ones, which are native but whose results it is shown as text.
+Or it writes `code`, or acts turn by turn in `text`, or writes a `plan` of all its calls.
+"""
 
 
 class Verdict(TypedDict):
@@ -38,6 +45,8 @@ class Hooks:
     describe_call: Callable[..., str | None] | None = None
     asks_together: bool = False
     """Whether a program's approvals are one pause with many actions, as `create_agent` has it."""
+    is_emulated: Callable[[str], bool] = lambda tool: False
+    """Whether middleware stands in for a tool, so that its answer counts as the call's result."""
     sees_calls: bool = False
     """Whether an `after_model` hook inspects each tool call, along with the earlier ones."""
     may_change_replies: bool = False

@@ -62,6 +62,8 @@ class Run:
     """The passages that nested graphs retrieved. None unless some graph has `cite=True`."""
     slots: Slots = field(default_factory=lambda: Slots(max_in_flight()))
     custom: CustomState = field(default_factory=CustomState)
+    owner: "Run | None" = None
+    """In an executor that shares its middleware: the run of the pattern that it works for."""
     guard_lock: Slots = field(default_factory=lambda: Slots(1))
     """Held while middleware checks a call. A node's tasks and executors share it."""
     wrapped_models: dict[str, Model] = field(default_factory=dict)
@@ -89,6 +91,15 @@ class Run:
     def tools(self) -> Toolbox:
         """The graph's tools, by name."""
         return self.setup.tools
+
+    @property
+    def hook_state(self) -> dict[str, Any]:
+        """The state as `wrap_` hooks see it, whose `messages` are the user's own conversation.
+
+        An executor's task was written by a planner, so a guard must not take it for the user's.
+        """
+        messages = (self.owner or self).state["messages"]
+        return {**self.state, **self.custom.values, "messages": messages}
 
     @property
     def pauses_singly(self) -> bool:

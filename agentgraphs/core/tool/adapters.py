@@ -21,6 +21,7 @@ from agentgraphs.core.prompt.conversation import as_brief
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.tool.messages import Returned, as_passages, is_wrapped, unwrap
 from agentgraphs.core.tool.values import UnusableResult, plain_value
+from agentgraphs.core.toolbox import as_base_tool
 from agentgraphs.errors import ToolError
 
 _CALL = "_call"
@@ -60,6 +61,9 @@ async def invoke_tool(run: Run, tool: BaseTool, args: dict[str, Any], call_id: s
         return unwrap(tool.name, returned[0] if is_own else output[_CALL])
 
     node = ToolNode([_keeping_value(tool, returned)], handle_tool_errors=False, messages_key=_CALL)
+    # ToolNode lists its own tools in `runtime.tools`, where a tool expects all the graph's.
+    others = (as_base_tool(one) for name, one in run.tools.items() if name != tool.name)
+    node.tools_by_name.update({one.name: one for one in others})
     call = {"type": "tool_call", "id": call_id, "name": tool.name, "args": args}
     # Pass the state explicitly, since ToolNode cannot find it from inside a nested task.
     state = {**run.state, **run.custom.values, _CALL: [AIMessage("", tool_calls=[call])]}

@@ -15,13 +15,14 @@ from agentgraphs.core.tool.adapters import invoke_foreign
 from agentgraphs.core.tool.approval import Rejected, task_id
 from agentgraphs.core.tool.changes import left_undone
 from agentgraphs.core.tool.failures import ends_the_run, failure, log_if_unexpected
+from agentgraphs.core.tool.messages import ReportedError
 from agentgraphs.core.tool.question import is_ask_user
 from agentgraphs.core.tool.writes import Write
 from agentgraphs.core.toolbox import Tool
 from agentgraphs.errors import ToolError
 
 
-class AgentFailed(ToolError):
+class AgentFailed(ReportedError):
     """A pattern that was called as a tool did not do its task."""
 
     def __init__(self, outcome: Outcome) -> None:

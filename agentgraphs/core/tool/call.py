@@ -177,7 +177,9 @@ class _Call:
             returned: Returned = await hooks(
                 run, tool, args, self._id, self._toolbox, self._send, attempts, may_pass
             )
-            if is_recorded(tool) and not self._last_write:
+            if is_recorded(tool) and not (
+                self._last_write or run.setup.hooks.is_emulated(tool.name)
+            ):
                 # A hook answered without making the write, so later writes must not rely on it.
                 self._notes.setdefault(
                     "overruled", "The call was not made. Middleware answered it."

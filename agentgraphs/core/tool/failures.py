@@ -15,6 +15,7 @@ from agentgraphs.core.state import Outcome, Raised, Status
 from agentgraphs.core.text import as_text, describe, parse_json
 from agentgraphs.core.tool.adapters import TimedOut
 from agentgraphs.core.tool.approval import Rejected
+from agentgraphs.core.tool.messages import ReportedError
 from agentgraphs.core.tool.values import UnusableResult
 from agentgraphs.core.toolbox import Tool
 from agentgraphs.errors import (
@@ -39,7 +40,7 @@ _CUT_OFF = re.compile(
 )
 
 
-class ErrorResult(ToolError):
+class ErrorResult(ReportedError):
     """The tool returned its error, as text that starts with `Error:` or as `{"error": ...}`."""
 
     def __init__(self, value: Any) -> None:
@@ -96,7 +97,7 @@ def is_meant_for_model(error: BaseException) -> bool:
 
 def public_text(error: BaseException) -> str:
     """The error as a model may read it. An unexpected one is only named: it may hold secrets."""
-    if is_meant_for_model(error):
+    if is_meant_for_model(error) and not is_fatal(error):
         return describe(error)
     status = status_of(error)
     return type(error).__name__ + (f" (HTTP {status})" if status else "")

@@ -32,7 +32,11 @@ class Returned:
     """How to restore values that JSON cannot hold, such as a Decimal. See `core/exact.py`."""
 
 
-class FailedWithUpdate(ToolError):
+class ReportedError(ToolError):
+    """A failure that a tool or an agent reported in its result, and did not raise."""
+
+
+class FailedWithUpdate(ReportedError):
     """A `Command` that reports an error. Its update still applies, so it can count a wrong PIN."""
 
     def __init__(self, error: ToolError, update: Update) -> None:
@@ -108,7 +112,7 @@ def _value_of(message: ToolMessage) -> Any:
     blocks = [message.content] if isinstance(message.content, str) else message.content
     parts = list(map(_part_of, blocks))
     if message.status == "error":
-        raise ToolError("\n".join(map(shown, parts)))
+        raise ReportedError("\n".join(map(shown, parts)))
     artifact = message.artifact if isinstance(message.artifact, dict) else {}
     if (structured := artifact.get(_STRUCTURED)) is None:
         return _one_or_all(parts)

@@ -240,7 +240,14 @@ def create_lats(
         return "reflect" if next_leaf(state) else "solver"
 
     prompts = SMALL_LATS.apply(TEXT_SAMPLER, SAMPLER, RATER, JUDGE, REFLECTOR)
-    graph = Blueprint("lats", prompts, state=LATSState, calls_natively=True, repeats_calls=True)
+    graph = Blueprint(
+        "lats",
+        prompts,
+        state=LATSState,
+        calls_natively=True,
+        repeats_calls=True,
+        call_style="sampled",
+    )
     graph.add("select", select, then="expand")
     graph.add("expand", expand, then=after_expanding)
     graph.add("tool", tool, then="evaluate", review=review_plan)

@@ -166,7 +166,12 @@ def create_program(
     worker = WORKER.with_parts(examples=())
     prompts = [PLANNER, REPLANNER, CHOOSER, CONFIRM, worker, SOLVER]
     graph = Blueprint(
-        "program", prompts, state=ProgramState, input=ProgramInput, model_calls=MODEL_CALLS
+        "program",
+        prompts,
+        state=ProgramState,
+        input=ProgramInput,
+        model_calls=MODEL_CALLS,
+        call_style="code",
     )
     graph.add("planner", planner, then=after_planning)
     graph.add("tool", run_program, then=after_running, review=_review)

@@ -12,6 +12,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 
 from agentgraphs.core.runtime.budget import Meter
+from agentgraphs.core.runtime.retry import is_transient
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import unsaved_config
 from agentgraphs.core.runtime.slots import Slots, max_in_flight
@@ -20,6 +21,7 @@ from agentgraphs.core.state import Outcome, Step
 from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.steps import timed
 from agentgraphs.core.toolbox import Toolbox
+from agentgraphs.errors import is_fatal
 from agentgraphs.program.functions import Request
 from agentgraphs.program.prefetch.lookahead import CallKey, Lookahead
 from agentgraphs.program.prefetch.reuse import Reused
@@ -80,13 +82,22 @@ class Prefetcher:
         if not (read.record.done() or self._has_found_all):
             self._watching = self._watching or run.driver.spawn(self._watch)
             signal(self._changed)
-        record = await self._claim(run, key, read)
-        overlapped = read.concurrency > 1 or self._count > read.number
+        try:
+            record = await self._claim(run, key, read)
+        except Exception as fault:
+            # Middleware may end the run on a tool's error, such as a rate limit that we caused.
+            if not (is_fatal(fault) and is_transient(fault) and self._overlapped(read)):
+                raise
+            return await self._read_alone(run, key, request, read.concurrency)
+        overlapped = self._overlapped(read)
         error = request.tool, record["result"].get("raised", {}).get("type")
         if overlapped and error[1] not in (None, *_REFUSALS) and error not in self._lasting_errors:
             record = await self._read_alone(run, key, request, read.concurrency)
             self._lasting_errors |= {error} if record["result"]["status"] != "ok" else set()
         return record
+
+    def _overlapped(self, read: _Read) -> bool:
+        return read.concurrency > 1 or self._count > read.number
 
     async def _read_alone(
         self, run: Run, key: CallKey, request: Request, concurrency: int
@@ -114,9 +125,9 @@ class Prefetcher:
     async def _claim(self, run: Run, key: CallKey, read: _Read) -> Record:
         while not read.record.done():
             await run.wait_a_while(read.record)
-        record = read.record.result()
         with self._lock:
             run.meter.absorb(self._unclaimed.pop(key).run.meter)
+        record = read.record.result()
         run.custom.changes |= read.run.custom.changes
         return record
 

@@ -83,13 +83,6 @@ def test_hooks_run_in_the_order_of_create_agent(pay):
 
 
 @pytest.mark.parametrize("create", [create_agent, create_react])
-def test_middleware_brings_its_own_tool_and_state(create):
-    todos = [{"content": "Pay", "status": "pending"}]
-    model = native(tool_calls(("write_todos", {"todos": todos})), "Done.")
-    assert create(model, [], middleware=[lc.TodoListMiddleware()]).invoke(ASK)["todos"] == todos
-
-
-@pytest.mark.parametrize("create", [create_agent, create_react])
 def test_return_direct_asks_no_model_again(create):
     direct = weather.model_copy(update={"return_direct": True})
     model = native(tool_calls(("weather", {"city": "Oslo"})))

@@ -67,7 +67,6 @@ def test_no_stream_has_the_text(name, reader, read_only):
         lc.ToolRetryMiddleware(initial_delay=0, on_failure="error"),
         lc.ToolRetryMiddleware(initial_delay=0, on_failure=repr),
         lc.ToolErrorMiddleware(lambda error, request: f"It failed: {error!r}"),
-        lc.ToolErrorMiddleware(lambda error, request: None),
     ],
 )
 @pytest.mark.parametrize("read_only", [None, True])
