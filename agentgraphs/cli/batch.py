@@ -1,7 +1,6 @@
 """Running the rows of `--inputs`, with one review for the changes of them all."""
 
 import argparse
-import copy
 import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -76,7 +75,7 @@ class Batch:
         requests, self._reviews = dict(sorted(self._reviews.items())), {}
         decisions = {number: {"type": "approve", "by": "--rule"} for number in requests}
         try:
-            is_wanted = self._rule and apply_rule(self._rule, self._for_rule(requests))
+            is_wanted = self._rule and apply_rule(self._rule, self._graph, self._all(requests))
             if is_wanted or self._always_asks or any(map(needs_a_person, requests.values())):
                 decisions = review(requests)
         except ToolError as error:
@@ -87,7 +86,7 @@ class Batch:
             raise InputError("The changes need a decision, and there is nobody to ask.") from None
         return {number: Command(resume=decision) for number, decision in decisions.items()}
 
-    def _for_rule(self, requests: dict[int, dict[str, Any]]) -> list[Any]:
+    def _all(self, requests: dict[int, dict[str, Any]]) -> list[Any]:
         """The changes of all the rows, so that a limit holds for the file and not for each row."""
         blank = {"status": "planned", "value": None, "error": None, "decision": None}
         planned = [
@@ -95,7 +94,7 @@ class Batch:
             for number, request in requests.items()
             for change in request["changes"]
         ]
-        return copy.deepcopy([*(c for made in self._made.values() for c in made), *planned])
+        return [*(change for made in self._made.values() for change in made), *planned]
 
     def _plan_for_all(self, task: str, row: dict[str, Any], output: Output) -> Plan:
         """The first row's plan, if it fits the others."""

@@ -8,7 +8,8 @@ from typing import Any
 
 from agentgraphs.cli import options, say
 
-_ID_CHARACTERS = 8
+ID_CHARACTERS = 8
+"""How much of an id a table shows."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +47,7 @@ def print_changes(changes: Sequence[Mapping[str, Any]], *, as_json: bool) -> Non
     for row in (row for table in change_tables(changes) for row in table.rows):
         change = changes[row.number - 1]
         turn = {"turn": str(turns[change["turn"]])} if len(turns) > 1 else {}
-        rows.append(Row(change, turn | {"id": row.id[:_ID_CHARACTERS]}, row.notes))
+        rows.append(Row(change, turn | {"id": row.id[:ID_CHARACTERS]}, row.notes))
     print_tables(rows, sys.stdout, "A pipe or --json gets all of it.")
     counts = Counter(change["status"] for change in changes)
     totals = [f"{count:,} {status}" for status, count in counts.items()]

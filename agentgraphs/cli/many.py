@@ -76,7 +76,7 @@ def run_many(args: argparse.Namespace, results: TextIO) -> int:
             _tell_of_writes(graph, unreported)
     if not args.json:
         print_planned(planned, results)
-    refusals = foreseen_refusal(args, [change for some in planned.values() for change in some])
+    refusals = foreseen_refusal(args, graph, [one for some in planned.values() for one in some])
     for refusal in refusals:
         say(f"error: {refusal}")
     if not args.quiet:

@@ -69,7 +69,7 @@ def run_once(args: argparse.Namespace, results: TextIO) -> int:
         finally:
             thread.mark_answered()
     reasons = shortfalls(graph, trace.output) if is_answered else ["nobody replied to its question"]
-    reasons += foreseen_refusal(args, trace.output["changes"])
+    reasons += foreseen_refusal(args, graph, trace.output["changes"])
     if reasons:
         say(f"error: the job is not complete: {'; '.join(reasons)}")
     return FAILED if reasons else 0

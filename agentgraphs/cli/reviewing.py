@@ -13,6 +13,8 @@ from langchain_core.runnables import RunnableLambda
 
 from agentgraphs.cli.deciding import ask
 from agentgraphs.cli.table import Row, numbered, print_tables, print_whole, ranges
+from agentgraphs.core.graph.blueprint import Graph
+from agentgraphs.core.tool.change_review import for_rule
 from agentgraphs.display.wording import counted
 from agentgraphs.errors import ToolError
 from agentgraphs.specs import Pattern
@@ -38,16 +40,17 @@ def rule_of(args: argparse.Namespace) -> Callable[[list[Any]], Any] | None:
     return load_function(args.rule, "--rule") if args.rule else None
 
 
-def apply_rule(rule: Callable[[list[Any]], Any], changes: list[Any]) -> bool:
+def apply_rule(rule: Callable[[list[Any]], Any], graph: Graph, changes: list[Any]) -> bool:
     """Whether the rule, which may be async, wants a person to decide. It may raise ToolError."""
-    return bool(asyncio.run(RunnableLambda(rule).ainvoke(changes)))
+    tools = graph.builder.setup.tools  # type: ignore[attr-defined]
+    return bool(asyncio.run(RunnableLambda(rule).ainvoke(for_rule(tools, changes))))
 
 
-def foreseen_refusal(args: argparse.Namespace, changes: list[Any]) -> list[str]:
+def foreseen_refusal(args: argparse.Namespace, graph: Graph, changes: list[Any]) -> list[str]:
     """In a dry run, why `--rule` would refuse the changes."""
     try:
         if args.dry_run and changes and (rule := rule_of(args)):
-            apply_rule(rule, changes)
+            apply_rule(rule, graph, changes)
     except ToolError as error:
         return [f"the rule would refuse these changes: {error}"]
     return []

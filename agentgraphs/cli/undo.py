@@ -42,7 +42,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _whole(start: str, ids: Sequence[str]) -> str:
     """The one id that begins so, since tables show only an id's first characters."""
-    if len(found := [id_ for id_ in ids if start and id_.startswith(start)]) != 1:
+    if len(start) < changes.ID_CHARACTERS:  # A row's number could begin another change's id.
+        raise InputError(f"{start!r} is not an id as `changes` lists them. Nothing was undone.")
+    if len(found := [id_ for id_ in ids if id_.startswith(start)]) != 1:
         cause = "More than one change" if found else "No change"
         raise InputError(f"{cause} has an id that begins with {start!r}. Nothing was undone.")
     return found[0]

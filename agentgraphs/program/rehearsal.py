@@ -46,6 +46,8 @@ class Planned(TypedDict):
     untrusted: NotRequired[list[str]]
     in_doubt: NotRequired[bool]
     """Whether an earlier turn tried this very call, and may have made it."""
+    changed: NotRequired[bool]
+    """Whether it is new or different, in a list that replaces an approved one."""
 
 
 class Foreseen(TypedDict):

@@ -1,6 +1,6 @@
 """One review of all the writes that a program is about to make, and a dry run, which makes none."""
 
-import copy
+import logging
 import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -13,19 +13,22 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import save_now
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
 from agentgraphs.core.state import Change, Result
-from agentgraphs.core.text import as_json
+from agentgraphs.core.text import as_json, describe
 from agentgraphs.core.tool.adapters import invoke_function
 from agentgraphs.core.tool.approval import Approval, needs_approval
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
-from agentgraphs.core.tool.change_review import ask_about_changes
+from agentgraphs.core.tool.change_review import ask_about_changes, for_rule
 from agentgraphs.core.tool.changes import as_change, current
 from agentgraphs.errors import ToolError
 from agentgraphs.program.functions import Request
 from agentgraphs.program.placeholders import COMPUTED, filled, needed_by
 from agentgraphs.program.playhead import Playhead
 from agentgraphs.program.rehearsal import Foreseen, Planned
+from agentgraphs.program.successors import successors
 
 Rehearse = Callable[[Run], Awaitable[Foreseen]]
+
+logger = logging.getLogger("agentgraphs")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Review:
         """In a dry run, the writes that were not made."""
         self._approved: deque[tuple[Planned, dict[str, Any]]] = deque()
         """The changes that the program has yet to reach, each with its arguments as asked."""
+        self._listed: list[Planned] = []
+        """The whole of the last list that was decided on."""
         self._decision: dict[str, Any] | None = None
         self._left_out: set[str] = set()
         self._results: dict[str, Any] = {}
@@ -94,8 +99,9 @@ class Review:
             if not foreseen["changes"]:  # The ledger holds the call as a repeat.
                 return Refusal("error", "This call and those after it were not made.")
             was_rechecking, self._is_rechecking = self._is_rechecking, False
-            approved = _calls(change for change, _ in self._approved)
-            if was_rechecking and _calls(foreseen["changes"]) == approved:
+            self._keep_left_out(foreseen["changes"])
+            if was_rechecking and self._to_make(foreseen["changes"]) == self._to_make(self._listed):
+                self._adopt(foreseen)
                 continue
             if refusal := await self._ask(request, foreseen, has_changed=was_rechecking):
                 return refusal
@@ -143,7 +149,6 @@ class Review:
     async def _ask(
         self, request: Request, foreseen: Foreseen, *, has_changed: bool
     ) -> Refusal | None:
-        self._spread_leaving_out(foreseen["changes"])  # What was left out stays out.
         settled = self._left_out.union(foreseen["made"])
         changes = [change for change in foreseen["changes"] if change["id"] not in settled]
         ruling = await self._ruling(changes)
@@ -151,7 +156,10 @@ class Review:
             return Refusal(
                 "error", f"The application refused these changes, so none was made. {refusal}"
             )
-        self._approved = deque(zip(foreseen["changes"], foreseen["asked"], strict=True))
+        if has_changed:
+            seen = {change["id"] for change in self._listed}
+            changes = [one if one["id"] in seen else one | {"changed": True} for one in changes]
+        self._adopt(foreseen)
         if not ruling["asks"]:
             self._decision = None if changes else self._decision
             return None
@@ -163,8 +171,8 @@ class Review:
         said = await Tasks(self._run, save_now).run(task_name("review", _calls(changes)), ask)
         self._decision = said["decision"]
         if said["decision"]["type"] == "reject":
-            message = said["decision"].get("message") or ""
-            reason = f"A person rejected these changes. {message}".strip()
+            reason = f"A person rejected these changes. {said['decision'].get('message') or ''}"
+            reason = reason.strip() + "." * (not reason.strip().endswith((".", "!", "?")))
             return Refusal("rejected", reason, said["decision"], changes=changes)
         self._left_out.update(said["skip"])
         self._spread_leaving_out(foreseen["changes"])
@@ -177,6 +185,21 @@ class Review:
     async def _ruling(self, changes: list[Planned]) -> Record:
         name = task_name("rule", _calls(changes))
         return await Tasks(self._run, save_now).run(name, partial(_apply_rule, changes))
+
+    def _adopt(self, foreseen: Foreseen) -> None:
+        self._listed = foreseen["changes"]
+        self._approved = deque(zip(foreseen["changes"], foreseen["asked"], strict=True))
+
+    def _to_make(self, changes: list[Planned]) -> list[Any]:
+        """The calls that are not left out, each with its id, which placeholders refer to."""
+        kept = (change for change in changes if change["id"] not in self._left_out)
+        return [(change["id"], change["args"]) for change in kept]
+
+    def _keep_left_out(self, changes: list[Planned]) -> None:
+        """What was left out stays out of a new list, also if its arguments have changed."""
+        if waiting := self._left_out & {change["id"] for change, _ in self._approved}:
+            self._left_out |= successors(waiting, self._listed, changes)
+        self._spread_leaving_out(changes)
 
     def _spread_leaving_out(self, changes: list[Planned]) -> None:
         """A change that is left out takes with it those that need its result."""
@@ -193,12 +216,13 @@ async def _apply_rule(changes: list[Planned], run: Run) -> Record:
         made = [one for one in earlier if one["status"] in ("ok", "unknown")]
         planned = [as_planned(run, change) for change in changes]
         try:
-            asks = bool(await invoke_function(run, rule, copy.deepcopy([*made, *planned])))
+            asks = bool(await invoke_function(run, rule, for_rule(run.tools, made + planned)))
         except ToolError as error:
             return {"refusal": str(error)}
-        except Exception:  # The rule may have taken a placeholder for a number.
+        except Exception as error:  # The rule may have taken a placeholder for a number.
             if not needed_by([change["args"] for change in changes]):
                 raise
+            logger.warning("The rule for changes failed, so a person decides: %s", describe(error))
     for change in () if asks else changes:
         if "untrusted" in change or await needs_approval(run, change["tool"], change["args"]):
             return {"asks": True}

@@ -310,6 +310,15 @@ def test_a_rule_sees_all_the_rows_at_once(cli, writes):
     assert (cli(*EACH, *RULE).status, notes()) == (0, ALL[:2])
 
 
+@pytest.mark.parametrize("flags", [(), ("--dry-run",)])
+def test_a_rule_for_all_the_rows_gets_decimals_as_the_tool_does(cli, writes, flags):
+    exact = BANK.replace("amount: int", "amount: Decimal")
+    Path("creditors.py").write_text(f"from decimal import Decimal\n{exact}")
+    writes("pay(inputs['who'], '2.10')\nanswer('Paid.')")
+    ran = cli(*EACH, *RULE, *flags)
+    assert (ran.status, "6.30 is over the limit" in ran.err, notes()) == (1, True, [])
+
+
 def test_a_dry_run_lists_every_rows_changes(cli, writes, model):
     writes(ROW)
     ran = cli(*EACH, "--dry-run")

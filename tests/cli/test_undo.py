@@ -26,7 +26,7 @@ def test_an_id_is_given_as_the_table_shows_it(cli, writes):
     cli(*RUN, *THREAD)
     assert "give their ids" in cli(*UNDO).err
     [id_] = [line.split()[0] for line in cli("changes", *THREAD).out.splitlines() if '"b"' in line]
-    for wrong in ("xyz", ""):
+    for wrong in ("xyzxyzxy", "", id_[:3]):
         assert "Nothing was undone" in cli(*UNDO, id_, wrong).err
     assert (cli(*UNDO, id_).status, notes()) == (0, [*ALL, "-receipt-b"])
 

@@ -1,6 +1,7 @@
 """One review for all of a program's writes, dry runs, and approvals that stay true."""
 
 import asyncio
+from decimal import Decimal
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -87,9 +88,9 @@ def test_all_writes_are_shown_in_one_pause_and_then_made_in_order(bank):
 
 def test_a_rejection_cannot_be_caught(bank):
     bank.start("for who in 'ab':\n    try:\n        pay(who, 1)\n    except:\n        mail('No.')")
-    output = bank.resume(REJECT | {"message": "Not today."})
+    output = bank.resume(REJECT | {"message": "Not today"})
     assert (bank.made, output["stop_reason"]) == ([], "rejected")
-    assert "Not today." in output["answer"]
+    assert output["answer"] == "A person rejected these changes. Not today. Made: nothing."
 
 
 def test_an_argument_from_a_result_is_shown_as_that_and_covers_the_real_value(bank):
@@ -154,6 +155,34 @@ def test_data_that_changes_during_the_pause_is_shown_again_before_any_write(bank
     assert bank.made == shown(output)
 
 
+@pytest.mark.parametrize("source", [LOOP, CHAIN.replace("'ab'", "'abc'")])
+@pytest.mark.parametrize("moved", ["b", "bc"])
+def test_a_change_that_was_left_out_stays_out_when_its_own_data_changes(bank, source, moved):
+    [left_out] = [
+        c["id"] for c in review(bank.start(source))["changes"] if "b" in c["args"].values()
+    ]
+    bank.debts |= dict.fromkeys(moved, 9)
+    output = bank.resume(APPROVE | {"skip": [left_out]})
+    if "c" in moved:
+        payments = [change for change in review(output)["changes"] if change["tool"] == "pay"]
+        assert [(c["args"]["who"], "changed" in c) for c in payments] == [("a", False), ("c", True)]
+        output = bank.resume(APPROVE)
+    assert [who for who, _ in bank.made if len(who) == 1] == ["a", "c"]
+    assert next(c for c in output["changes"] if c["status"] == "rejected")["args"]["who"] == "b"
+
+
+def test_another_record_does_not_pass_for_the_one_that_was_left_out(bank):
+    output = bank.start("for who in 'abc':\n    if owed(who) < 3:\n        pay(who, 1)")
+    bank.debts |= {"a": 3, "c": 1}
+    assert shown(skipping_the_first(bank, output)) == [("b", 1), ("c", 1)]
+
+
+def test_a_misspelt_skip_approves_nothing(bank):
+    first = review(bank.start(LOOP))["changes"][0]["id"]
+    assert 'only "skip"' in review(bank.resume(APPROVE | {"skips": [first]}))["error"]
+    assert bank.made == []
+
+
 def test_with_no_recheck_the_writes_are_those_that_were_shown(bank):
     output = bank.start(LOOP)
     bank.debts = dict.fromkeys("abc", 9)
@@ -209,6 +238,24 @@ def test_a_rule_lets_pass_asks_or_refuses_and_counts_the_turns_earlier_writes(ba
     output = bank.start("print(pay('a', 3))", "pay('b', 3)", "pay('b', 1)", review_changes=cap)
     assert "6 is over the limit." in bank.asked("replan")[1]
     assert (shown(output), bank.made) == ([("b", 1)], [("a", 3)])
+
+
+def test_a_rule_gets_arguments_with_their_tools_types_also_beside_a_placeholder(bank):
+    def pay(amount: Decimal, after: int = 0):
+        """Pay."""
+        bank.made.append(amount)
+        return 1
+
+    bank.pay = pay
+    first = "from decimal import Decimal\nprint(pay(Decimal('2.50')))"
+    bank.start(first, "pay(Decimal('2.50'), pay(Decimal('0.01')))", review_changes=cap)
+    assert "5.01 is over the limit." in bank.asked("replan")[1]
+    assert bank.made == [Decimal("2.50")]
+
+
+def test_a_rule_that_trips_on_a_placeholder_is_logged_and_a_person_decides(bank, caplog):
+    assert len(shown(bank.start("pay('b', pay('a', 1)['id'])", review_changes=cap))) == 2
+    assert "The rule for changes failed" in caplog.text
 
 
 def test_a_rule_cannot_let_a_gated_or_untrusted_call_pass(bank):

@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
 from agentgraphs.core.exact import Types, decode, encode
 from agentgraphs.core.prompt.replies import validate
@@ -79,9 +79,14 @@ def received_arguments(tool: Tool, args: dict[str, Any], types: Types = None) ->
     """
     exact = deepcopy(_defaults_of(tool) | exact_arguments(tool, args, types))
     if model := _model_of(tool, args):
-        with suppress(ValidationError):  # A validator may refuse today what it once took.
-            parsed = model.model_validate(exact)
-            exact |= {name: value for name, value in parsed if name in exact}
+        try:
+            exact |= {name: value for name, value in model.model_validate(exact) if name in exact}
+        except ValidationError:
+            # One argument may be a placeholder, or a validator may refuse today what it once took.
+            for name in exact.keys() & model.model_fields.keys():
+                with suppress(ValidationError, PydanticUserError):
+                    kind: TypeAdapter[Any] = TypeAdapter(model.model_fields[name].annotation)
+                    exact[name] = kind.validate_python(exact[name])
     return exact
 
 

@@ -1,6 +1,8 @@
 """The pause in which a person reviews a whole list of changes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 from langchain_core.runnables import RunnableLambda
@@ -8,6 +10,8 @@ from typing_extensions import TypedDict
 
 from agentgraphs.core.text import as_json
 from agentgraphs.core.tool.approval import decide
+from agentgraphs.core.tool.arguments import ArgumentError, received_arguments
+from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.errors import InputError
 
 _USAGE = (
@@ -49,6 +53,16 @@ def ask_about_changes(
     return decide(request, lambda said: _read(_as_one(said, ids), ids), is_single=False)
 
 
+def for_rule(tools: Toolbox, changes: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Copies of changes for a user's rule, whose arguments have their tools' types and defaults."""
+    copies = [deepcopy(dict(change)) for change in changes]
+    for change in copies:
+        with suppress(ArgumentError):  # A placeholder may stand where no text fits.
+            if tool := tools.get(change["tool"]):
+                change["args"] = received_arguments(tool, change["args"])
+    return copies
+
+
 def always_asking(rule: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
     """A rule that refuses what `rule` refuses, and has a person decide on everything else."""
 
@@ -62,7 +76,8 @@ def always_asking(rule: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any
 def _about(change: Mapping[str, Any]) -> str:
     tainted = ", ".join(change.get("untrusted", ()))
     doubt = " The same call was tried before, and may have been made." * ("in_doubt" in change)
-    return f"Change {change['id']}.{doubt}" + (
+    news = " It is new or different since the last review." * ("changed" in change)
+    return f"Change {change['id']}.{news}{doubt}" + (
         f" Untrusted data may be in: {tainted}." if tainted else ""
     )
 
@@ -99,4 +114,8 @@ def _read(said: Any, ids: list[str]) -> Reviewed:
     known = set(ids)
     if unknown := [id_ for id_ in skip if not isinstance(id_, str) or id_ not in known]:
         raise InputError(f"No change in this review has the id {unknown[0]!r}.")
+    # Other keys are only recorded, so a misspelt "skip" would approve what it meant to leave out.
+    for key, value in said.items():
+        if key != "skip" and isinstance(value, list | tuple) and known & {*map(str, value)}:
+            raise InputError(f'{key!r} lists changes, and only "skip" can leave them out.')
     return Reviewed(decision=as_json({k: v for k, v in said.items() if k != "skip"}), skip=[*skip])
