@@ -69,6 +69,13 @@ def decode(value: Any, types: Types) -> Any:
     return _map_typed(value, types, _decode_one)
 
 
+def decode_storable(value: Any, types: Types) -> Any:
+    """Like `decode`, but an integer that is too large for a checkpoint stays text."""
+    return _map_typed(
+        value, types, lambda part, kind: part if kind == "int" else _decode_one(part, kind)
+    )
+
+
 def as_old_value(value: Any, types: Types) -> Any:
     """The value as an old program expects it (see `core/old_programs.py`).
 

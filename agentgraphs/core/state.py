@@ -87,6 +87,8 @@ class Outcome(TypedDict):
     """Set if only some items of an `each` step worked. `value` has None for the others."""
     artifact: NotRequired[Any]
     """What the tool returned for the application alone. No model sees it."""
+    artifact_types: NotRequired[Any]
+    """How to restore the artifact. See `core/tool/artifacts.py`."""
     changes: NotRequired[list[str]]
     """The ids of its writes in the output's `changes`."""
     overruled: NotRequired[str]

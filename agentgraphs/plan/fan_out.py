@@ -11,6 +11,7 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import Record, Tasks, outcome_of, task_name
 from agentgraphs.core.state import ItemResult, Outcome, Result, Status, Step
 from agentgraphs.core.text import as_json, as_text, shorten
+from agentgraphs.core.tool.artifacts import listed, stored
 from agentgraphs.core.tool.order import writes
 from agentgraphs.core.tool.steps import run_step
 from agentgraphs.errors import ToolError
@@ -77,4 +78,5 @@ def _combined(results: list[Result]) -> Outcome:
         f"Item {n}: {r['overruled']}" for n, r in enumerate(results, 1) if "overruled" in r
     ]:
         outcome["overruled"] = " ".join(notes)
+    outcome.update(stored(listed(results)))
     return outcome

@@ -1,11 +1,12 @@
 """Every pattern works inside another graph, with usage, budget and pauses passing through."""
 
 import pytest
+from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
 from agentgraphs import Budget, create_rewoo
-from agentgraphs.testing import ScriptedModel
+from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.contract.cases import answer_if_found, code_of, task_for
 from tests.contract.test_threads import decide_all
 
@@ -68,3 +69,35 @@ def test_as_a_tool_it_keeps_the_outer_gates(searching, invoke, thread):
     assert code_of("gamma") in output["results"]["E2"]["value"]
     assert output["usage"]["model_calls"] == len(model.calls) + len(searching.model.calls)
     assert output["usage"]["tool_calls"] == 2 + len(searching.searched)
+
+
+def agent_with(graph, task, **options):
+    """LangChain's agent, which hands the task to the graph each turn and repeats its reply."""
+
+    def reply(call):
+        is_told = call.messages[-1].type == "tool"
+        return call.question if is_told else tool_calls(("finder", {"task": task}))
+
+    model = ScriptedModel(reply, tool_calling=True)
+    return create_agent(model, [graph.as_tool(name="finder")], **options)
+
+
+def test_as_tool_takes_only_a_task_and_gives_only_the_answer(pattern):
+    graph = pattern.build(name="code finder", description="Finds codes.")
+    tool = graph.as_tool()
+    assert (tool.name, tool.description) == ("code_finder", "Finds codes.")
+    assert list(tool.args) == ["task"]
+    task = {"task": task_for("alpha")}
+    assert tool.invoke(task) == graph.invoke(task)["answer"]
+
+
+def test_as_a_tool_of_create_agent_it_pauses_and_resumes(searching, invoke, thread):
+    graph = searching.build(approve_tools=["search"])
+    agent = agent_with(graph, task_for("alpha"), checkpointer=InMemorySaver())
+    for _ in range(2):
+        searching.searched.clear()
+        output = invoke(agent, {"messages": [("user", "Find it.")]}, thread)
+        assert searching.searched == []
+        output = decide_all(invoke, agent, output, thread, {"type": "approve"})
+        assert code_of("alpha") in output["messages"][-1].text
+        assert searching.searched != []

@@ -12,6 +12,7 @@ from langgraph.types import Overwrite
 from typing_extensions import TypedDict
 
 from agentgraphs.core.custom_state import CustomState, shown_in
+from agentgraphs.core.graph.as_tool import task_tool
 from agentgraphs.core.graph.nodes import Node, open_run, run_node
 from agentgraphs.core.graph.record import open_record
 from agentgraphs.core.graph.remote import changes_of_turn, undoing_graph
@@ -87,6 +88,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         )
 
     storable_input = staticmethod(storable_input)
+    task_tool = staticmethod(task_tool)
     changes_of_turn = staticmethod(changes_of_turn)
 
     def undoing(self, saver: Any, input: Any, config: Any) -> Any:

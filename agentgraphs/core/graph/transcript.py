@@ -13,6 +13,7 @@ from agentgraphs.core.prompt.evidence import fit, observation, show_call
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, State, Step, Update
 from agentgraphs.core.text import shorten
+from agentgraphs.core.tool import artifacts
 from agentgraphs.core.tool.question import is_ask_user
 
 CALLS_PER_TOOL = 10
@@ -42,15 +43,26 @@ def transcript(state: State, update: Update, run: Run) -> list[BaseMessage]:
     messages: list[BaseMessage] = []
     for (step, result), text in zip(calls, texts, strict=False):
         args, worked = result.get("args", step["args"]), result["status"] == "ok"
-        messages += exchange(run, step["tool"], args, text, result["started"], worked=worked)
+        when, artifact = result["started"], artifacts.artifact_of(result)
+        messages += exchange(run, step["tool"], args, text, when, worked=worked, artifact=artifact)
     for (tool, rest), text in zip(further.items(), texts[len(calls) :], strict=True):
         args = {"tool": tool, **Counter(result["status"] for _, result in rest)}
-        messages += exchange(run, "more_calls", args, text, rest[0][1]["started"])
+        artifact = artifacts.listed(result for _, result in rest)
+        messages += exchange(
+            run, "more_calls", args, text, rest[0][1]["started"], artifact=artifact
+        )
     return messages
 
 
 def exchange(
-    run: Run, tool: str, args: dict[str, Any], text: str, when: float, *, worked: bool = True
+    run: Run,
+    tool: str,
+    args: dict[str, Any],
+    text: str,
+    when: float,
+    *,
+    worked: bool = True,
+    artifact: Any = None,
 ) -> list[BaseMessage]:
     """The two messages of a call and its result. Their ids are the same on replay.
 
@@ -70,6 +82,7 @@ def exchange(
             tool_call_id=call_id,
             name=name,
             status="success" if worked else "error",
+            artifact=artifact,
         ),
     ]
 

@@ -5,6 +5,7 @@ from contextlib import aclosing
 from typing import Any, cast
 
 from langchain_core.runnables.config import DEFAULT_RECURSION_LIMIT, ensure_config
+from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import RunControl
 from langgraph.types import StateSnapshot
@@ -94,6 +95,23 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
         for key in ("invocation", "output_keys", "durability"):
             kwargs.pop(key, None)
         return cast(Any, self.builder).undoing(self.checkpointer, input, config)
+
+    def as_tool(
+        self,
+        args_schema: Any = None,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        arg_types: dict[str, type] | None = None,
+    ) -> BaseTool:
+        """This graph as a tool that takes a `task` and returns the answer.
+
+        With `args_schema` or `arg_types`, it is LangChain's tool, which returns the whole output.
+        """
+        if args_schema or arg_types:
+            about: dict[str, Any] = {"name": name, "description": description}
+            return super().as_tool(args_schema, arg_types=arg_types, **about)
+        return cast(BaseTool, cast(Any, self.builder).task_tool(self, name, description))
 
     def _storable(self, input: Any) -> Any:
         """Convert any DataFrame in the input to rows, since a checkpointer cannot store one."""

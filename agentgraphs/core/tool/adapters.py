@@ -20,7 +20,7 @@ from agentgraphs.core.functions import as_async
 from agentgraphs.core.prompt.conversation import as_brief
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.tool.messages import Returned, as_passages, is_wrapped, unwrap
-from agentgraphs.core.tool.values import UnusableResult, plain_value
+from agentgraphs.core.tool.values import plain_value
 from agentgraphs.core.toolbox import as_base_tool
 from agentgraphs.errors import ToolError
 
@@ -110,11 +110,7 @@ def _plain(value: Any, deadline: float) -> Any:
     if not isinstance(value, Returned):
         return plain_value(value, deadline)[0]
     plain, types = plain_value(value.value, deadline)
-    try:
-        artifact = None if value.artifact is None else plain_value(value.artifact, deadline)[0]
-    except UnusableResult as error:  # An artifact that cannot be stored does not fail the step.
-        artifact = {"error": str(error)}
-    return replace(value, value=plain, artifact=artifact, types=value.types or types)
+    return replace(value, value=plain, types=value.types or types)
 
 
 def input_for(agent: Runnable[Any, Any], task: str) -> Any:

@@ -13,6 +13,7 @@ from agentgraphs.core.state import Change, Outcome, Result
 from agentgraphs.core.text import as_text, shorten
 from agentgraphs.core.tool.adapters import invoke_foreign
 from agentgraphs.core.tool.approval import Rejected, task_id
+from agentgraphs.core.tool.artifacts import gathered, stored
 from agentgraphs.core.tool.changes import left_undone
 from agentgraphs.core.tool.failures import ends_the_run, failure, log_if_unexpected
 from agentgraphs.core.tool.messages import ReportedError
@@ -55,9 +56,14 @@ def as_output(answer: Any) -> dict[str, Any]:
 
 def _missed_write(run: Run, agent: Any, output: dict[str, Any]) -> Change | Result | None:
     """An unsuccessful write among the agent's last ones, which no later write put right."""
-    if change := left_undone(run, output.get("changes") or ()):
-        return change
-    # Also check the steps: a write that had bad arguments, or was skipped, is not in the ledger.
+    return left_undone(run, output.get("changes") or ()) or failed_last_write(agent, output)
+
+
+def failed_last_write(agent: Any, output: dict[str, Any]) -> Result | None:
+    """The result of the agent's last step that writes, if it did not succeed.
+
+    The ledger may lack it, since a write that had bad arguments, or was skipped, is not recorded.
+    """
     tools, results = agent.builder.setup.tools, output["results"]
     writing = {name for name, tool in tools.items() if not (tool.read_only or is_ask_user(tool))}
     ended = [
@@ -123,6 +129,7 @@ def outcome_of_agent(output: dict[str, Any], error: Exception | None = None) -> 
         outcome["changes"] = [change["id"] for change in changes]
     if notes := [one["overruled"] for one in output["results"].values() if "overruled" in one]:
         outcome["overruled"] = " ".join(notes)
+    outcome.update(stored(gathered(output["results"].values())))
     return outcome
 
 

@@ -15,8 +15,9 @@ from agentgraphs.core.text import as_json
 from agentgraphs.core.tool.adapters import invoke_foreign, invoke_tool
 from agentgraphs.core.tool.agents import call_agent
 from agentgraphs.core.tool.arguments import exact_arguments
+from agentgraphs.core.tool.artifacts import artifact_of
 from agentgraphs.core.tool.failures import log_if_unexpected, raise_if_error
-from agentgraphs.core.tool.messages import FailedWithUpdate, Returned
+from agentgraphs.core.tool.messages import FailedWithUpdate, ReportedError, Returned
 from agentgraphs.core.tool.question import is_ask_user
 from agentgraphs.core.tool.streams import public_errors_in_streams
 from agentgraphs.core.tool.writes import Write, is_recorded
@@ -52,6 +53,8 @@ class Attempts:
         """Further keys for the call's outcome, such as a nested agent's `changes`."""
         self.updates: list[Update] = []
         """The tool's updates to custom keys of the state, which apply even if the call fails."""
+        self.artifact: Any = None
+        """What the tool returned for the application, which is also kept if the call fails."""
 
     async def make(self, tool: Tool, args: dict[str, Any], call_id: str, decision: Any) -> Returned:
         """Run the tool once. `decision` is how a person approved the call, if they were asked."""
@@ -66,7 +69,7 @@ class Attempts:
             self._run.meter.take("tool_calls")
             outcome = await call_agent(self._run, tool.runnable, args["task"])
             self.notes |= {key: outcome[key] for key in ("changes", "overruled") if key in outcome}
-            return Returned(outcome["value"])
+            return Returned(outcome["value"], artifact_of(outcome))
         exact = exact_arguments(tool, args, self._types)
         limit = self._run.setup.tool_slots.get(tool.name)  # Its declared `concurrency`.
         async with self._run.holding(limit), self._run.in_flight() as run:
@@ -78,6 +81,7 @@ class Attempts:
             except BaseException as error:
                 if isinstance(error, FailedWithUpdate):
                     self.updates.append(error.update)
+                self.artifact = error.artifact if isinstance(error, ReportedError) else None
                 log_if_unexpected(tool, error)
                 self._write.note_error(tool, error)
                 raise
@@ -89,11 +93,10 @@ class Attempts:
             outcome = Outcome(status="ok", value=as_json(returned.value), error=None)
             if returned.types:
                 outcome["types"] = returned.types
-            if returned.artifact is not None:
-                outcome["artifact"] = as_json(returned.artifact)
         except ValueError as error:
             self._write.is_in_doubt = True
             raise ToolError(f"The result cannot be kept: {error}") from None
+        self.artifact = returned.artifact
         return outcome
 
     async def _invoke(self, run: Run, tool: Tool, args: dict[str, Any], call_id: str) -> Returned:
@@ -107,7 +110,8 @@ class Attempts:
         try:
             if not (is_ask_user(tool) or run.is_old_turn):
                 raise_if_error(tool, returned.value)
-        except ToolError:
+        except ReportedError as error:
             self.updates += returned.updates
+            error.artifact = returned.artifact
             raise
         return returned

@@ -23,6 +23,7 @@ from agentgraphs.core.tool.approval import (
     task_id,
 )
 from agentgraphs.core.tool.arguments import fit_arguments
+from agentgraphs.core.tool.artifacts import stored
 from agentgraphs.core.tool.attempt import WORKER as WORKER
 from agentgraphs.core.tool.attempt import Attempts
 from agentgraphs.core.tool.failures import (
@@ -124,6 +125,7 @@ class _Call:
                 await write.interrupted(error)
                 raise
             outcome = error.outcome if isinstance(error, AgentFailed) else failure(error)
+        outcome |= stored(self._attempts.artifact)
         for update in self._attempts.updates:
             run.custom.change(update, self._tool.name)
         if self._verdict and (note_result := run.setup.hooks.note_result):

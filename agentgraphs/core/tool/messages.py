@@ -35,12 +35,16 @@ class Returned:
 class ReportedError(ToolError):
     """A failure that a tool or an agent reported in its result, and did not raise."""
 
+    def __init__(self, message: object, artifact: Any = None) -> None:
+        super().__init__(message)
+        self.artifact = artifact
+
 
 class FailedWithUpdate(ReportedError):
     """A `Command` that reports an error. Its update still applies, so it can count a wrong PIN."""
 
-    def __init__(self, error: ToolError, update: Update) -> None:
-        super().__init__(*error.args)
+    def __init__(self, error: ReportedError, update: Update) -> None:
+        super().__init__(str(error), error.artifact)
         self.update = update
 
 
@@ -51,7 +55,7 @@ def unwrap(tool: str, returned: Any) -> Returned:
             message, update = _parts_of(tool, returned)
             try:
                 return replace(unwrap(tool, message), updates=[update] if update else [])
-            except ToolError as error:
+            except ReportedError as error:
                 raise FailedWithUpdate(error, update) from None
         case ToolMessage():
             is_value = isinstance(returned.artifact, dict) and _STRUCTURED in returned.artifact
@@ -112,7 +116,7 @@ def _value_of(message: ToolMessage) -> Any:
     blocks = [message.content] if isinstance(message.content, str) else message.content
     parts = list(map(_part_of, blocks))
     if message.status == "error":
-        raise ReportedError("\n".join(map(shown, parts)))
+        raise ReportedError("\n".join(map(shown, parts)), message.artifact)
     artifact = message.artifact if isinstance(message.artifact, dict) else {}
     if (structured := artifact.get(_STRUCTURED)) is None:
         return _one_or_all(parts)

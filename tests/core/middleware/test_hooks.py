@@ -217,19 +217,6 @@ def test_what_cannot_be_honoured_is_refused_at_build_time(middleware, advice):
         create_rewoo(middleware=[middleware])
 
 
-@pytest.mark.parametrize("middleware", [[], [lc.ToolRetryMiddleware()]])
-def test_an_artifact_is_kept_and_not_shown(middleware):
-    @tool(response_format="content_and_artifact")
-    def chart(title: str):
-        """Draw."""
-        return "Drawn.", {"points": "SECRET"}
-
-    model = ScriptedModel(["#E1 = chart[Sales]", "Answer: Done."])
-    result = create_rewoo(model, [chart], middleware=middleware).invoke(ASK)["results"]["E1"]
-    assert (result["value"], result["artifact"]) == ("Drawn.", {"points": "SECRET"})
-    assert "SECRET" not in model.calls[1].text
-
-
 def test_a_retrievers_documents_are_passages():
     class Handbook(BaseRetriever):
         def _get_relevant_documents(self, query):

@@ -82,10 +82,6 @@ class Team:
             outcome["value"] = calls_that_stand(output) + question  # The next turn goes on from it.
         if outcome["status"] != "ok" and any("held" in one for one in output["results"].values()):
             outcome["missed_write"] = True  # The write that it repeats may never have been made.
-        if artifacts := [
-            one["artifact"] for one in output["results"].values() if "artifact" in one
-        ]:
-            outcome["artifact"] = artifacts if artifacts[1:] else artifacts[0]
         return outcome
 
 
