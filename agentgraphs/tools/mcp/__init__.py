@@ -18,7 +18,7 @@ def mcp_tools(servers: Servers) -> list[BaseTool]:
     """Connect to MCP servers, and return their tools as LangChain tools, both sync and async.
 
     Call it once, and keep the tools: each server stays connected for as long as they are in use,
-    and is connected again if its session ends. It needs the `mcp` extra. See docs/mcp.md.
+    and is connected again if its session ends. It needs the `mcp` extra. See docs/tools.md.
 
     Example:
         ```python

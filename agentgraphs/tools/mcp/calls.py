@@ -1,5 +1,6 @@
 """A server's tool as a LangChain tool: one call, through any questions, up to its result."""
 
+import threading
 from functools import partial
 from typing import Any
 
@@ -44,11 +45,14 @@ async def _call(connection: Connection, name: str, args: dict[str, Any], driver:
     """Make a call. After a pause this runs again, and goes on from the server's last question."""
 
     async def send(asked: Asked | None, answers: Answers) -> Reply:
-        reply = connection.call(name, args, asked, answers)
+        reply, run = connection.call(name, args, asked, answers), enclosing_run()
         try:
-            await driver.wait(reply)
+            # Under `invoke`, a step that times out cannot stop this thread, so keep the limit here.
+            await driver.wait(reply, run and min(run.meter.step_seconds, threading.TIMEOUT_MAX))
         finally:
             reply.cancel()
+        if reply.cancelled():
+            raise in_doubt(f"The MCP server {connection.name!r} did not reply in time.")
         return reply.result()
 
     progress = Progress(driver, connection.name, name, args)
@@ -111,5 +115,5 @@ def _block_of(content: Any) -> dict[str, Any]:
 
 def _for_model(error: ToolException) -> str:
     """The error's text in `create_agent`, which has no record of writes to stop a repeat."""
-    warning = " If the call changes anything, it may have done so. Check before you repeat it."
-    return str(error) + (warning if error.__cause__ else "")
+    warning = "If the call changes anything, it may have done so. Check before you repeat it."
+    return f"{error}\n{warning}" if error.__cause__ else str(error)

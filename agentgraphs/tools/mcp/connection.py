@@ -4,14 +4,15 @@ The one exception is a call that the server turned away unread, because its sess
 """
 
 import asyncio
+import re
 import uuid
 import weakref
+from collections.abc import Callable
 from concurrent.futures import Future
 from http.client import responses
 from typing import Any, TypedDict
-from urllib.parse import parse_qsl, urlsplit
 
-from fastmcp.mcp_config import MCPConfig
+from fastmcp.mcp_config import MCPConfig, RemoteMCPServer, StdioMCPServer
 from langchain_core.tools import ToolException
 from mcp import MCPError, types
 
@@ -59,6 +60,8 @@ class Connection:
         if not settings.keys() & {"command", "url"}:
             raise ConfigError(f'The MCP server {name!r} needs a "command" or a "url".')
         try:
+            # Check its own kind first. `MCPConfig` would list why it is none of the four kinds.
+            (StdioMCPServer if "command" in settings else RemoteMCPServer).model_validate(settings)
             self._server = MCPConfig.from_dict({"mcpServers": {name: settings}}).mcpServers[name]
         except ValueError as error:
             raise ConfigError(self._explain(error, Exchange())) from None
@@ -91,7 +94,8 @@ class Connection:
     ) -> Reply:
         if not (asked and asked["open_call"]):
             exchange = Exchange(has_asked=bool(asked))
-            request = self._request(exchange, name, args, asked and asked["state"], answers)
+            state = asked["state"] if asked else None
+            request = self._request(exchange, name, args, state, answers)
             return await self._next_reply(exchange, exchange.start(request))
         if asked["open_call"] not in self._open_calls:
             raise in_doubt(
@@ -125,8 +129,15 @@ class Connection:
         self._open_calls[key] = exchange, task, answer
         asked = Asked(questions={"": _as_json(params)}, state=None, open_call=key)
         expiry = asyncio.get_running_loop().call_later(ANSWER_SECONDS, self.abandon, asked)
-        task.add_done_callback(lambda _: task.cancelled() or task.exception())  # It may go unread.
-        answer.add_done_callback(lambda _: expiry.cancel() if key not in self._open_calls else None)
+
+        def settle(_: Any) -> None:
+            """If the request ends unanswered, its result is kept for the resume until `expiry`."""
+            if not task.cancelled():
+                task.exception()  # Otherwise asyncio would log an error that is never read.
+            if key not in self._open_calls:
+                expiry.cancel()
+
+        task.add_done_callback(settle)
         return asked
 
     async def _request(
@@ -134,7 +145,7 @@ class Connection:
         exchange: Exchange,
         name: str,
         args: dict[str, Any],
-        state: Any,
+        state: str | None,
         answers: Answers,
         *,
         may_resend: bool = True,
@@ -165,7 +176,7 @@ class Connection:
         questions = {key: _as_json(request.params) for key, request in requests.items()}
         return Asked(questions=questions, state=result.request_state, open_call=None)
 
-    async def _live_session(self, failure: Any) -> Session:
+    async def _live_session(self, failure: Callable[[str], Exception]) -> Session:
         """The session, opened anew if the last has ended. Callers share one handshake."""
         if self._session and self._session.has_ended:
             self._forget(self._session)
@@ -212,9 +223,8 @@ def _was_refused(error: Exception, statuses: list[int]) -> bool:
 def _secrets_in(settings: dict[str, Any]) -> list[str]:
     """Every part of a server's settings that may be a key."""
     given = texts_in([settings.get(key) for key in ("headers", "auth", "env", "url")])
-    url = urlsplit(str(settings.get("url", "")))
-    in_url = [url.password or "", *(value for _, value in parse_qsl(url.query))]
-    return [*given, *(word for text in given for word in text.split()), *in_url]
+    parts = re.split(r"[\s?&=:@]", " ".join(given))  # As in `Bearer KEY` and `?key=KEY`.
+    return [*given, *parts]
 
 
 def _as_json(params: Any) -> dict[str, Any]:

@@ -45,7 +45,8 @@ def read_servers(given: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str,
         if _is_on(server.get("disabled")) or not _is_on(server.get("enabled", True)):
             continue
         try:
-            filled[name] = _with_env_file(map_text(server, variables.fill), variables.workspace)
+            server = map_text(_paths_as_text(server), variables.fill)
+            filled[name] = _with_env_file(server, variables.workspace)
         except (ConfigError, InputError) as error:
             raise ConfigError(f"The MCP server {name!r} cannot start. {error}") from None
     return filled
@@ -96,6 +97,14 @@ class _Variables:
         if (value := os.environ.get(variable, self.defaults.get(name))) is None:
             raise ConfigError(f"${{input:{name}}} has no value. Set the variable {variable}.")
         return value
+
+
+def _paths_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _paths_as_text(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_paths_as_text, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _is_on(switch: Any) -> bool:

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from langchain.agents import create_agent
 
-from agentgraphs import ConfigError, create_program, mcp_tools
+from agentgraphs import Budget, ConfigError, create_program, mcp_tools
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.servers import wait_until
 
@@ -19,8 +19,8 @@ over_http = pytest.mark.parametrize("bank", ["http", "http old"], indirect=True)
 over_stdio = pytest.mark.parametrize("bank", ["stdio"], indirect=True)
 
 
-def run(tools, source):
-    graph = create_program(ScriptedModel(lambda _: "Stop."), list(tools.values()))
+def run(tools, source, **options):
+    graph = create_program(ScriptedModel(lambda _: "Stop."), list(tools.values()), **options)
     return graph.invoke({"task": "Do it.", "saved_plan": source})
 
 
@@ -105,6 +105,20 @@ def test_a_time_out_warns_the_model_of_create_agent(bank):
     assert bank.done() == ["paid Bo"]
 
 
+@over_stdio
+def test_a_step_that_times_out_is_cancelled_so_that_later_writes_need_not_wait(bank, tools):
+    source = "try:\n    pay('Bo', 'hang')\nexcept Exception:\n    answer(pay('Cy'))"
+    assert statuses(run(tools, source, budget=Budget(step_seconds=3))) == ["unknown", "ok"]
+
+
+@over_http
+def test_a_key_that_an_error_quotes_is_masked(bank):
+    key = "the-key-" + "of-the-bank"
+    with pytest.raises(ConfigError, match="Illegal header") as raised:
+        mcp_tools({"bank": bank.settings | {"headers": {"Authorization": f"Bearer {key}\n"}}})
+    assert key not in str(traceback.format_exception(raised.value))
+
+
 @over_http
 def test_a_wrong_token_is_named_and_never_shown(bank, request, caplog):
     token, key = bank.folder / "token", "the-key-" + "of-the-bank"
@@ -146,7 +160,8 @@ def test_it_connects_from_a_file_in_async_code_and_stops_with_its_tools(bank, wr
         ("http://127.0.0.1/mcp", "the path of a file"),
         ({"a": {}}, '\'a\' needs a "command" or a "url"'),
         ({"a": {"command": "no-such-program"}}, "'a' failed.*no-such-program"),
-        ({"a": {"command": "x", "args": "y"}}, "'a' failed.*args"),
+        ({"a": {"command": "x", "args": "y"}}, "'a' failed. args: Input should be a valid list$"),
+        ({"a": {"url": "http://[x"}}, "'a' failed.*URL"),
         ({"a": {"url": "nowhere"}}, "'a' failed.*Invalid URL"),
     ],
 )

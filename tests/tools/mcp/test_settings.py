@@ -78,3 +78,10 @@ def test_a_missing_value_is_named(filled, write, server, cause):
 
 def test_false_in_quotes_does_not_switch_a_server_off(filled):
     assert filled(command="serve", disabled="false")["command"] == "serve"
+
+
+def test_a_dict_is_read_like_a_file_and_may_hold_paths(tmp_path, monkeypatch):
+    monkeypatch.setenv("SET", "yes")
+    servers = {"one": {"command": tmp_path, "args": [tmp_path, "${SET}"]}}
+    expected = {"one": {"command": str(tmp_path), "args": [str(tmp_path), "yes"]}}
+    assert read_servers(servers) == read_servers({"mcpServers": servers}) == expected
