@@ -105,6 +105,17 @@ def test_an_mcp_server_keeps_its_session_between_calls(model, monkeypatch):
     assert "Traceback" not in ran.stderr
 
 
+@pytest.mark.server
+def test_an_mcp_servers_question_is_asked_at_the_terminal(cli, model):
+    script = Path(__file__).parents[1] / "tools" / "mcp" / "server.py"
+    server = {"command": sys.executable, "args": [str(script), "journal"]}
+    Path("mcp.json").write_text(json.dumps({"mcpServers": {"bank": server}}))
+    model.plan = "#E1 = transfer[]"
+    ran = cli(*REWOO, "Send", "--mcp", "mcp.json", stdin="lots\n250\n\nyes\n")
+    assert ran.status == 0 and "asks: How much?" in ran.err
+    assert Path("journal").read_text() == "began\nsent 250 slow\n"
+
+
 @pytest.mark.parametrize(
     ("server", "cause"),
     [

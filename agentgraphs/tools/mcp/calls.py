@@ -46,9 +46,10 @@ async def _call(connection: Connection, name: str, args: dict[str, Any], driver:
 
     async def send(asked: Asked | None, answers: Answers) -> Reply:
         reply, run = connection.call(name, args, asked, answers), enclosing_run()
+        # Under `invoke`, a step that times out cannot stop this thread, so keep its limit here too.
+        seconds = min(run.meter.step_seconds, threading.TIMEOUT_MAX) if run else None
         try:
-            # Under `invoke`, a step that times out cannot stop this thread, so keep the limit here.
-            await driver.wait(reply, run and min(run.meter.step_seconds, threading.TIMEOUT_MAX))
+            await driver.wait(reply, seconds)
         finally:
             reply.cancel()
         if reply.cancelled():

@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
-from agentgraphs import create_program, create_react, create_rewoo, mcp_tools
+from agentgraphs import ProgramMiddleware, create_program, create_react, create_rewoo, mcp_tools
 from agentgraphs.testing import ScriptedModel, tool_calls
 
 pytestmark = pytest.mark.server
@@ -55,6 +55,19 @@ def test_the_call_goes_on_from_the_question(bank, tools, factory, how):
     assert output["messages"][-1].text == "Closed."
     assert bank.done() == ["froze A", "closed A"]
     assert factory is create_agent or statuses(output) == ["ok"]
+
+
+@pytest.mark.parametrize("how", ["invoke", "ainvoke"])
+def test_a_program_inside_create_agent_goes_on_too(bank, tools, how):
+    code = "pay(account()['owner'])\nprint(close('A'))\npay('Cy')"
+    model = ScriptedModel([tool_calls(("run_python", {"code": code})), "Done."], tool_calling=True)
+    options = {"middleware": [ProgramMiddleware()], "checkpointer": InMemorySaver()}
+    agent, outputs = create_agent(model, list(tools.values()), **options), []
+    for given in [{"messages": [("user", "Close A.")]}, Command(resume="yes")]:
+        output = getattr(agent, how)(given, THREAD)
+        outputs.append(output if how == "invoke" else asyncio.run(output))
+    assert pause_in(outputs[0])["question"] == QUESTION
+    assert bank.done() == ["paid Ada", "froze A", "closed A", "paid Cy"]
 
 
 def test_a_form_is_asked_field_by_field_after_an_approval(bank, tools):
