@@ -110,7 +110,7 @@ def test_a_dry_run_at_the_terminal(shop):
 
 def test_two_rows_are_left_out_at_the_terminal_and_the_rest_is_undone(shop):
     with typed_command(shop, "run", *PLAN, *TOOLS, *THREAD) as terminal:
-        answer(terminal, "l 2, 5", "y")
+        answer(terminal, "l 3, 9", "y")
     assert (shop.refunded(), shop.mails()) == ([o for o in ORDERS if o not in (2002, 2005)], 16)
     shown = printed_by(shop, "undo", *THREAD, *TOOLS, status=1)  # A mail cannot be taken back.
     assert ("16 undone" in shown, "send_mail declares no undo" in shown) == (True, True)
@@ -145,7 +145,7 @@ def test_a_command_is_killed_half_way_and_resumed(shop, planner):
     assert "17 changes, 16 ok, 1 unknown" in printed_by(shop, "changes", *THREAD)
     # The record still holds a write whose outcome is unknown, and the status tells of that.
     with typed_command(shop, *run, status=1, **planner.environment) as terminal:
-        terminal.wait_for("Check # 1 first")
+        terminal.wait_for("Check row 1 first")
         answer(terminal, "y")
     assert (shop.refunded(), shop.mails()) == (ORDERS, 18)
 

@@ -35,20 +35,15 @@ def print_changes(changes: Sequence[Mapping[str, Any]], *, as_json: bool) -> Non
     """Print recorded changes by tool, and then how many there are of each status."""
     from collections import Counter
 
-    from agentgraphs.cli.table import Row, print_tables
+    from agentgraphs.cli.table import print_tables
     from agentgraphs.display.change_tables import change_tables
     from agentgraphs.display.wording import counted
 
     if as_json:
         print(json.dumps(changes))
         return
-    turns = {turn: n for n, turn in enumerate(dict.fromkeys(c["turn"] for c in changes), 1)}
-    rows = []
-    for row in (row for table in change_tables(changes) for row in table.rows):
-        change = changes[row.number - 1]
-        turn = {"turn": str(turns[change["turn"]])} if len(turns) > 1 else {}
-        rows.append(Row(change, turn | {"id": row.id[:ID_CHARACTERS]}, row.notes))
-    print_tables(rows, sys.stdout, "A pipe or --json gets all of it.")
+    ids = {"Id": [change["id"][:ID_CHARACTERS] for change in changes]}
+    print_tables(change_tables(changes), ids, sys.stdout, "A pipe or --json gets all of it.")
     counts = Counter(change["status"] for change in changes)
     totals = [f"{count:,} {status}" for status, count in counts.items()]
     print(", ".join([counted(len(changes), "change"), *totals]))

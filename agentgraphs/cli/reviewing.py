@@ -12,9 +12,10 @@ from typing import Any, TextIO
 from langchain_core.runnables import RunnableLambda
 
 from agentgraphs.cli.deciding import ask
-from agentgraphs.cli.table import Row, numbered, print_tables, print_whole, ranges
+from agentgraphs.cli.table import Labels, print_tables, print_whole, ranges
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.tool.change_review import for_rule
+from agentgraphs.display.change_tables import Row, Table, change_tables, rows_of
 from agentgraphs.display.wording import counted
 from agentgraphs.errors import ToolError
 from agentgraphs.specs import Pattern
@@ -22,7 +23,7 @@ from agentgraphs.tools.choice import load_function
 
 _ROWS_A_TOOL = 20
 _MENU = "[y]es, [n]o, [l]eave out NUMBERS, [v]iew all or NUMBERS:"
-_ANSWER = re.compile(r"(y|yes|n|no)|(l|leave out|leave|v|view)\s*(all|none|[\d\s,-]*)")
+_ANSWER = re.compile(r"(y|yes|n|no)|(leave out|leave|l|view|v)(\s*[\d\s,-]*|\s+\S+)")
 _CHANGED = "The data changed during the last review. This list replaces the one that was approved."
 _PARTIAL = "This list is partial: more changes may follow, which depend on how these turn out."
 
@@ -57,8 +58,8 @@ def foreseen_refusal(args: argparse.Namespace, graph: Graph, changes: list[Any])
 
 
 def print_planned(lists: Mapping[int, Sequence[Mapping[str, Any]]], file: TextIO) -> None:
-    """Print the changes of a dry run. The keys are as for `numbered`."""
-    print_tables([row for _, row in numbered(lists)], file, "A pipe or --json gets all of it.")
+    """Print the changes of a dry run. The keys are as for `_tables`."""
+    print_tables(*_tables(lists), file, "A pipe or --json gets all of it.")
 
 
 def is_review(request: Any) -> bool:
@@ -73,31 +74,41 @@ def needs_a_person(request: Mapping[str, Any], gated: Sequence[str] = ()) -> boo
 def review(
     requests: Mapping[int, Mapping[str, Any]], recorded: Sequence[Mapping[str, Any]] = ()
 ) -> dict[int, dict[str, Any]]:
-    """Ask once, and return a decision for each pause. The keys are as for `numbered`.
+    """Ask once, and return a decision for each pause. The keys are as for `_tables`.
 
     `recorded` has the thread's earlier writes, so that a person is told of one that may repeat.
     """
-    keyed = numbered({key: request["changes"] for key, request in requests.items()})
-    rows = [row for _, row in keyed]
+    tables, labels = _tables({key: request["changes"] for key, request in requests.items()})
+    rows = rows_of(tables)
     _tell(f"\nReview {counted(len(rows), 'change')}, which are yet to be made.\n")
-    print_tables(rows, sys.stderr, "Type v to see all of it.", _ROWS_A_TOOL)
+    print_tables(tables, labels, sys.stderr, "Type v to see all of it.", _ROWS_A_TOOL)
     _tell_of(_CHANGED, [key for key, request in requests.items() if request["changed"]])
     _tell_of(_PARTIAL, [key for key, request in requests.items() if not request["complete"]])
     doubtful = [(c["tool"], c["args"]) for c in recorded if c["status"] == "unknown"]
-    calls = ((row.change["tool"], row.change["args"]) for row in rows)
-    if again := [number for number, call in enumerate(calls, 1) if call in doubtful]:
-        _tell(f"Check # {ranges(again)} first: the same call was tried, and may have been made.")
-    left_out = _choose(rows)
+    if again := [
+        row.number for row in rows if (row.change["tool"], row.change["args"]) in doubtful
+    ]:
+        _tell(f"Check row {ranges(again)} first: the same call was tried, and may have been made.")
+    left_out = _choose(tables, labels)
     if len(left_out) == len(rows):
         return {key: {"type": "reject", **_who()} for key in requests}
     skips: dict[int, list[str]] = {key: [] for key in requests}
-    for key, row in (keyed[number - 1] for number in sorted(left_out)):
-        skips[key].append(row.change["id"])
+    for change in (rows[number - 1].change for number in sorted(left_out)):
+        skips[change["input"]].append(change["id"])
     return {key: {"type": "approve", "skip": ids, **_who()} for key, ids in skips.items()}
 
 
-def _choose(rows: list[Row]) -> set[int]:
+def _tables(lists: Mapping[int, Sequence[Mapping[str, Any]]]) -> tuple[list[Table], Labels]:
+    """Several lists of changes as one. The keys are the rows of `--inputs`, or 0 for one run."""
+    # Each input has a turn of its own, which would only repeat the column of inputs.
+    changes = [{**one, "input": key, "turn": ""} for key, some in lists.items() for one in some]
+    labels = {"Input": [str(change["input"]) for change in changes]} if any(lists) else {}
+    return change_tables(changes), labels
+
+
+def _choose(tables: list[Table], labels: Labels) -> set[int]:
     """The numbers of the changes that are not to be made. Only a yes approves the others."""
+    rows = rows_of(tables)
     everything, left_out = set(range(1, len(rows) + 1)), set[int]()
     while True:
         kept = f"{len(rows) - len(left_out):,} of the " if left_out else ""
@@ -108,11 +119,11 @@ def _choose(rows: list[Row]) -> set[int]:
             return left_out if answer[1].startswith("y") else everything
         try:
             if answer[2].startswith("v"):
-                chosen = _read_numbers(answer[3] or "all", len(rows))
-                print_whole([rows[number - 1] for number in sorted(chosen)], sys.stderr)
+                chosen = _read_numbers(answer[3].strip() or "all", rows)
+                print_whole(tables, labels, sys.stderr, chosen)
             else:
-                typed = answer[3] or ask("Which, as in 2, 5-9, or none?").lower()
-                chosen = _read_numbers(typed, len(rows))
+                typed = answer[3].strip() or ask("Which, as in 2, 5-9, or none?").lower()
+                chosen = _read_numbers(typed, rows)
                 left_out = _leaving_out(chosen, left_out if chosen else set(), rows)
         except ValueError as error:
             _tell(str(error))
@@ -121,7 +132,7 @@ def _choose(rows: list[Row]) -> set[int]:
 def _leaving_out(chosen: set[int], earlier: set[int], rows: list[Row]) -> set[int]:
     """Add to the changes that are left out, with those that need their results, and say so."""
     left_out = chosen | earlier
-    while more := {n for n, row in enumerate(rows, 1) if row.change["needs"] & left_out} - left_out:
+    while more := {row.number for row in rows if row.needs & left_out} - left_out:
         left_out |= more
     taken = left_out - chosen - earlier
     why = f" That includes {ranges(taken)}, for want of another's result." if taken else ""
@@ -129,7 +140,11 @@ def _leaving_out(chosen: set[int], earlier: set[int], rows: list[Row]) -> set[in
     return left_out
 
 
-def _read_numbers(typed: str, last: int) -> set[int]:
+def _read_numbers(typed: str, rows: list[Row]) -> set[int]:
+    """The rows that a person has named, by their numbers or by their tool."""
+    if of_tool := {row.number for row in rows if row.change["tool"].lower() == typed}:
+        return of_tool
+    last = len(rows)
     if typed in ("all", "none"):
         return set(range(1, last + 1) if typed == "all" else ())
     numbers: set[int] = set()

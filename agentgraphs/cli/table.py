@@ -1,86 +1,63 @@
-"""Changes as plain text: one table for each tool, with a column for each argument."""
+"""Drawing tables of changes for a terminal, or whole for a pipe."""
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
-from typing import Any, TextIO
+from typing import TextIO
 
 from rich.cells import cell_len, set_cell_size
 
-from agentgraphs.core.nested import map_text
-from agentgraphs.display.wording import counted
-from agentgraphs.program.placeholders import needed_by
+from agentgraphs.display.change_tables import Row, Table
+from agentgraphs.display.wording import counted, one_line
 
 _GAP = "  "
 _NARROWEST = 12  # A value that is cut to less says nothing, so the line wraps instead.
 _WIDEST_PADDING = 40  # One long value, shown whole, must not push every other row off the screen.
 
-
-@dataclass(frozen=True)
-class Row:
-    """A change, with the cells that go before and after its arguments, by their headings."""
-
-    change: Mapping[str, Any]
-    before: dict[str, str]
-    after: dict[str, str] = field(default_factory=dict)
+Labels = Mapping[str, Sequence[str]]
+"""Columns that go before the arguments, by heading. Each has a cell for every row, by number."""
 
 
-def numbered(lists: Mapping[int, Sequence[Mapping[str, Any]]]) -> list[tuple[int, Row]]:
-    """Number planned changes in the order of their tables. Each comes with the key of its list.
-
-    The keys are the rows of `--inputs`, or 0 for a single run. A placeholder for the result of a
-    change is rewritten to name that change's number.
-    """
-    found = [(key, change) for key, changes in lists.items() for change in changes]
-    tools = [*dict.fromkeys(change["tool"] for _, change in found)]
-    found.sort(key=lambda one: tools.index(one[1]["tool"]))
-    numbers = {(key, change["id"]): n for n, (key, change) in enumerate(found, 1)}
-
-    def row(key: int, change: Mapping[str, Any]) -> Row:
-        args, needs = change["args"], needed_by(change["args"])
-        for id_ in (id_ for id_ in needs if (key, id_) in numbers):
-            args = _replaced(args, f"<result of {id_}", f"<result of #{numbers[key, id_]}")
-        needed = {numbers[key, id_] for id_ in needs if (key, id_) in numbers}
-        cells = {"#": str(numbers[key, change["id"]])} | ({"row": str(key)} if key else {})
-        return Row({**change, "args": args, "needs": needed}, cells)
-
-    return [(key, row(key, change)) for key, change in found]
-
-
-def print_tables(rows: Sequence[Row], file: TextIO, remedy: str, most: int | None = None) -> None:
+def print_tables(
+    tables: Sequence[Table], labels: Labels, file: TextIO, remedy: str, most: int | None = None
+) -> None:
     """Print tables that fit a terminal, with at most `most` rows each. A pipe gets everything.
 
     Whatever is shortened is counted in a last line, which ends with `remedy`.
     """
     if not (width := _width_of(file)):
-        print_whole(rows, file)
+        print_whole(tables, labels, file)
         return
     hidden = cut = 0
-    for group in _by_tool(rows):
-        shown = group[:most]
-        headings, *cells = _cells(shown)
-        widths = _fitted(_widths([headings, *cells]), headings, len(group[0].before), width)
+    for table in tables:
+        # What has changed since the last review must not be among the rows that are not shown.
+        rows = sorted(table.rows, key=lambda row: "changed" not in row.change)
+        headings, *cells = _cells(table, rows[:most], labels)
+        widths = _fitted(_widths([headings, *cells]), headings, 1 + len(labels), width)
         cut += sum(cell_len(c) > w for line in cells for c, w in zip(line, widths, strict=True))
         lines = [_line(map(_cut, line, widths), widths) for line in [headings, *cells]]
-        if rest := len(group) - len(shown):
-            lines.append(f"{_GAP}… and {rest:,} more: {ranges(_numbers(group[most:]))}")
-        hidden += rest
-        print(_title(group), *lines, *_untrusted(group), "", sep="\n", file=file)
+        if rest := rows[len(cells) :]:
+            lines.append(f"{_GAP}… and {len(rest):,} more: {_some_numbers(rest)}")
+        hidden += len(rest)
+        print(_title(table, rows), *lines, *_untrusted(rows), "", sep="\n", file=file)
     parts = [f"{counted(hidden, 'change')} not shown"] * bool(hidden)
     if parts := parts + [f"{counted(cut, 'value')} cut short at …"] * bool(cut):
         print(f"Shortened: {', '.join(parts)}. {remedy}", file=file)
 
 
-def print_whole(rows: Sequence[Row], file: TextIO) -> None:
-    """Print every row and every value in full."""
-    for group in _by_tool(rows):
-        cells = _cells(group)
-        widths = [min(width, _WIDEST_PADDING) for width in _widths(cells)]
-        lines = (_line(line, widths) for line in cells)
-        print(_title(group), *lines, *_untrusted(group), "", sep="\n", file=file)
+def print_whole(
+    tables: Sequence[Table], labels: Labels, file: TextIO, only: Container[int] | None = None
+) -> None:
+    """Print every row, or those with the numbers in `only`, with every value in full."""
+    for table in tables:
+        if rows := [row for row in table.rows if only is None or row.number in only]:
+            cells = _cells(table, rows, labels)
+            widths = [min(width, _WIDEST_PADDING) for width in _widths(cells)]
+            lines = (_line(line, widths) for line in cells)
+            print(_title(table, rows), *lines, *_untrusted(rows), "", sep="\n", file=file)
 
 
 def ranges(numbers: Iterable[int]) -> str:
@@ -95,40 +72,28 @@ def visible(text: object) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
-def _replaced(value: Any, old: str, new: str) -> Any:
-    return map_text(value, lambda text: text.replace(old, new))
-
-
 def _width_of(file: TextIO) -> int | None:
     with suppress(OSError):
         return os.get_terminal_size(file.fileno()).columns or 80
     return None
 
 
-def _by_tool(rows: Sequence[Row]) -> Iterable[list[Row]]:
-    groups: dict[str, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(row.change["tool"], []).append(row)
-    return groups.values()
+def _some_numbers(rows: Iterable[Row]) -> str:
+    return one_line(ranges(row.number for row in rows), _WIDEST_PADDING)
 
 
-def _numbers(rows: Iterable[Row]) -> list[int]:
-    return [int(row.before["#"]) for row in rows]
+def _title(table: Table, rows: list[Row]) -> str:
+    return f"{visible(table.tool)}: {counted(len(rows), 'change')}"
 
 
-def _title(group: list[Row]) -> str:
-    return f"{visible(group[0].change['tool'])}: {counted(len(group), 'change')}"
-
-
-def _cells(group: list[Row]) -> list[list[str]]:
+def _cells(table: Table, rows: list[Row], labels: Labels) -> list[list[str]]:
     """The headings, and then each row. Arguments are JSON, so that "5" differs from 5."""
-    names = dict.fromkeys(name for row in group for name in row.change["args"])
-    notes = [key for key in group[0].after if any(row.after[key] for row in group)]
-    lines = [[*group[0].before, *names, *notes]]
-    for row in group:
-        args = row.change["args"]
-        values = (json.dumps(args[n], ensure_ascii=False) if n in args else "" for n in names)
-        lines.append([*row.before.values(), *values, *(row.after[key] for key in notes)])
+    lines = [["Row", *labels, *table.arguments, *table.notes]]
+    for row in rows:
+        own = (column[row.number - 1] for column in labels.values())
+        lines.append(
+            [str(row.number), *own, *table.cells(row, partial(json.dumps, ensure_ascii=False))]
+        )
     return [[*map(visible, line)] for line in lines]
 
 
@@ -140,7 +105,9 @@ def _fitted(widths: list[int], headings: list[str], kept: int, room: int) -> lis
     """Narrow the widest columns until a line fits. Headings and the first `kept` stay whole."""
 
     def capped(cap: int) -> list[int]:
-        limits = [max(cap, cell_len(heading)) for heading in headings]
+        limits = [
+            room if heading == "Outcome" else max(cap, cell_len(heading)) for heading in headings
+        ]
         return [*widths[:kept], *map(min, widths[kept:], limits[kept:])]
 
     fits = (c for c in range(room, _NARROWEST, -1) if sum(capped(c)) + 2 * len(widths) <= room)
@@ -156,10 +123,10 @@ def _line(cells: Iterable[str], widths: list[int]) -> str:
     return (_GAP + _GAP.join(padded)).rstrip()
 
 
-def _untrusted(group: list[Row]) -> Iterator[str]:
+def _untrusted(rows: list[Row]) -> Iterator[str]:
     """A line for each untrusted argument. It covers the rows that are not shown, too."""
-    for name in dict.fromkeys(name for row in group for name in row.change.get("untrusted", ())):
-        rows = [row for row in group if name in row.change.get("untrusted", ())]
-        tools = sorted({tool for row in rows for tool in row.change["sources"].get(name, ())})
+    for name in dict.fromkeys(name for row in rows for name in row.change.get("untrusted", ())):
+        found = [row for row in rows if name in row.change.get("untrusted", ())]
+        tools = sorted({tool for row in found for tool in row.change["sources"].get(name, ())})
         origin = f" may come from {', '.join(tools)}" if tools else ""
-        yield visible(f"UNTRUSTED: {name}{origin} (# {ranges(_numbers(rows))})")
+        yield visible(f"UNTRUSTED: {name}{origin} (row {_some_numbers(found)})")

@@ -1,10 +1,12 @@
 """A list of changes as tables of plain text, for a terminal or a page to draw."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from agentgraphs.core.nested import map_text
 from agentgraphs.core.text import as_text
 from agentgraphs.display.wording import printable
 from agentgraphs.program.placeholders import needed_by
@@ -18,9 +20,12 @@ class Row:
     """One change. `number` is its place in the whole list, counting from 1."""
 
     number: int
-    id: str
+    change: Mapping[str, Any]
     status: str
-    arguments: dict[str, str]
+    arguments: dict[str, Any]
+    """The values by name. A placeholder names the row that it stands for, in place of an id."""
+    needs: set[int]
+    """The numbers of the rows whose results it takes."""
     notes: dict[str, str]
     """What is known about the change, by heading, such as its outcome and who decided."""
 
@@ -34,10 +39,11 @@ class Table:
     notes: list[str]
     rows: list[Row]
 
-    def cells(self, row: Row) -> list[str]:
+    def cells(self, row: Row, write: Callable[[Any], str] = as_text) -> list[str]:
         """A row's text for each of `arguments`, and then for each of `notes`."""
-        arguments = [row.arguments.get(name, "") for name in self.arguments]
-        return arguments + [row.notes.get(heading, "") for heading in self.notes]
+        texts = {name: printable(write(value)) or '""' for name, value in row.arguments.items()}
+        arguments = [texts.get(name, "") for name in self.arguments]
+        return arguments + [printable(row.notes[heading]) for heading in self.notes]
 
     @property
     def summary(self) -> str:
@@ -63,15 +69,21 @@ def change_tables(changes: Sequence[Mapping[str, Any]]) -> list[Table]:
     turns = list(dict.fromkeys(change.get("turn") for change in oldest_first))
     for number, change in enumerate(changes, 1):
         status = change.get("status", "planned")
-        arguments = {name: as_text(value) or '""' for name, value in change["args"].items()}
+        arguments = {printable(name): value for name, value in change["args"].items()}
+        needs = {numbers[id_] for id_ in needed_by(arguments) if id_ in numbers}
         if status in ("planned", "rejected"):  # A call that was sent held no placeholder.
-            arguments = {name: _name_rows(text, numbers) for name, text in arguments.items()}
+            arguments = map_text(arguments, partial(_name_rows, numbers))
         turn = str(turns.index(change.get("turn")) + 1) if len(turns) > 1 else ""
         notes = {"Turn": turn} | _notes(change)
-        row = Row(number, change["id"], status, _printable(arguments), _printable(notes))
+        row = Row(number, change, status, arguments, needs, notes)
         rows[printable(change["tool"])].append(row)
         numbers[change["id"]] = number
     return [_table(tool, group) for tool, group in rows.items()]
+
+
+def rows_of(tables: Sequence[Table]) -> list[Row]:
+    """The rows of all the tables, by number."""
+    return sorted((row for table in tables for row in table.rows), key=lambda row: row.number)
 
 
 def _table(tool: str, rows: list[Row]) -> Table:
@@ -85,6 +97,7 @@ def _notes(change: Mapping[str, Any]) -> dict[str, str]:
     return {
         "Outcome": "" if status == "planned" else _OUTCOMES.get(status, status),
         "Decision": _decision_text(change),
+        "Since the last review": "new or different" if change.get("changed") else "",
         "May be untrusted": ", ".join(change.get("untrusted", ())),
         "Error": "" if status == "rejected" and change["decision"] else change.get("error") or "",
         "Undo error": change.get("undo_error") or "",
@@ -102,13 +115,9 @@ def _decision_text(change: Mapping[str, Any]) -> str:
     return f"{verb}{by}{message}"
 
 
-def _name_rows(text: str, numbers: Mapping[str, int]) -> str:
+def _name_rows(numbers: Mapping[str, int], text: str) -> str:
     """Replace the id in each placeholder by the number of the row that it stands for."""
     for id_ in needed_by(text):
         source = f"row {numbers[id_]}" if id_ in numbers else "a change that was not made"
         text = text.replace(f"<result of {id_}", f"<the result of {source}")
     return text
-
-
-def _printable(texts: Mapping[str, str]) -> dict[str, str]:
-    return {printable(name): printable(text) for name, text in texts.items()}

@@ -102,8 +102,8 @@ def person(model, monkeypatch):
 def test_all_changes_are_shown_by_tool_and_approved_at_once(person, writes):
     writes(CHAIN)
     ran = person(*RUN, types=["y"])
-    assert 'pay: 3 changes\n  #  who  amount\n  1  "a"  1\n  2  "b"  2\n  3  "c"  3\n' in ran.text
-    assert """mail: 3 changes\n  #  text\n  4  "<result of #1['id']>"\n""" in ran.text
+    assert 'pay: 3 changes\n  Row  who  amount\n  1    "a"  1\n  3    "b"  2\n' in ran.text
+    assert """mail: 3 changes\n  Row  text\n  2    "<the result of row 1['id']>"\n""" in ran.text
     assert (ran.status, ran.asked, len(notes())) == (0, 1, 6)
     assert not re.search("Shortened|partial|changed|UNTRUSTED", ran.text)
 
@@ -128,10 +128,21 @@ def test_what_is_typed_decides(person, writes, typed, made):
 
 def test_a_person_hears_what_goes_with_a_change_before_saying_yes(person, writes):
     writes(CHAIN)
-    ran = person(*RUN, types=["l 1-2", "y"])
-    assert "Left out: 1-2, 4-5. That includes 4-5," in ran.text
+    ran = person(*RUN, types=["l 1, 3", "y"])
+    assert "Left out: 1-4. That includes 2, 4," in ran.text
     assert "Make 2 of the 6 changes?" in ran.text
     assert notes() == ["c=3", "receipt-c"]
+
+
+def test_a_tools_changes_are_left_out_by_its_name(person, writes):
+    writes(CHAIN)
+    assert (person(*RUN, types=["l nothing", "l mail", "y"]).status, notes()) == (0, ALL)
+
+
+def test_what_changed_during_a_review_comes_first_in_a_long_list(person, writes):
+    writes("for n in range(30):\n    pay('x', n)\npay('b', owed('moving'))\nanswer('')")
+    second = person(*RUN, types=["y", "n"]).text.split("[y]es")[1]
+    assert re.search('Since the last review\n +31 +"b" +9 +new or different\n +1 ', second)
 
 
 def test_a_long_list_says_what_is_shortened_and_can_be_seen_whole(person, writes):
@@ -169,7 +180,7 @@ def test_changed_data_is_shown_again(person, writes):
 def test_untrusted_arguments_are_named_even_in_rows_that_are_not_shown(person, writes):
     writes("for n in range(30):\n    pay('x', n)\npay('a', owed('a'))\nanswer('')")
     ran = person(*RUN, "--untrusted", "owed", types=["n"])
-    assert "UNTRUSTED: amount may come from owed (# 31)" in ran.text
+    assert "UNTRUSTED: amount may come from owed (row 31)" in ran.text
 
 
 def test_nobody_is_asked_with_yes_with_no_terminal_or_with_no_write(person, cli, writes):
@@ -239,7 +250,7 @@ def test_changes_needs_a_thread_that_exists(cli, writes):
 def test_a_dry_run_lists_the_changes_and_teaches_nothing(cli, writes):
     writes(LOOP, LOOP, LOOP)
     ran = cli(*RUN, "--dry-run", "--approve", "pay")
-    assert (ran.status, '  3  "c"  3\n' in ran.out, "dry run" in ran.out) == (0, True, True)
+    assert (ran.status, '  3    "c"  3\n' in ran.out, "dry run" in ran.out) == (0, True, True)
     Path("run.json").write_text(output := cli(*RUN, "--dry-run", "--json").out)
     assert [change["status"] for change in json.loads(output)["changes"]] == ["planned"] * 3
     assert "it was a dry run" in cli("learn", "run.json", "--into", "book").err
@@ -277,7 +288,7 @@ def test_flags_that_cannot_hold_are_refused_before_any_call(cli, model, flags, c
 def test_one_review_covers_all_the_rows(person, writes, model, typed, made):
     writes(ROW)
     ran = person(*EACH, types=typed)
-    assert '  #  row  who  amount\n  1  1    "a"  1\n  2  2    "b"  2\n  3  3    "c"  3' in ran.text
+    assert '  Row  Input  who  amount\n  1    1      "a"  1\n  2    2      "b"  2\n' in ran.text
     assert (ran.status, ran.text.count("Review 3"), sorted(notes())) == (not typed, 1, made)
     assert re.findall("who=(.): ", ran.text) == [*"abc"] * bool(typed)
 
@@ -322,5 +333,5 @@ def test_a_rule_for_all_the_rows_gets_decimals_as_the_tool_does(cli, writes, fla
 def test_a_dry_run_lists_every_rows_changes(cli, writes, model):
     writes(ROW)
     ran = cli(*EACH, "--dry-run")
-    assert '  2  2    "b"  2\n  3  3    "c"  3\n' in ran.out
+    assert '  2    2      "b"  2\n  3    3      "c"  3\n' in ran.out
     assert (ran.status, notes(), len(model.requests)) == (0, [], 1)

@@ -17,7 +17,9 @@ def test_the_last_turn_is_undone_newest_first_and_once(cli, writes):
     assert (first.status, again.status, first.out.splitlines()[-1]) == (0, 0, "3 changes, 3 undone")
     assert [change["status"] for change in json.loads(again.out)] == ["undone"] * 3
     assert notes() == ["z=9", *ALL, "-receipt-c", "-receipt-b", "-receipt-a"]
-    assert cli("changes", *THREAD).out.endswith("4 changes, 1 ok, 3 undone\n")
+    listed = cli("changes", *THREAD).out
+    assert listed.endswith("4 changes, 1 ok, 3 undone\n")
+    assert listed.splitlines()[1].split() == ["Row", "Id", "who", "amount", "Turn", "Outcome"]
 
 
 def test_an_id_is_given_as_the_table_shows_it(cli, writes):
@@ -25,7 +27,7 @@ def test_an_id_is_given_as_the_table_shows_it(cli, writes):
     cli(*RUN, *THREAD)
     cli(*RUN, *THREAD)
     assert "give their ids" in cli(*UNDO).err
-    [id_] = [line.split()[0] for line in cli("changes", *THREAD).out.splitlines() if '"b"' in line]
+    [id_] = [line.split()[1] for line in cli("changes", *THREAD).out.splitlines() if '"b"' in line]
     for wrong in ("xyzxyzxy", "", id_[:3]):
         assert "Nothing was undone" in cli(*UNDO, id_, wrong).err
     assert (cli(*UNDO, id_).status, notes()) == (0, [*ALL, "-receipt-b"])

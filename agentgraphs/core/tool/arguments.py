@@ -84,9 +84,9 @@ def received_arguments(tool: Tool, args: dict[str, Any], types: Types = None) ->
         except ValidationError:
             # One argument may be a placeholder, or a validator may refuse today what it once took.
             for name in exact.keys() & model.model_fields.keys():
+                kind: Any = model.model_fields[name].annotation
                 with suppress(ValidationError, PydanticUserError):
-                    kind: TypeAdapter[Any] = TypeAdapter(model.model_fields[name].annotation)
-                    exact[name] = kind.validate_python(exact[name])
+                    exact[name] = TypeAdapter(kind).validate_python(exact[name])
     return exact
 
 
