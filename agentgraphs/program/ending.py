@@ -13,10 +13,11 @@ from agentgraphs.program.sandbox import End
 from agentgraphs.program.session import Session
 from agentgraphs.program.surprises import Missed
 from agentgraphs.program.taint.guard import TaintGuard
-from agentgraphs.program.variables import Variables, names_set_by, variables_in
+from agentgraphs.program.variables import Variables, names_set_by, stored, variables_in
 
 _ERROR_CHARACTERS = 2_000  # An error may quote a whole result.
 _LEFT_OUT = "It could not go on without the result of a change that was left out."
+_STALE = stored("dropped", "", "it may count a change that was left out")
 
 
 def round_of(
@@ -75,6 +76,8 @@ def variables_of(
     names, source = names_set_by(programs.sources), programs.sources[-1]
     sandbox, reached = None if end.fatal else session.sandbox, end.line or sys.maxsize
     found = variables_in(sandbox, source, names, guard.is_untrusted, reached)
+    if session.has_placeholders:  # The program ran on as if every change had been made.
+        return {name: _STALE if one["kind"] == "data" else one for name, one in found.items()}
     # Skip the taint analysis, which takes milliseconds, unless a gate or an untrusted tool needs
     # it. Every tool that was called then counts as a source.
     earlier = (one["sources"] for one in programs.kept.values())

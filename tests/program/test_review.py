@@ -112,6 +112,14 @@ def test_a_change_that_is_left_out_takes_those_that_need_it(bank, place):
     assert "left this change out" in bank.asked("solver")[0]
 
 
+@pytest.mark.parametrize("skips", [0, 1])
+def test_no_variable_that_may_count_a_left_out_change_is_kept(bank, skips):
+    output = bank.start("paid = 0\nfor who in 'ab':\n    pay(who, 1)\n    paid += 1\nanswer(paid)")
+    skip = [change["id"] for change in review(output)["changes"][:skips]]
+    [one] = bank.resume(APPROVE | {"skip": skip})["rounds"]
+    assert "paid" in one["dropped" if skips else "variables"]
+
+
 def test_a_saved_program_says_what_was_really_done_with_no_model(bank):
     changes = review(bank.start("", given={"saved_plan": LOOP}))["changes"]
     output = bank.resume(APPROVE | {"skip": [changes[1]["id"]]})
