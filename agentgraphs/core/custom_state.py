@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Annotated, Any, NotRequired, Required, get_args, get_origin, get_type_hints
 
 from langchain_core.runnables.config import var_child_runnable_config
@@ -48,6 +49,11 @@ def shown_in(side: str, hints: Mapping[str, Any]) -> dict[str, Any]:
     return {key: hint for key, hint in hints.items() if not is_omitted(hint)}
 
 
+def write_to_state(writes: Sequence[tuple[str, Any]]) -> None:
+    """Add to the running node's update, without returning anything from it."""
+    get_config()["configurable"][CONFIG_KEY_SEND](writes)
+
+
 @dataclass
 class CustomState:
     """One node's or task's view of the custom keys: the values at its start, plus later changes."""
@@ -57,6 +63,8 @@ class CustomState:
     parent: "CustomState | None" = None
     changes: dict[str, Update] = field(default_factory=dict)
     """Updates by id, so that one read back from a saved task is not applied twice."""
+    _applied: tuple[int, dict[str, Any]] | None = None
+    """How many changes were last applied, and the result. A guard reads it for every call."""
 
     def branch(self) -> "CustomState":
         """A view for a task, which sees this view's changes but records its own separately."""
@@ -75,15 +83,14 @@ class CustomState:
     @property
     def values(self) -> dict[str, Any]:
         """The current values, with every change applied through its key's reducer."""
-        values = {key: self.start[key] for key in self.channels if key in self.start}
-        writes: dict[str, list[Any]] = {}
-        for update in self._all_changes().values():
-            for key, value in update.items():
-                if isinstance(value, Overwrite):
-                    values[key], writes[key] = value.value, []
-                else:
-                    writes.setdefault(key, []).append(value)
-        return values | {key: self._reduce(key, values, new) for key, new in writes.items() if new}
+        root, later = self, dict[str, Update]()
+        while root.parent:
+            root, later = root.parent, root.changes | later
+        count, values = root._applied or (0, self.start)
+        changes = root.changes.copy()  # Other tasks may add to them, but none is ever removed.
+        values = self._after(values, islice(changes.values(), count, None))
+        root._applied = len(changes), values
+        return self._after(values, (one for key, one in later.items() if key not in changes))
 
     def as_update(self) -> Update:
         """The changed keys as a node's update.
@@ -143,8 +150,16 @@ class CustomState:
         with scoped(var_child_runnable_config, config | {"configurable": own}):
             yield
 
-    def _all_changes(self) -> dict[str, Update]:
-        return (self.parent._all_changes() if self.parent else {}) | self.changes
+    def _after(self, start: Mapping[str, Any], updates: Iterable[Update]) -> dict[str, Any]:
+        values = {key: start[key] for key in self.channels if key in start}
+        writes: dict[str, list[Any]] = {}
+        for update in updates:
+            for key, value in update.items():
+                if isinstance(value, Overwrite):
+                    values[key], writes[key] = value.value, []
+                else:
+                    writes.setdefault(key, []).append(value)
+        return values | {key: self._reduce(key, values, new) for key, new in writes.items() if new}
 
     def has_reducer(self, key: str) -> bool:
         """Whether an update is combined with this key's value, and does not replace it."""
