@@ -12,6 +12,8 @@ from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 import typing_extensions
+from langchain_core.messages import ToolMessage
+from langgraph.types import Command
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
@@ -216,6 +218,8 @@ class _ExactSchema(GenerateJsonSchema):
 
 def _for_pydantic(hint: Any) -> Any:
     """Replace `typing.TypedDict` with the backport, which Pydantic needs before Python 3.12."""
+    if (get_origin(hint) or hint) in (ToolMessage, Command):
+        return str  # The caller gets the message's content.
     if is_typeddict(hint) and sys.version_info < (3, 12):
         fields = {k: _for_pydantic(v) for k, v in get_type_hints(hint, include_extras=True).items()}
         remake: Any = typing_extensions.TypedDict
