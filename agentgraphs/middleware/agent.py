@@ -28,6 +28,8 @@ def arguments_of_create_agent() -> Mapping[str, Any] | None:
 
 def guards_around(own: Middleware, everything: Sequence[Middleware]) -> Hooks:
     """The hooks by which the agent's other middleware sees each call of a program."""
+    if sum(isinstance(one, type(own)) for one in everything) > 1:
+        raise ConfigError("Give an agent only one ProgramMiddleware.")
     later = everything[everything.index(own) + 1 :]
     if any(isinstance(one, lc.LLMToolSelectorMiddleware) for one in later):
         raise ConfigError(

@@ -6,25 +6,17 @@ calls. The model is not sent those, since the program's report tells it of them.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolMessage
-from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from agentgraphs.core.middleware.guards import RESULT_CHARACTERS
-from agentgraphs.core.runtime.drivers import Driver
-from agentgraphs.core.runtime.ledger import Ledger
-from agentgraphs.core.runtime.saving import checkpointer
+from agentgraphs.core.middleware.guards import NO_RESULT_YET, RESULT_CHARACTERS
 from agentgraphs.core.state import Change
 from agentgraphs.core.text import as_text, shorten
-from agentgraphs.core.tool.changes import as_change, current
-from agentgraphs.core.tool.notice import in_brief, notice, within_limits
-from agentgraphs.middleware.state import memory_in
 
 _LISTED = "program-write-"
 _UNFINISHED = "This program did not run to its end."
-_FORGOTTEN = "The variables of earlier programs are gone, since they may be out of date.\n\n"
 
 
 def with_writes_listed(
@@ -61,21 +53,20 @@ def for_the_model(
                 yield ToolMessage(_UNFINISHED, tool_call_id=call["id"], status="error")
 
 
-async def as_turn_starts(driver: Driver, state: Mapping[str, Any]) -> dict[str, Any]:
-    """Begin a user's turn. Note the writes that no report has told of, and any that were undone."""
-    memory = memory_in(state) | {"earlier": None, "ending": ""}
-    saver, messages = checkpointer(), state["messages"]
-    if not (saver and messages):
-        return {"program_memory": memory}
-    ledger = Ledger(saver, str(get_config()["configurable"]["thread_id"]))
-    if not (untold := current(await ledger.read(driver, memory.get("told", 0)))):
-        return {"program_memory": memory}
-    variables = dict.fromkeys(state.get("program_variables") or ())
-    text = notice(within_limits((), [*map(in_brief, untold)])) + _FORGOTTEN * bool(variables)
-    memory["notices"] = memory.get("notices", {}) | {str(messages[-1].id): text}
-    memory["unlisted"] = [*memory.get("unlisted", ()), *map(as_change, untold)]
-    memory["told"] = ledger.next_position
-    return {"program_memory": memory, "program_variables": variables}
+def as_guards_see(messages: Sequence[AnyMessage], tools: Collection[str]) -> list[AnyMessage]:
+    """The conversation around a running program: without its own call, but with those beside it."""
+    place = max(n for n, one in enumerate(messages) if isinstance(one, AIMessage))
+    calls = [c for c in cast(AIMessage, messages[place]).tool_calls if c["name"] not in tools]
+    ended = {one.tool_call_id: one for one in messages[place:] if isinstance(one, ToolMessage)}
+    beside = [
+        AIMessage("", tool_calls=calls, id=messages[place].id),
+        *(
+            ended.get(str(call["id"]))
+            or ToolMessage(NO_RESULT_YET, tool_call_id=call["id"], id=f"{call['id']}-result")
+            for call in calls
+        ),
+    ]
+    return [*messages[:place], *(beside if calls else ())]
 
 
 def _calls_of(message: AnyMessage, tools: Collection[str]) -> list[Any]:

@@ -1,7 +1,7 @@
 """`ProgramMiddleware`, which gives an agent of LangChain's `create_agent` the tool `run_python`."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -12,19 +12,21 @@ from langchain.agents.middleware import (
 )
 from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
+from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
 from agentgraphs.core.runtime.budget import Budget
-from agentgraphs.core.runtime.drivers import Awaiting, Blocking
+from agentgraphs.core.runtime.drivers import Awaiting, Blocking, Driver
 from agentgraphs.core.runtime.options import Options, Setup
-from agentgraphs.core.state import Change
+from agentgraphs.core.state import Change, Update
 from agentgraphs.core.tool.call import WORKER
 from agentgraphs.errors import ConfigError
 from agentgraphs.middleware.agent import arguments_of_create_agent, guards_around
-from agentgraphs.middleware.history import as_turn_starts, for_the_model, with_writes_listed
+from agentgraphs.middleware.history import for_the_model, with_writes_listed
+from agentgraphs.middleware.record import begin_turn, catch_up
 from agentgraphs.middleware.running import Runner
-from agentgraphs.middleware.state import ProgramsState, memory_in
-from agentgraphs.middleware.tools import NAMES, ProgramTool, tools_for
+from agentgraphs.middleware.state import NAMES, ProgramsState, memory_in
+from agentgraphs.middleware.tools import ProgramTool, tools_for
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.prompts import PLANNER, SOLVER
 from agentgraphs.program.recipes.folder import Folder, Recipes
@@ -95,26 +97,23 @@ class ProgramMiddleware(AgentMiddleware[ProgramsState, Any, Any]):
             setup.options["approve_tools"] = [n for n, t in setup.tools.items() if not t.read_only]
         return tools_for(Runner(setup), self._recipes, has_llm=bool(self._llm))
 
-    def before_agent(self, state: ProgramsState, runtime: Any) -> dict[str, Any]:
+    def before_agent(self, state: ProgramsState, runtime: Any) -> Update:
         """Begin a turn of the user's."""
-        update: dict[str, Any] = Blocking().adapt(as_turn_starts)(Blocking(), state)
-        return update
+        return cast(Update, Blocking().adapt(begin_turn)(Blocking(), state))
 
-    async def abefore_agent(self, state: ProgramsState, runtime: Any) -> dict[str, Any]:
+    async def abefore_agent(self, state: ProgramsState, runtime: Any) -> Update:
         """`before_agent`, in an async run."""
-        return await as_turn_starts(Awaiting(), state)
+        return await begin_turn(Awaiting(), state)
 
     @hook_config(can_jump_to=["end"])
-    def before_model(self, state: ProgramsState, runtime: Any) -> dict[str, Any] | None:
+    def before_model(self, state: ProgramsState, runtime: Any) -> Update | None:
         """List the last program's writes, and end the run if a guard said so during it."""
-        memory = memory_in(state)
-        if not (memory.get("unlisted") or memory.get("ending")):
-            return None
-        messages = with_writes_listed(state["messages"], memory.get("unlisted", ()), NAMES)
-        update: dict[str, Any] = {"program_memory": memory | {"unlisted": [], "ending": ""}}
-        if ending := memory.get("ending"):
-            return update | {"messages": [*messages, AIMessage(ending)], "jump_to": "end"}
-        return update | {"messages": messages}
+        return Blocking().adapt(_after_a_program)(Blocking(), state) or None
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_model(self, state: ProgramsState, runtime: Any) -> Update | None:
+        """`before_model`, in an async run."""
+        return await _after_a_program(Awaiting(), state) or None
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -129,6 +128,26 @@ class ProgramMiddleware(AgentMiddleware[ProgramsState, Any, Any]):
     ) -> Response:
         """`wrap_model_call`, in an async run."""
         return _with_offer(request, await handler(_as_sent(request)))
+
+
+async def _after_a_program(driver: Driver, state: ProgramsState) -> Update:
+    # A hook around the tool is meant for tools' errors. It must not hide a guard's, or a pause.
+    if isinstance(error := state.get("program_error"), GraphInterrupt):
+        raise ConfigError(
+            "A program had to pause for a person, but a wrap_tool_call hook caught the pause. In "
+            "that hook, raise langgraph.errors.GraphBubbleUp again."
+        )
+    if error:
+        raise error
+    update = await catch_up(driver, state)
+    memory = memory_in({**state, **update})
+    if not (memory.get("unlisted") or memory.get("ending")):
+        return update
+    messages = with_writes_listed(state["messages"], memory.get("unlisted", ()), NAMES)
+    update["program_memory"] = memory | {"unlisted": [], "ending": ""}
+    if ending := memory.get("ending"):
+        return update | {"messages": [*messages, AIMessage(ending)], "jump_to": "end"}
+    return update | {"messages": messages}
 
 
 def _offered(request: ModelRequest[Any]) -> list[str]:

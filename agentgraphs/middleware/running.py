@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any, Literal, cast
 
-from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.config import get_config
 from langgraph.constants import END, START, TAG_NOSTREAM
 from langgraph.graph import StateGraph
@@ -18,18 +17,20 @@ from typing_extensions import TypedDict
 
 from agentgraphs.core.custom_state import CustomState
 from agentgraphs.core.graph.nodes import Node, open_run, run_node
-from agentgraphs.core.graph.record import open_record
 from agentgraphs.core.graph.turn import start_turn, storable_input
 from agentgraphs.core.middleware.offers import offer_without_a_call
 from agentgraphs.core.runtime.compiled import PatternGraph
 from agentgraphs.core.runtime.drivers import Driver, DualRunnable
+from agentgraphs.core.runtime.invocation import current_invocation
 from agentgraphs.core.runtime.options import Setup
+from agentgraphs.core.runtime.place import digest
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.slots import MAX_CONCURRENCY
-from agentgraphs.core.state import APPENDED, MERGED, Turn, Update
-from agentgraphs.core.text import shorten
-from agentgraphs.errors import PlanError
-from agentgraphs.middleware.state import memory_in
+from agentgraphs.core.state import APPENDED, MERGED, Update
+from agentgraphs.core.toolbox import Toolbox
+from agentgraphs.errors import InputError, PlanError
+from agentgraphs.middleware.history import as_guards_see
+from agentgraphs.middleware.state import NAMES, memory_in, task_of
 from agentgraphs.patterns.program.memory import as_turn_starts
 from agentgraphs.patterns.program.planning import checked
 from agentgraphs.patterns.program.running import run_program
@@ -38,7 +39,6 @@ from agentgraphs.program.recipes.file import recipe_in
 from agentgraphs.program.reply import with_last_value_printed
 
 _AGENT_STATE = "__agentgraphs_agent_state"
-_LEDGER_KEYS = ("scope", "ledger_start", "ledger_told", "earlier_changes")
 _CHANNELS = StateGraph(ProgramState).channels
 
 
@@ -81,28 +81,23 @@ class Runner:
 
     async def _start(self, driver: Driver, progress: Progress) -> Progress:
         agent = get_config()["configurable"][_AGENT_STATE]
-        turn = await self._new_turn(driver, agent)
-        opening: Update = {"_turn": turn["_turn"], "usage": turn["usage"]}
-        opening |= {"plan": progress["source"], "_now": turn["_turn"]["now"]}
+        memory, source = memory_in(agent), progress["source"]
+        if "turn" not in memory:  # The thread was resumed past the hooks that begin a turn.
+            raise InputError("Send it again.")
+        new = await driver.offload(partial(start_turn, {"task": task_of(agent)}, self.setup, ()))
+        turn = new["_turn"] | memory["turn"] | {"keeps_variables": True}
+        opening: Update = {"_turn": turn, "usage": new["usage"], "_now": turn["now"]}
+        # The program's number tells it from an identical one that came earlier in the turn.
+        name = f"{turn['scope']}/{digest(memory['programs'], source)}"
+        opening |= {"plan": source, "_unfinished": name}
         done = await self._run(_check, driver, progress | {"updates": [opening]})
         return Progress(updates=[opening, *done["updates"]], custom=done["custom"])
-
-    async def _new_turn(self, driver: Driver, agent: Mapping[str, Any]) -> Update:
-        asked = [message for message in agent["messages"] if isinstance(message, HumanMessage)]
-        task = shorten(asked[-1].text.strip(), 10_000) if asked else ""
-        opening = partial(start_turn, {"task": task or "(no text)"}, self.setup, ())
-        update = await driver.offload(opening)
-        turn: Turn = update["_turn"] | {"keeps_variables": True}
-        memory = memory_in(agent)
-        if memory.get("earlier"):
-            last: Any = memory["turn"]
-            return update | {"_turn": turn | {k: last[k] for k in _LEDGER_KEYS if k in last}}
-        previous = {"_turn": memory.get("turn"), "stop_reason": "done"}
-        return update | {"_turn": await open_record(driver, turn, previous, self.setup)}
 
     async def _run(self, node: Node, driver: Driver, progress: Progress) -> Progress:
         agent = get_config()["configurable"][_AGENT_STATE]
         state = state_after(agent, progress)
+        if ledger := agent.get("program_ledger"):
+            current_invocation().ledger = ledger
         run = await open_run(state, self.setup, driver, MODEL_CALLS)
         earlier = memory_in(agent).get("earlier")
         start = {**agent, "_calls": earlier["reads"] if earlier else {}}
@@ -117,15 +112,13 @@ def state_after(agent: Mapping[str, Any], progress: Progress) -> ProgramState:
     memory = memory_in(agent)
     # A recipe may be in an older format, which holds for all the rounds of a turn.
     earlier: Any = {} if recipe_in(progress["source"]) else memory.get("earlier") or {}
-    last_reply = max(n for n, one in enumerate(agent["messages"]) if isinstance(one, AIMessage))
     start = {
         "answer": "",
         "stop_reason": "",
-        "changes": [],
         "_seconds": 0.0,
-        **{key: earlier.get(key, []) for key in ("rounds", "steps")},
+        **{key: earlier.get(key, []) for key in ("rounds", "steps", "changes")},
         "results": earlier.get("results", {}),
-        "messages": agent["messages"][:last_reply],
+        "messages": as_guards_see(agent["messages"], NAMES),
         "_thread_variables": agent.get("program_variables") or {},
         "_thread_exchanges": {"earlier": {"surprises": memory.get("surprises", [])}},
     }
@@ -134,10 +127,17 @@ def state_after(agent: Mapping[str, Any], progress: Progress) -> ProgramState:
     return cast(ProgramState, CustomState(channels, start, changes=cast(Any, updates)).values)
 
 
+def callable_in(tools: Toolbox) -> set[str]:
+    """The tools that a program may call. One with `return_direct` has to end the agent's run."""
+    return {
+        name for name, one in tools.items() if not getattr(one.runnable, "return_direct", False)
+    }
+
+
 async def _check(state: ProgramState, run: Run) -> Update:
     """Fix what must not change on resume, and check the program."""
     offered = get_config()["configurable"][_AGENT_STATE].get("program_tools", ())
-    await offer_without_a_call(run, state["messages"], offered)
+    await offer_without_a_call(run, state["messages"], callable_in(run.tools) & {*offered})
     fixed: Any = {"_reads": early_reads(run)}
     state = {**state, **fixed}
     source = with_last_value_printed(state["plan"], functions_of(state, run))

@@ -1,7 +1,8 @@
 """The tools that the agent gains: `run_python`, and `run_recipe` if there are recipes."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from typing import Any
 
 from langchain.tools import ToolRuntime
@@ -9,19 +10,18 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from pydantic import create_model
 
+from agentgraphs.core.custom_state import write_to_state
 from agentgraphs.core.model.code_tool import NAME as RUN_PYTHON
 from agentgraphs.core.runtime.drivers import Awaiting, Blocking, Driver
 from agentgraphs.errors import InputError
-from agentgraphs.middleware.ending import as_commands
-from agentgraphs.middleware.running import Runner
+from agentgraphs.middleware.ending import hand_back
+from agentgraphs.middleware.running import Progress, Runner, callable_in
+from agentgraphs.middleware.state import NAMES, RUN_RECIPE
 from agentgraphs.patterns.program.choosing import show_recipe
 from agentgraphs.patterns.program.state import own_tools
 from agentgraphs.program import shapes
 from agentgraphs.program.functions import LLM, Functions
 from agentgraphs.program.recipes.folder import Recipes
-
-RUN_RECIPE = "run_recipe"
-NAMES = (RUN_PYTHON, RUN_RECIPE)
 
 _PYTHON = """\
 Run sequential Python, in which your other tools are functions that take keyword arguments. Use it \
@@ -33,6 +33,7 @@ through the conversation. JSON arrives parsed. There are no files and no network
 PermissionError. After an error or an unexpected result it stops, and you see which calls were made.
 """
 _LLM = "- llm(prompt, schema=None) has a model read or write text, or JSON for a schema.\n"
+_DIRECT = "- These are not functions, so call them directly: {}.\n"
 _CALLS_LLM = re.compile(r"(?<![\w.])(?<!def )llm\(")
 _RECIPE = "Run a reviewed program, if one does just what the task asks:\n"
 
@@ -58,7 +59,10 @@ def tools_for(runner: Runner, recipes: Recipes | None, *, has_llm: bool) -> list
 
     def describe(offered: Collection[str]) -> str:
         lines = {name: note for name, note in notes.items() if note and name in offered}
-        return f"{_PYTHON}{_LLM * has_llm}{shapes.once_each(lines)}".strip()
+        # These are the tools with `return_direct`, and those that a hook adds to a request.
+        others = sorted({*offered} - callable_in(runner.setup.tools) - {*NAMES})
+        direct = _DIRECT.format(", ".join(others)) if others and may_name_tools else ""
+        return f"{_PYTHON}{_LLM * has_llm}{direct}{shapes.once_each(lines)}".strip()
 
     def python(code: str) -> str:
         if not has_llm and functions[LLM.name].tool is LLM and _CALLS_LLM.search(code):
@@ -94,14 +98,13 @@ def _tool(
     runner: Runner,
 ) -> ProgramTool:
     async def run(driver: Driver, runtime: ToolRuntime[Any, Any], args: dict[str, Any]) -> Any:
-        reply = ToolMessage("", tool_call_id=runtime.tool_call_id, name=name, status="error")
+        reply = partial(ToolMessage, tool_call_id=runtime.tool_call_id, name=name)
         try:
             _require_first(runtime)
-            source = source_of(**args)
+            progress = await _noting_error(runner.run(driver, runtime.state, source_of(**args)))
+            return reply(hand_back(runner, runtime.state, progress))
         except InputError as error:
-            return reply.model_copy(update={"content": f"The program was not run. {error}"})
-        progress = await runner.run(driver, runtime.state, source)
-        return as_commands(runner, runtime.state, progress, reply)
+            return reply(f"The program was not run. {error}", status="error")
 
     def func(runtime: ToolRuntime, **args: Any) -> Any:
         return Blocking().adapt(run)(Blocking(), runtime, args)
@@ -119,6 +122,15 @@ def _tool(
         func=func,
         coroutine=coroutine,
     )
+
+
+async def _noting_error(running: Awaitable[Progress]) -> Progress:
+    """Keep what a program raises, so that it ends the run even if a hook catches it."""
+    try:
+        return await running
+    except Exception as error:
+        write_to_state([("program_error", error)])
+        raise
 
 
 def _require_first(runtime: ToolRuntime[Any, Any]) -> None:

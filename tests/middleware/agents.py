@@ -10,6 +10,7 @@ from agentgraphs import ProgramMiddleware
 from agentgraphs.testing import ScriptedModel, tool_calls
 
 THREAD = {"configurable": {"thread_id": "1"}}
+ALL = [(1, 10), (2, 20), (3, 30)]
 REFUND_ALL = "for order in orders():\n    refund(order=order['id'], amount=order['amount'])"
 
 
@@ -32,10 +33,10 @@ class Agent:
         self.refunded.append((order, amount))
         return {"refunded": order}
 
-    def build(self, *replies, before=(), after=(), tools=(), own=(), **options):
+    def build(self, *replies, before=(), after=(), tools=(), own=(), model=None, **options):
         """Each reply that is text with a bracket in it is sent as a program."""
         replies = [program(one) if isinstance(one, str) and "(" in one else one for one in replies]
-        self.model = ScriptedModel([*replies, "Done."], tool_calling=True)
+        self.model = model or ScriptedModel([*replies, "Done."], tool_calling=True)
         self.graph = create_agent(
             self.model,
             [self.orders, self.refund, *tools],
@@ -51,10 +52,10 @@ class Agent:
     def run(self, *replies, **options):
         return self.build(*replies, **options).invoke({"messages": "Go."})
 
-    def invoke(self, given):
+    def invoke(self, given, config=THREAD):
         if self.is_async:
-            return asyncio.run(self.graph.ainvoke(given, THREAD))
-        return self.graph.invoke(given, THREAD)
+            return asyncio.run(self.graph.ainvoke(given, config))
+        return self.graph.invoke(given, config)
 
     def decide(self, *decisions):
         said = [{"type": one} if isinstance(one, str) else one for one in decisions]

@@ -3,12 +3,12 @@
 import pytest
 from langchain.agents import middleware as lc
 from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.types import Command
 
 from agentgraphs import ConfigError
 from agentgraphs.testing import ScriptedModel, tool_calls
-from tests.middleware.agents import REFUND_ALL, Agent, asked
+from tests.middleware.agents import ALL, REFUND_ALL, Agent, asked
 
-ALL = [(1, 10), (2, 20), (3, 30)]
 GOING_ON = """for order in orders():
     try:
         refund(order=order['id'], amount=order['amount'])
@@ -32,6 +32,16 @@ def test_all_gated_writes_are_one_approval_and_no_finished_call_is_repeated(agen
     output = agent.decide(*["approve"] * 3)
     assert (output["messages"][-1].text, agent.refunded) == ("Done.", ALL)
     assert len(agent.model.calls) == 2
+
+
+def test_a_gate_that_pauses_for_each_call_does_so_in_a_program(agent, guarded):
+    each = lc.HumanInTheLoopMiddleware({"refund": True}, interrupt_mode="per_call")
+    output = guarded([each], REFUND_ALL)
+    for count, (order, _) in enumerate(ALL):
+        [pause] = output["__interrupt__"]
+        assert (pause.value["args"]["order"], len(agent.refunded)) == (order, count)
+        output = agent.invoke(Command(resume={"type": "approve"}))
+    assert agent.refunded == ALL
 
 
 def test_each_decision_serves_its_own_call(agent):
@@ -93,6 +103,9 @@ def test_a_veto_that_counts_the_conversations_calls_sees_those_of_programs(agent
     assert (agent.refunded, agent.report) == ([(1, 10), (2, 20)], "Too much.")
     guarded([cap], REFUND_ALL)
     assert agent.refunded[2:] == [(1, 10), (2, 20)] and "Too much." in agent.report
+    beside = ("refund", {"order": 9, "amount": 20})
+    guarded([cap], tool_calls(beside, ("run_python", {"code": two})))
+    assert sorted(agent.refunded[4:]) == [(1, 10), (9, 20)]
 
 
 def test_a_hidden_tool_cannot_be_called_and_is_not_named(agent, guarded):

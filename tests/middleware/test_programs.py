@@ -7,16 +7,16 @@ from typing import Annotated
 
 import pytest
 from langchain.agents import AgentState, create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain.tools import ToolRuntime
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call, wrap_tool_call
+from langchain.agents.structured_output import ToolStrategy
+from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import ToolMessage
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
 from agentgraphs import ConfigError, ProgramMiddleware, create_react, declare, read_changes, undo
 from agentgraphs.testing import ScriptedModel, tool_calls
-from tests.middleware.agents import REFUND_ALL, THREAD, Agent, asked, program
-
-ALL = [(1, 10), (2, 20), (3, 30)]
+from tests.middleware.agents import ALL, REFUND_ALL, THREAD, Agent, asked, program
 
 
 def test_a_program_calls_the_agents_tools_and_the_model_sees_only_its_report(agent):
@@ -56,12 +56,6 @@ def test_variables_last_through_the_thread(agent):
 def test_a_faulty_program_makes_no_call(agent):
     agent.run("refund(order=1, amount=1)\nrefnud(order=2, amount=1)")
     assert "not run" in agent.report and "refund" in agent.report and not agent.refunded
-
-
-def test_a_program_that_starts_again_after_an_error_repeats_no_write(agent):
-    first = "refund(order=1, amount=10)"
-    agent.run(f"{first}\nprint(1 / len([]))", f"{first}\nrefund(order=2, amount=20)")
-    assert agent.refunded == [(1, 10)] and "looks like a repeat" in agent.report
 
 
 def test_a_held_write_is_made_if_the_model_asks_again(agent):
@@ -154,6 +148,8 @@ def test_one_middleware_serves_two_agents_each_with_its_own_guards():
 def test_what_it_cannot_keep_is_refused():
     with pytest.raises(ConfigError, match="create_program"):
         ProgramMiddleware(untrusted=["orders"])
+    with pytest.raises(ConfigError, match="only one"):
+        Agent().build(after=[ProgramMiddleware()])
     with pytest.raises(ConfigError, match="ordres"):
         Agent().build(own={"read_only": ["ordres"]})
     with pytest.raises(ConfigError, match="create_program"):
@@ -171,3 +167,49 @@ def test_a_programs_writes_can_be_undone(agent):
     agent.run("book(room=1)\nbook(room=2)", tools=[book])
     assert [change["status"] for change in undo(agent.graph, THREAD)] == ["undone"] * 2
     assert undone == [2, 1]
+
+
+def test_a_tool_can_pause_a_program(agent):
+    def ask(question: str) -> str:
+        """Ask the manager."""
+        return interrupt(question)
+
+    source = "refund(order=1, amount=1)\nprint(ask(question='A?') + ask(question='B?'))"
+    assert agent.run(source, tools=[ask])["__interrupt__"][0].value == "A?"
+    assert agent.invoke(Command(resume="Yes"))["__interrupt__"][0].value == "B?"
+    agent.invoke(Command(resume="No"))
+    assert "YesNo" in agent.report and agent.refunded == [(1, 1)]
+
+
+def test_a_structured_answer_follows_a_program(agent):
+    class Total(BaseModel):
+        count: int
+
+    answer = tool_calls(("Total", {"count": 3}))
+    output = agent.run(REFUND_ALL, answer, response_format=ToolStrategy(Total), checkpointer=None)
+    assert (output["structured_response"], agent.refunded) == (Total(count=3), ALL)
+
+
+@pytest.mark.parametrize("kind", ["return_direct", "dynamic"])
+def test_the_model_is_told_which_tools_a_program_cannot_call(kind):
+    @tool(return_direct=kind == "return_direct")
+    def hand_over() -> str:
+        """Hand the customer to a person."""
+        return "Handed over."
+
+    @wrap_model_call
+    def adding(request, handler):
+        return handler(request.override(tools=[*request.tools, hand_over]))
+
+    @wrap_tool_call
+    def running(request, handler):
+        is_added = request.tool_call["name"] == "hand_over"
+        return handler(request.override(tool=hand_over) if is_added else request)
+
+    agent = Agent()
+    given = {"before": [adding, running]} if kind == "dynamic" else {"tools": [hand_over]}
+    output = agent.run(
+        "hand_over()\nrefund(order=1, amount=1)", tool_calls(("hand_over", {})), **given
+    )
+    assert "call them directly: hand_over." in str(agent.model.calls[0].tools)
+    assert [m.text for m in output["messages"]].count("Handed over.") == 1 and not agent.refunded

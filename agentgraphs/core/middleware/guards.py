@@ -29,6 +29,7 @@ from agentgraphs.errors import ConfigError
 READS_SHOWN = 100
 """A hook is shown all of a turn's earlier writes, and this many of its latest reads."""
 RESULT_CHARACTERS = 2_000
+NO_RESULT_YET = "(It has no result yet.)"
 
 _REFUSED = "The application refused this call."
 
@@ -69,7 +70,7 @@ async def _check_alone(run: Run, tool: Tool, args: dict[str, Any]) -> Verdict:
         with run.custom.at_once():
             verdict = await _check(run, Verdict(id=uuid.uuid4().hex, tool=tool.name, args=args))
             if run.setup.hooks.sees_calls:
-                _note(run, verdict, "(It has no result yet.)")
+                _note(run, verdict, NO_RESULT_YET)
             return verdict
 
 
