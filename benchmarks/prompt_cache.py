@@ -22,6 +22,14 @@ def parts_of(call: Call) -> list[str]:
     return [json.dumps(part) for part in (call.tools, *turns)]
 
 
+def cached_parts(prompts: list[list[str]]) -> list[str]:
+    return [
+        part
+        for earlier, later in pairwise(prompts)
+        for part, _ in takewhile(lambda pair: pair[0] == pair[1], zip(earlier, later, strict=False))
+    ]
+
+
 def cacheable_share(characters: int, context: int | None) -> float:
     def read(page: int) -> str:
         """Read a page of the report."""
@@ -32,11 +40,7 @@ def cacheable_share(characters: int, context: int | None) -> float:
     with ScriptedModel([*replies, "Done."], tool_calling=True, profile=profile) as model:
         create_react(model, [read], read_only=True).invoke({"task": "Sum up the report."})
     prompts = [parts_of(call) for call in model.calls]
-    cached = sum(
-        len(part)
-        for earlier, later in pairwise(prompts)
-        for part, _ in takewhile(lambda pair: pair[0] == pair[1], zip(earlier, later, strict=False))
-    )
+    cached = sum(map(len, cached_parts(prompts)))
     return cached / sum(len(part) for prompt in prompts for part in prompt)
 
 
