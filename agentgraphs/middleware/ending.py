@@ -8,7 +8,6 @@ from agentgraphs.core.middleware.guards import READS_SHOWN
 from agentgraphs.core.middleware.offers import GuardState
 from agentgraphs.core.prompt.evidence import as_data
 from agentgraphs.core.state import Update
-from agentgraphs.errors import InputError
 from agentgraphs.middleware.running import Progress, Runner, state_after
 from agentgraphs.middleware.state import Earlier, memory_in
 from agentgraphs.patterns.program.conversation import surprises_told
@@ -19,13 +18,11 @@ _OUT_OF_BUDGET = "It was stopped at the limit of its budget."
 
 
 def hand_back(runner: Runner, agent: Mapping[str, Any], progress: Progress) -> str:
-    """Update the agent's state, and return the report. Raises `InputError` for a faulty program.
+    """Update the agent's state, and return the report.
 
     The updates are not returned as a `Command`, which can hold only one for each key.
     """
     state: Any = state_after(agent, progress)
-    if fault := state.get("_fault"):
-        raise InputError(fault)
     memory = memory_in(agent)
     start = {"_calls": earlier["reads"] if (earlier := memory.get("earlier")) else {}}
     calls = CustomState(runner.channels, start, changes=progress["custom"]).values["_calls"]

@@ -28,7 +28,7 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.slots import MAX_CONCURRENCY
 from agentgraphs.core.state import APPENDED, MERGED, Update
 from agentgraphs.core.toolbox import Toolbox
-from agentgraphs.errors import InputError, PlanError
+from agentgraphs.errors import PlanError
 from agentgraphs.middleware.history import as_guards_see
 from agentgraphs.middleware.state import NAMES, memory_in, task_of
 from agentgraphs.patterns.program.memory import as_turn_starts
@@ -39,6 +39,7 @@ from agentgraphs.program.recipes.file import recipe_in
 from agentgraphs.program.reply import with_last_value_printed
 
 _AGENT_STATE = "__agentgraphs_agent_state"
+_LEDGER_KEYS = ("scope", "ledger_start", "ledger_told", "earlier_changes")
 _CHANNELS = StateGraph(ProgramState).channels
 
 
@@ -82,10 +83,10 @@ class Runner:
     async def _start(self, driver: Driver, progress: Progress) -> Progress:
         agent = get_config()["configurable"][_AGENT_STATE]
         memory, source = memory_in(agent), progress["source"]
-        if "turn" not in memory:  # The thread was resumed past the hooks that begin a turn.
-            raise InputError("Send it again.")
         new = await driver.offload(partial(start_turn, {"task": task_of(agent)}, self.setup, ()))
-        turn = new["_turn"] | memory["turn"] | {"keeps_variables": True}
+        # The rules, such as which calls need approval, come from the setup and never the state.
+        place = {key: value for key, value in memory["turn"].items() if key in _LEDGER_KEYS}
+        turn = new["_turn"] | place | {"keeps_variables": True}
         opening: Update = {"_turn": turn, "usage": new["usage"], "_now": turn["now"]}
         # The program's number tells it from an identical one that came earlier in the turn.
         name = f"{turn['scope']}/{digest(memory['programs'], source)}"

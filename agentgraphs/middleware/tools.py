@@ -1,7 +1,7 @@
 """The tools that the agent gains: `run_python`, and `run_recipe` if there are recipes."""
 
 import re
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -15,8 +15,8 @@ from agentgraphs.core.model.code_tool import NAME as RUN_PYTHON
 from agentgraphs.core.runtime.drivers import Awaiting, Blocking, Driver
 from agentgraphs.errors import InputError
 from agentgraphs.middleware.ending import hand_back
-from agentgraphs.middleware.running import Progress, Runner, callable_in
-from agentgraphs.middleware.state import NAMES, RUN_RECIPE
+from agentgraphs.middleware.running import Runner, callable_in
+from agentgraphs.middleware.state import NAMES, RUN_RECIPE, memory_in
 from agentgraphs.patterns.program.choosing import show_recipe
 from agentgraphs.patterns.program.state import own_tools
 from agentgraphs.program import shapes
@@ -35,6 +35,7 @@ PermissionError. After an error or an unexpected result it stops, and you see wh
 _LLM = "- llm(prompt, schema=None) has a model read or write text, or JSON for a schema.\n"
 _DIRECT = "- These are not functions, so call them directly: {}.\n"
 _CALLS_LLM = re.compile(r"(?<![\w.])(?<!def )llm\(")
+_NOT_RUN = "The program was not run. {}"
 _RECIPE = "Run a reviewed program, if one does just what the task asks:\n"
 
 
@@ -100,11 +101,18 @@ def _tool(
     async def run(driver: Driver, runtime: ToolRuntime[Any, Any], args: dict[str, Any]) -> Any:
         reply = partial(ToolMessage, tool_call_id=runtime.tool_call_id, name=name)
         try:
-            _require_first(runtime)
-            progress = await _noting_error(runner.run(driver, runtime.state, source_of(**args)))
-            return reply(hand_back(runner, runtime.state, progress))
+            _require_ready(runtime)
+            source = source_of(**args)
         except InputError as error:
-            return reply(f"The program was not run. {error}", status="error")
+            return reply(_NOT_RUN.format(error), status="error")
+        try:
+            progress = await runner.run(driver, runtime.state, source)
+        except Exception as error:  # Keep it, so that it ends the run even if a hook catches it.
+            write_to_state([("program_error", error)])
+            raise
+        if fault := progress["updates"][-1].get("_fault"):
+            return reply(_NOT_RUN.format(fault), status="error")
+        return reply(hand_back(runner, runtime.state, progress))
 
     def func(runtime: ToolRuntime, **args: Any) -> Any:
         return Blocking().adapt(run)(Blocking(), runtime, args)
@@ -124,17 +132,10 @@ def _tool(
     )
 
 
-async def _noting_error(running: Awaitable[Progress]) -> Progress:
-    """Keep what a program raises, so that it ends the run even if a hook catches it."""
-    try:
-        return await running
-    except Exception as error:
-        write_to_state([("program_error", error)])
-        raise
-
-
-def _require_first(runtime: ToolRuntime[Any, Any]) -> None:
+def _require_ready(runtime: ToolRuntime[Any, Any]) -> None:
     """Refuse all but the first program of a reply, since the agent would run them at once."""
+    if "turn" not in memory_in(runtime.state):  # It was resumed past the hooks that begin a turn.
+        raise InputError("Send it again.")
     reply = next(one for one in reversed(runtime.state["messages"]) if isinstance(one, AIMessage))
     programs = [call["id"] for call in reply.tool_calls if call["name"] in NAMES]
     if runtime.tool_call_id in programs[1:]:

@@ -133,3 +133,12 @@ def test_a_summary_does_not_bring_back_the_writes_of_earlier_programs(agent):
     programs = [f"refund(order={n}, amount=1)" for n in range(3)]
     agent.run(*programs, after=[lc.SummarizationMiddleware(summariser, **keeping)])
     assert summariser.calls[-1].text.count('{"refunded": ') == 1
+
+
+def test_an_edit_of_the_state_cannot_turn_off_a_review(agent):
+    agent.run(REFUND_ALL, own={"review_changes": True}, interrupt_after=["model"])
+    memory = agent.graph.get_state(THREAD).values["program_memory"]
+    memory["turn"]["review_changes"] = False
+    agent.graph.update_state(THREAD, {"program_memory": memory})
+    [pause] = agent.invoke(None)["__interrupt__"]
+    assert (pause.value["type"], agent.refunded) == ("change_review", [])
