@@ -53,6 +53,20 @@ def test_a_saved_task_is_known_by_its_name_and_its_place_in_the_launch_order(thr
     assert ran == ["c", "b"]
 
 
+def test_a_task_starts_its_span_on_its_launchers_callback_manager():
+    """core/runtime/tracing.py"""
+    started = []
+
+    def node(state):
+        callbacks = get_config()["callbacks"]
+        start = callbacks.on_chain_start
+        callbacks.on_chain_start = lambda *a, **k: started.append(k["name"]) or start(*a, **k)
+        task(name="step")(lambda: None)().result()
+
+    graph_of(node).invoke({"items": []})
+    assert started == ["step"]
+
+
 def test_stream_eager_yields_a_tasks_update_before_its_node_ends():
     """core/graph/builder.py"""
     seen = threading.Event()

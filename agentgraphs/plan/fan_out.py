@@ -47,7 +47,8 @@ async def fan_out(
 
     tasks, previous = Tasks(run), None
     for index, item in enumerate(items):
-        previous = tasks.add(task_name(step["id"], item), partial(call_one, index, previous))
+        work = partial(call_one, index, previous)
+        previous = tasks.add(task_name(step["id"], item), work, f"item {index + 1}")
     results: list[Result] = [done["result"] for done in await tasks.finish()]
     outcome = _combined(results)
     if outcome["status"] != "ok":

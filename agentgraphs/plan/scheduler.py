@@ -12,6 +12,7 @@ from agentgraphs.core.prompt.evidence import noting_cuts
 from agentgraphs.core.runtime.place import Place
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import Record, Tasks, outcome_of, task_name
+from agentgraphs.core.runtime.tracing import step_title
 from agentgraphs.core.state import Outcome, State, Step, Update, pending
 from agentgraphs.core.tool.call import WORKER, call_tool
 from agentgraphs.core.tool.direct import with_direct_answer
@@ -78,7 +79,8 @@ class Schedule:
         needs = [self._names.get(need) for need in dependencies(step)]
         name = task_name(step["id"], step["tool"], step["args"], step.get("each"), needs)
         self.steps[step["id"]], self._names[step["id"]] = step, name
-        self._order.add(step, partial(self.tasks.add, name, partial(self._run_step, step)))
+        work = partial(self._run_step, step)
+        self._order.add(step, partial(self.tasks.add, name, work, step_title(step)))
 
     async def finish(self) -> list[Record]:
         """Run the tasks, and return their records in the order in which they were added."""

@@ -126,7 +126,7 @@ class Approvals:
         # What a rehearsal finds sets the launch order of the approvals, so it is saved as a task.
         name = task_name("foresee", request.identity)
         found = self._foreseen = dict(
-            await self._tasks().run(name, partial(self._foresee, request))
+            await self._tasks().run(name, partial(self._foresee, request), "rehearse")
         )
         self._playhead.reused.add_replies(found.get("replies", {}))
         self._checked_at = max(self._checked_at, found.get("time", 0))
@@ -174,7 +174,10 @@ class Approvals:
             for call, record in zip(calls, said["decisions"], strict=True):
                 self._asked[call.identity].append(record)
             return
-        asked = [tasks.add(task_name("approve", c.identity), partial(self._ask, c)) for c in calls]
+        asked = [
+            tasks.add(task_name("approve", c.identity), partial(self._ask, c), f"approve {c.tool}")
+            for c in calls
+        ]
         decisions: list[Record | None]
         try:
             decisions = [*await tasks.finish()]

@@ -17,6 +17,7 @@ from agentgraphs.core.runtime.place import Place
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.saving import save_now
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
+from agentgraphs.core.runtime.tracing import step_title
 from agentgraphs.core.state import Result, Step
 from agentgraphs.core.tool.failures import not_made
 from agentgraphs.core.tool.steps import ended
@@ -178,7 +179,8 @@ class _Execution:
             functions = self._job.programs.functions
             return await make_call(run, step, request, functions, self._guard, verdict)
 
-        done = await self._tasks().run(task_name(step["id"], request.tool, request.args), work)
+        name = task_name(step["id"], request.tool, request.args)
+        done = await self._tasks().run(name, work, step_title(step))
         self._log.add(step, done)
         self._playhead.end_stretch()
         self._playhead.writes[request.identity] += 1

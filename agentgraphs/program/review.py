@@ -184,7 +184,9 @@ class Review:
 
     async def _ruling(self, changes: list[Planned]) -> Record:
         name = task_name("rule", _calls(changes))
-        return await Tasks(self._run, save_now).run(name, partial(_apply_rule, changes))
+        return await Tasks(self._run, save_now).run(
+            name, partial(_apply_rule, changes), "review rule"
+        )
 
     def _adopt(self, foreseen: Foreseen) -> None:
         self._listed = foreseen["changes"]

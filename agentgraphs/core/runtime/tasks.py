@@ -6,6 +6,7 @@ one that needs another's outcome waits for it after its launch.
 """
 
 import gc
+import re
 import sys
 import threading
 from collections import deque
@@ -23,6 +24,7 @@ from agentgraphs.core.runtime.place import digest
 from agentgraphs.core.runtime.resume import each_pause_once
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.slots import SPARE_WORKERS, max_concurrency, max_in_flight
+from agentgraphs.core.runtime.tracing import title_entrypoint, titled
 from agentgraphs.errors import ConfigError
 
 T = TypeVar("T")
@@ -30,6 +32,7 @@ R = TypeVar("R")
 Record = dict[str, Any]
 """What a task returns, as plain JSON. It is saved, and shown in `stream_mode="updates"`."""
 
+_HASH = re.compile(r"-[0-9a-f]{12}$")
 _launching = threading.Lock()
 
 
@@ -41,6 +44,7 @@ def task_name(label: str, *content: Any) -> str:
 @dataclass(eq=False)
 class _Task:
     name: str
+    title: str
     work: Callable[[Run], Awaitable[Record]]
     meter: Meter
     outcome: Future[Record] = field(default_factory=Future)
@@ -62,17 +66,24 @@ class Tasks:
         self._running: set[_Task] = set()
         self._changed: Future[None] = Future()
 
-    def add(self, name: str, work: Callable[[Run], Awaitable[Record]]) -> Future[Record]:
-        """Queue a task, and return the future of its record. Tasks run during `finish`."""
-        task = _Task(name, work, Meter(parent=self._meter))
+    def add(
+        self, name: str, work: Callable[[Run], Awaitable[Record]], title: str = ""
+    ) -> Future[Record]:
+        """Queue a task, and return the future of its record. Tasks run during `finish`.
+
+        A trace shows the task as `title`, or else as its name without the hash.
+        """
+        task = _Task(name, title or _HASH.sub("", name), work, Meter(parent=self._meter))
         self._outcomes.append(task.outcome)
         self._queued.append(task)
         signal(self._changed)
         return task.outcome
 
-    async def run(self, name: str, work: Callable[[Run], Awaitable[Record]]) -> Record:
+    async def run(
+        self, name: str, work: Callable[[Run], Awaitable[Record]], title: str = ""
+    ) -> Record:
         """Run one task in an empty group, and return its record."""
-        self.add(name, work)
+        self.add(name, work, title)
         [record] = await self.finish()
         return record
 
@@ -97,7 +108,8 @@ class Tasks:
             return {"records": records, "usage": self._meter.usage}
 
         workflow = func.entrypoint()(self._run.driver.adapt(launch))
-        config: Any = {"max_concurrency": window + SPARE_WORKERS}
+        title_entrypoint(workflow, "tasks")
+        config: Any = {"max_concurrency": window + SPARE_WORKERS, "run_name": "subgraph"}
         with each_pause_once():
             group: Record = await self._run.driver.invoke(workflow, {}, config)
         self._meter.restore(group["usage"])
@@ -143,7 +155,7 @@ class Tasks:
         launch: Callable[[], Future[Record]] = func.task(name=task.name)(
             self._run.driver.adapt(body)
         )
-        with _no_garbage_collection():
+        with titled(task.title), _no_garbage_collection():
             launched = launch()
         launched.add_done_callback(lambda done: self._settle(task, done))
 

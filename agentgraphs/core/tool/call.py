@@ -268,7 +268,9 @@ class _Call:
         # Name the task after the call. Hooks run again on resume and may then ask for a different
         # call, which must not inherit this approval.
         tasks = Tasks(replace(self._run, has_asked=False))
-        record = await tasks.run(task_name("approval", tool.name, args), ask_person)
+        record = await tasks.run(
+            task_name("approval", tool.name, args), ask_person, f"approve {tool.name}"
+        )
         return cast(Approval, record["approval"])
 
 

@@ -11,6 +11,7 @@ from langgraph.runtime import get_runtime
 from agentgraphs.core.runtime.place import tokens_in
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.runtime.tasks import Record, Tasks, task_name
+from agentgraphs.core.runtime.tracing import step_title
 from agentgraphs.core.state import Outcome, Step, Update
 from agentgraphs.core.tool.call import call_tool
 from agentgraphs.core.tool.direct import with_direct_answer
@@ -55,7 +56,7 @@ async def call_all(run: Run, steps: Sequence[Step], after: Sequence[Step] | None
     tasks, order = Tasks(run), WriteOrder(run)
     for step in steps:
         name = task_name(step["id"], step["tool"], step["args"])
-        order.add(step, partial(tasks.add, name, partial(call, step)))
+        order.add(step, partial(tasks.add, name, partial(call, step), step_title(step)))
     return with_direct_answer(run, steps, as_update(steps, await tasks.finish()))
 
 
