@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 from typing import Any, cast
 
-from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from agentgraphs.core.middleware.guards import NO_RESULT_YET, RESULT_CHARACTERS
@@ -16,6 +16,8 @@ from agentgraphs.core.state import Change
 from agentgraphs.core.text import as_text, shorten
 
 _LISTED = "program-write-"
+_MADE_UP = "do-not-render-"
+"""How Agent Chat UI starts the id of a result that it invents for a call that has none."""
 _UNFINISHED = "This program did not run to its end."
 
 
@@ -24,9 +26,12 @@ def with_writes_listed(
 ) -> list[Any]:
     """The update that lists these writes, just before the model's last call of these `tools`.
 
-    They go before it so that a summary, which keeps the latest messages, keeps the report.
+    They go before it so that a summary, which keeps the latest messages, keeps the report. The
+    writes of a program that was cut off go before the user's new message, as its call may be gone.
     """
     place = max((n for n, one in enumerate(messages) if _calls_of(one, tools)), default=0)
+    if messages[-1].type == "human":
+        place = len(messages) - 1
     known = {message.id for message in messages}
     changes = [change for change in changes if _LISTED + change["id"] not in known]
     if not changes:
@@ -34,13 +39,16 @@ def with_writes_listed(
     calls = [{"id": one["id"], "name": one["tool"], "args": one["args"]} for one in changes]
     asking = AIMessage("", tool_calls=calls, id=f"{_LISTED}{changes[0]['id']}-call")
     listed = [asking, *map(_result_of, changes)]
-    return [RemoveMessage(REMOVE_ALL_MESSAGES), *messages[:place], *listed, *messages[place:]]
+    # A `RemoveMessage` would be streamed, and a chat client would blank the conversation.
+    remove_all = {"type": "remove", "id": REMOVE_ALL_MESSAGES, "content": ""}
+    return [remove_all, *messages[:place], *listed, *messages[place:]]
 
 
 def for_the_model(
     messages: Sequence[AnyMessage], notices: Mapping[str, str], tools: Collection[str]
 ) -> Iterator[AnyMessage]:
     """The messages without the listed writes, and with word of each program that was cut off."""
+    messages = [message for message in messages if not _is_made_up(message, tools)]
     for place, message in enumerate(messages, 1):
         if text := notices.get(str(message.id)):
             content = [{"type": "text", "text": text}, *message.content_blocks]
@@ -67,6 +75,11 @@ def as_guards_see(messages: Sequence[AnyMessage], tools: Collection[str]) -> lis
         ),
     ]
     return [*messages[:place], *(beside if calls else ())]
+
+
+def _is_made_up(message: AnyMessage, tools: Collection[str]) -> bool:
+    """Whether a client, and not a program, wrote this result. It claims that the program ran."""
+    return message.name in tools and str(message.id).startswith(_MADE_UP)
 
 
 def _calls_of(message: AnyMessage, tools: Collection[str]) -> list[Any]:

@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, cast
@@ -133,9 +133,9 @@ class Review:
         return None
 
     def _leave_out(self, id_: str) -> Refusal:
-        return Refusal(
-            "left out", "A person left this change out, or one that it needs.", self._decision, id_
-        )
+        reason = (self._decision or {}).get("reasons", {}).get(id_, "")
+        message = f"A person left this change out, or one that it needs. {reason}".strip()
+        return Refusal("left out", message, self._decision, id_)
 
     async def _foresee(self, request: Request) -> Foreseen:
         async def rehearse(run: Run) -> Record:
@@ -184,9 +184,7 @@ class Review:
 
     async def _ruling(self, changes: list[Planned]) -> Record:
         name = task_name("rule", _calls(changes))
-        return await Tasks(self._run, save_now).run(
-            name, partial(_apply_rule, changes), "review rule"
-        )
+        return await Tasks(self._run, save_now).run(name, partial(_apply_rule, changes))
 
     def _adopt(self, foreseen: Foreseen) -> None:
         self._listed = foreseen["changes"]
@@ -236,12 +234,6 @@ def as_planned(run: Run, change: Planned) -> Change:
     blank = {"value": None, "error": None, "decision": None}
     about = {"turn": run.ledger.turn, "status": "planned", "started": time.time()}
     return cast(Change, {**change, **about, **blank})
-
-
-def tally(changes: Iterable[Mapping[str, Any]]) -> str:
-    """How many calls of each tool there are, as in "refund (3), send_mail (1)"."""
-    counts = Counter(change["tool"] for change in changes)
-    return ", ".join(f"{tool} ({count:,})" for tool, count in counts.items()) or "nothing"
 
 
 def _calls(changes: Iterable[Planned]) -> list[Any]:

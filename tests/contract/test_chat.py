@@ -28,7 +28,9 @@ from agentgraphs.tools import ask_user
 from tests.contract.cases import task_for
 
 THREAD = {"configurable": {"thread_id": "1"}}
+SERVED = {"configurable": {"thread_id": "1", "graph_id": "agent"}}
 TASK = {"task": task_for("alpha")}
+ASKS_TO_SEARCH = "The agent asks to call search."
 LONG = "Your parcel left the depot on Monday, and it will be with you by Friday."
 
 
@@ -359,11 +361,43 @@ def test_a_chat_is_shown_one_pause_at_a_time(create, plan, refund, hear):
     assert sorted(asked) == ["1", "2", "3"]
 
 
+def test_a_served_chat_that_is_paused_ends_with_a_message_that_is_not_stored(searching, hear):
+    graph = searching.build(approve_tools=["search"], checkpointer=InMemorySaver(), chat=True)
+    hear(graph, TASK)
+    for state in (graph.get_state(SERVED), next(graph.get_state_history(SERVED))):
+        last = state.values["messages"][-1]
+        assert (last.type, last.text, last.tool_calls) == ("ai", ASKS_TO_SEARCH, [])
+    assert graph.get_state(THREAD).values["messages"] == state.values["messages"][:-1]
+    while graph.get_state(THREAD).interrupts:
+        hear(graph, Command(resume=decisions("approve")))
+    assert ASKS_TO_SEARCH not in str([graph.get_state(SERVED).values, searching.model.calls])
+
+
+def test_a_pause_outside_a_chat_adds_no_message(refund):
+    options = {"approve_tools": ["refund"], "checkpointer": InMemorySaver()}
+    graph = create_rewoo(ScriptedModel(["#E1 = refund[1]"]), [refund], **options)
+    assert graph.invoke(TASK, THREAD)["__interrupt__"]
+    assert [message.type for message in graph.get_state(SERVED).values["messages"]] == ["human"]
+
+
+@pytest.mark.parametrize("is_chat", [False, True])
+def test_only_a_chat_keeps_the_states_of_nested_graphs_out_of_its_stream(is_chat):
+    helper = create_react(ScriptedModel(lambda _: "Answer: 7"), name="helper")
+    plan = "#E1 = helper[Which?]\n#E2 = track[#item] for each #input.orders"
+    graph = create_rewoo(ScriptedModel([plan, "Done."]), [helper, track], chat=is_chat)
+    given = TASK | {"inputs": {"orders": ["1", "2"]}}
+    chunks = [*graph.stream(given, stream_mode=["values", "updates"], subgraphs=True)]
+    nested = {mode for namespace, mode, _ in chunks if namespace}
+    assert nested == ({"updates"} if is_chat else {"updates", "values"})
+    assert chunks[-1][2]["results"]["E2"]["value"] == ["ZX-1", "ZX-2"]
+
+
 def test_too_many_decisions_pause_again(refund):
     _, graph = chat(create_rewoo, ["#E1 = refund[1]"], [refund], approve_tools=["refund"])
     graph.invoke(TASK, THREAD)
     output = graph.invoke(Command(resume={"decisions": [{"type": "approve"}] * 2}), THREAD)
     assert "one decision" in output["__interrupt__"][0].value["error"]
+    assert "one decision" in graph.get_state(SERVED).values["messages"][-1].text
     assert not refund.made
 
 

@@ -66,7 +66,7 @@ def test_the_items_of_a_step_are_numbered(invoke):
 def test_a_program_shows_its_reads_its_review_and_its_writes(invoke):
     source = "```python\nfor order in orders():\n    refund(order)\nanswer('Done.')\n```"
     graph = shop(create_program, [source], review_changes=True)
-    before = {f"program/tool/{name}" for name in ("reads", "rehearse", "review rule", "review")}
+    before = {f"program/tool/{name}" for name in ("reads", "rehearse", "rule", "review")}
     assert before <= traced(invoke, graph, TASK).keys()
     after = traced(invoke, graph, Command(resume={"type": "approve"}))
     assert {"program/tool/E2 refund/refund", "program/tool/E3 refund/refund"} <= after.keys()

@@ -130,8 +130,10 @@ def test_a_saved_program_says_what_was_really_done_with_no_model(bank):
 def test_a_chat_clients_decisions_leave_out_those_that_it_rejects(bank):
     request = review(bank.start(LOOP, chat=True))
     assert [action["args"]["who"] for action in request["action_requests"]] == [*"abc"]
-    bank.resume({"decisions": [APPROVE, REJECT, APPROVE]})
+    assert "pay (3)" in request["description"]
+    bank.resume({"decisions": [APPROVE, REJECT | {"message": "b has moved."}, APPROVE]})
     assert bank.made == [("a", 1), ("c", 3)]
+    assert "b has moved." in bank.model.calls[-1].text
 
 
 @pytest.mark.parametrize(
@@ -139,6 +141,7 @@ def test_a_chat_clients_decisions_leave_out_those_that_it_rejects(bank):
     [
         APPROVE | {"skip": ["nothing"]},
         APPROVE | {"skip": "abc"},
+        APPROVE | {"reasons": "abc"},
         APPROVE | {"args": {}},
         {"type": "edit"},
         {"decisions": [APPROVE, APPROVE]},
@@ -429,5 +432,7 @@ def test_a_review_marks_a_call_that_an_earlier_turn_may_have_made(bank):
     bank.pay, job = pay, {"saved_plan": LOOP}
     bank.start("", given=job)
     bank.resume(APPROVE)
-    changes = review(bank.invoke({"task": "Again.", **job}))["changes"]
+    output = bank.invoke({"task": "Again.", **job})
+    changes = review(output)["changes"]
     assert [change.get("in_doubt") for change in changes] == [True, None, None]
+    assert "Change 1: The same call was tried" in review(output)["description"]

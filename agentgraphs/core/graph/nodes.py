@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -60,7 +59,7 @@ async def run_node(node: Node, state: State, run: Run, *, solves: bool) -> Updat
             run.meter.reserving(work["usage"] for work in saved),
             each_pause_once(),
             keeping_attachments() as attachments,
-            run.answer_stream.alone() if run.answer_stream else nullcontext(),
+            run.hidden_from_chat(),
         ):
             update = await (_solve if solves else _work)(node, state, run)
             if solves and "answer" in update and (close_turn := run.setup.hooks.close_turn):

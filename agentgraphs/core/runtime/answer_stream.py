@@ -1,4 +1,4 @@
-"""Streaming the answer to a chat client, while hiding the tokens of all other model calls."""
+"""Streaming the answer to a chat client, while hiding other model calls and nested graphs."""
 
 import uuid
 from collections.abc import Callable, Iterator
@@ -11,9 +11,11 @@ from langchain_core.runnables.config import (
     set_config_context,
     var_child_runnable_config,
 )
+from langgraph._internal._constants import CONFIG_KEY_STREAM
 from langgraph.config import get_config
 from langgraph.graph.message import push_message
 from langgraph.pregel._messages import StreamMessagesHandler
+from langgraph.pregel.protocol import StreamProtocol
 
 from agentgraphs.core.prompt.thinking import without_thinking
 from agentgraphs.core.scoped import scoped
@@ -35,8 +37,15 @@ class AnswerStream:
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        """Hide this block from `stream_mode="messages"`. A tag would not hide nested nodes."""
+        """Hide this block's messages and nested states from the client.
+
+        A tag would not hide nested nodes' messages. A client takes every state that it is streamed
+        for the chat's own, so it would show an executor's prompt in place of the conversation.
+        """
         config: Any = get_config()
+        if stream := config["configurable"].get(CONFIG_KEY_STREAM):
+            own = StreamProtocol(stream, stream.modes - {"values"})
+            config = config | {"configurable": config["configurable"] | {CONFIG_KEY_STREAM: own}}
         if self._handlers:
             config = config | {"callbacks": config["callbacks"].copy()}
         for handler in self._handlers:

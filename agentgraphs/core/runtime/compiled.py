@@ -14,6 +14,7 @@ from agentgraphs.core.runtime.admission import admit, admit_updates, admits_undo
 from agentgraphs.core.runtime.cancel import cancellable
 from agentgraphs.core.runtime.drivers import Awaiting, Blocking, Driver
 from agentgraphs.core.runtime.invocation import Invocation
+from agentgraphs.core.runtime.pause_message import with_pause_message
 from agentgraphs.core.runtime.resume import address_decision, each_pause_once
 
 MAX_SUPERSTEPS = 10_007  # LangGraph's own default. The budget ends a run long before.
@@ -77,6 +78,14 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
     async def aget_state(self, config: Any, **kwargs: Any) -> StateSnapshot:
         return await self._completed(Awaiting(), await super().aget_state(config, **kwargs), config)
 
+    def get_state_history(self, config: Any, **kwargs: Any) -> Iterator[StateSnapshot]:
+        for state in super().get_state_history(config, **kwargs):
+            yield self._for_caller(state, config)
+
+    async def aget_state_history(self, config: Any, **kwargs: Any) -> AsyncIterator[StateSnapshot]:
+        async for state in super().aget_state_history(config, **kwargs):
+            yield self._for_caller(state, config)
+
     async def _completed(self, driver: Driver, state: StateSnapshot, config: Any) -> StateSnapshot:
         """A remote caller has no `read_changes`, so bring the latest `changes` up to date."""
         is_latest = not config.get("configurable", {}).get("checkpoint_id")
@@ -86,7 +95,13 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
                 driver, self, config, state.values
             )
             state = state._replace(values=state.values | {"changes": changes})
-        return _with_next(state)
+        return self._for_caller(_with_next(state), config)
+
+    def _for_caller(self, state: StateSnapshot, config: Any) -> StateSnapshot:
+        """A remote caller may be a chat client, which needs a message to put its buttons under."""
+        # LangGraph's server does not mark the config of a read, but it marks what it has stored.
+        is_served = is_remote(self, config) or "graph_id" in (state.metadata or {})
+        return with_pause_message(state) if is_served else state
 
     def _undoing(self, input: Any, config: Any, kwargs: dict[str, Any]) -> Any:
         """The graph to run instead, if this is a request to undo. `kwargs` is then fitted to it."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -187,6 +187,10 @@ class Run:
         custom_keys = self.custom.in_config() if self.custom.channels else nullcontext()
         with scoped(_current, self), custom_keys:
             yield
+
+    def hidden_from_chat(self) -> AbstractContextManager[None]:
+        """In a chat, keep what runs in the block from showing up as part of the conversation."""
+        return self.answer_stream.alone() if self.answer_stream else nullcontext()
 
     @contextmanager
     def apart(self) -> Iterator["Run"]:

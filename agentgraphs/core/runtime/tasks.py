@@ -138,7 +138,8 @@ class Tasks:
             custom = self._run.custom.branch()
             run = replace(self._run, meter=task.meter, in_task=True, custom=custom)
             run.retrieved = None if run.retrieved is None else []
-            with run.enclosing():
+            # A task takes its config from the graph, and not from the node that launched it.
+            with run.enclosing(), run.hidden_from_chat():
                 run.stop_if_drained()
                 record = await task.work(run)
             stop = {"stop_reason": "budget"} if task.meter.exhausted else {}

@@ -1,5 +1,6 @@
 """The pause in which a person reviews a whole list of changes."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -41,6 +42,7 @@ def ask_about_changes(
         "complete": complete,
         "changed": has_changed,
         "changes": changes,
+        "description": note + _summary(changes),
         # Chat clients draw their buttons from these two.
         "action_requests": [
             {"name": change["tool"], "args": change["args"], "description": note + _about(change)}
@@ -73,13 +75,30 @@ def always_asking(rule: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any
     return asks
 
 
+def tally(changes: Iterable[Mapping[str, Any]]) -> str:
+    """How many calls of each tool there are, as in "refund (3), send_mail (1)"."""
+    counts = Counter(change["tool"] for change in changes)
+    return ", ".join(f"{tool} ({count:,})" for tool, count in counts.items()) or "nothing"
+
+
+def _summary(changes: Sequence[Mapping[str, Any]]) -> str:
+    """The whole list in brief, for a client that shows one change at a time."""
+    numbers = defaultdict[str, list[str]](list)
+    for number, change in enumerate(changes, 1):
+        numbers[_warnings(change)].append(str(number))
+    warnings = [f"Change {', '.join(some)}:{text}" for text, some in numbers.items() if text]
+    return "\n\n".join([f"The agent asks to make these changes: {tally(changes)}.", *warnings])
+
+
 def _about(change: Mapping[str, Any]) -> str:
+    return f"Change {change['id']}.{_warnings(change)}"
+
+
+def _warnings(change: Mapping[str, Any]) -> str:
     tainted = ", ".join(change.get("untrusted", ()))
     doubt = " The same call was tried before, and may have been made." * ("in_doubt" in change)
     news = " It is new or different since the last review." * ("changed" in change)
-    return f"Change {change['id']}.{news}{doubt}" + (
-        f" Untrusted data may be in: {tainted}." if tainted else ""
-    )
+    return news + doubt + (f" Untrusted data may be in: {tainted}." if tainted else "")
 
 
 def _as_one(said: Any, ids: list[str]) -> Any:
@@ -97,8 +116,11 @@ def _as_one(said: Any, ids: list[str]) -> Any:
             if all(kind == "reject" for kind in kinds):
                 return rest | each[0]
             if all(kind in ("approve", "reject") for kind in kinds):
-                skip = [id_ for id_, kind in zip(ids, kinds, strict=True) if kind == "reject"]
-                return rest | {"type": "approve", "skip": skip}
+                pairs = zip(ids, each, strict=True)
+                left_out = {i: one.get("message") for i, one in pairs if one["type"] == "reject"}
+                reasons = {id_: reason for id_, reason in left_out.items() if reason}
+                decision = rest | {"type": "approve", "skip": [*left_out]}
+                return decision | {"reasons": reasons} if reasons else decision
     return said
 
 
@@ -111,6 +133,8 @@ def _read(said: Any, ids: list[str]) -> Reviewed:
     skip = said.get("skip") or []
     if not isinstance(skip, list | tuple) or not isinstance(said.get("recheck", True), bool):
         raise InputError('"skip" is a list of the ids of changes, and "recheck" is true or false.')
+    if not isinstance(said.get("reasons", {}), dict):
+        raise InputError('"reasons" maps the ids of changes that are left out to text.')
     known = set(ids)
     if unknown := [id_ for id_ in skip if not isinstance(id_, str) or id_ not in known]:
         raise InputError(f"No change in this review has the id {unknown[0]!r}.")

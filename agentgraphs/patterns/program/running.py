@@ -16,6 +16,7 @@ from agentgraphs.core.prompt.replies import reader_for
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step, Update
 from agentgraphs.core.text import as_text, shorten
+from agentgraphs.core.tool.change_review import tally
 from agentgraphs.core.tool.changes import as_change, current
 from agentgraphs.patterns.program.conversation import exchange_of, surprises_told, unfinished
 from agentgraphs.patterns.program.memory import all_inputs, has_later_turns, keeping, programs_of
@@ -27,7 +28,7 @@ from agentgraphs.program.offline.recording import setting_of
 from agentgraphs.program.recipes.file import recipe_in
 from agentgraphs.program.rehearsal import Foreseen
 from agentgraphs.program.replay import Round, first_kept
-from agentgraphs.program.review import as_planned, tally
+from agentgraphs.program.review import as_planned
 from agentgraphs.program.sandbox import MAX_PRINTED, MAX_SECONDS, World
 
 _STALE_ANSWER = "Its answer, which was worded before a person changed a call and may be wrong:"
