@@ -7,6 +7,7 @@ Each model is scripted to do what a capable one would, in as few calls as its ag
 langchain-quickjs is measured if it is installed.
 """
 
+import gc
 import json
 import multiprocessing
 import os
@@ -203,8 +204,9 @@ def bill(prompts: list[list[str]], replies: list[str]) -> float:
 
 def cpu_seconds() -> float:
     """The CPU time of this process and of the sandbox's workers."""
-    workers = (child.cpu_times() for child in psutil.Process().children())
-    return time.process_time() + sum(times.user + times.system for times in workers)
+    own = psutil.Process()
+    # A process's times also have those of its children that have ended.
+    return sum(sum(one.cpu_times()[:4]) for one in (own, *own.children(recursive=True)))
 
 
 def clean_run(agent: Agent) -> Measured:
@@ -262,6 +264,7 @@ def cpu_a_call(calls: int, *, reads: bool, guarded: bool) -> float:
     guards = [ToolCallLimitMiddleware(run_limit=2 * calls)] * guarded
     middleware = [ProgramMiddleware(read_only=["step"] * reads), *guards]
     graph = create_agent(model, [step], middleware=middleware, checkpointer=InMemorySaver())
+    gc.collect()  # Otherwise this run would pay for the last one's garbage.
     start = cpu_seconds()
     graph.invoke(TASK, THREAD)
     spent = cpu_seconds() - start

@@ -3,17 +3,19 @@
 import threading
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from agentgraphs import ConfigError, declare
+from agentgraphs import ConfigError, ProgramMiddleware, declare
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.contract.cases import code_of, task_for
 from tests.standin import as_asked
 
 TASK = {"task": "Delete row 7, and list what is left."}
+CHAT = {"messages": TASK["task"]}
 CALLS = [("list_rows", "a"), ("list_rows", "b"), ("delete", "7"), ("list_rows", "c")]
 PLAN = "\n".join(f'#E{n} = {tool}[key="{key}"]' for n, (tool, key) in enumerate(CALLS, 1)) + "\n"
 PLANNING = ["rewoo", "llm_compiler", "adaptive", "hugginggpt"]
@@ -62,13 +64,21 @@ class Table:
 
 
 def build(name, tools, **options):
+    if name == "middleware":
+        source = "\n".join(f"print({tool}(key={key!r}))" for tool, key in CALLS)
+        replies = [tool_calls(("run_python", {"code": source})), "Done."]
+        return create_agent(
+            ScriptedModel(replies, tool_calling=True),
+            tools,
+            middleware=[ProgramMiddleware(read_only=options.get("read_only"))],
+        )
     if name == "reflexion":  # It may try the task again, so it takes no other kind of write.
         tools = [declare(tool, safe_to_repeat=True) for tool in tools]
     return factory(name)(ScriptedModel(script, tool_calling=True), tools, **options)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", PLANNING + ACTING)
+@pytest.mark.parametrize("name", [*PLANNING, *ACTING, "middleware"])
 @pytest.mark.parametrize(
     ("metadata", "read_only"),
     [
@@ -81,7 +91,8 @@ def build(name, tools, **options):
 )
 def test_a_write_runs_alone_and_in_its_place(invoke, name, metadata, read_only):
     table = Table()
-    invoke(build(name, table.tools(**metadata), read_only=read_only), TASK)
+    graph = build(name, table.tools(**metadata), read_only=read_only)
+    invoke(graph, CHAT if name == "middleware" else TASK)
     assert table.events[4:] == ["start 7", "end 7", "start c", "end c"]
 
 

@@ -3,7 +3,9 @@
 import multiprocessing
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["pytest", "tests.durability.victim", "tests.durability.bank"])
+_context.set_forkserver_preload(
+    ["pytest", "langchain.agents", "tests.durability.victim", "tests.durability.bank"]
+)
 
 
 def exit_code_of(function, *args):

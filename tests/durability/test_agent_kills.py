@@ -38,6 +38,7 @@ class Desk:
     folder: Path
     is_async: bool
     is_gated: bool = True
+    retries: bool = False
 
     @property
     def job(self):
@@ -81,6 +82,7 @@ class Desk:
             write = getattr(saver, name)
             setattr(saver, name, lambda *a, write=write, **k: (moment("save"), write(*a, **k))[1])
         gates = [lc.HumanInTheLoopMiddleware({"pay": True})] * self.is_gated
+        gates += [lc.ToolRetryMiddleware(initial_delay=0, jitter=False)] * self.retries
         middleware = [ProgramMiddleware(read_only=["after"]), guard, *gates]
         model = ScriptedModel(reply, tool_calling=True)
         return create_agent(model, [after, pay], middleware=middleware, checkpointer=saver)
@@ -150,11 +152,15 @@ def test_a_killed_agent_makes_each_write_once_and_approved(tmp_path, is_async, k
     assert (desk.noted("paid"), desk.noted("unasked")) == ([1, 2, 3][: len(statuses)], [])
 
 
-def test_a_resume_repeats_no_read_that_came_before_a_write(tmp_path, is_async):
+@pytest.mark.parametrize(
+    ("kill_at", "reads"),
+    [(("read", 2), [0, 1, 2] * 2), (("before a write", 1), [0, 1, 2])],
+    ids=str,
+)
+def test_a_resume_repeats_only_a_stretch_of_reads_that_was_cut(tmp_path, is_async, kill_at, reads):
     desk = Desk(tmp_path, is_async, is_gated=False)
-    assert exit_code_of(run, desk, ("before a write", 1)) == -signal.SIGKILL
-    assert exit_code_of(run, desk) == 0
-    assert (desk.noted("read"), desk.noted("paid")) == ([0, 1, 2], [1, 2, 3])
+    assert (exit_code_of(run, desk, kill_at), exit_code_of(run, desk)) == (-signal.SIGKILL, 0)
+    assert (desk.noted("read"), desk.noted("paid")) == (reads, [1, 2, 3])
 
 
 def test_a_kill_at_any_save_repeats_no_write(tmp_path, is_async):
@@ -176,8 +182,9 @@ def resume(desk, approval, _, both):
         desk.call(approval)
 
 
-def test_of_two_callers_that_resume_at_once_only_one_writes(tmp_path, is_async):
-    desk = Desk(tmp_path, is_async)
+@pytest.mark.parametrize("retries", [False, True])
+def test_of_two_callers_that_resume_at_once_only_one_writes(tmp_path, is_async, retries):
+    desk = Desk(tmp_path, is_async, retries=retries)
     approval = desk.approving(desk.start_or_resume())
     assert exit_codes_of_two(resume, desk, approval) == [0, 0]
     assert exit_code_of(run, desk) == 0

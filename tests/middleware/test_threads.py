@@ -142,3 +142,12 @@ def test_an_edit_of_the_state_cannot_turn_off_a_review(agent):
     agent.graph.update_state(THREAD, {"program_memory": memory})
     [pause] = agent.invoke(None)["__interrupt__"]
     assert (pause.value["type"], agent.refunded) == ("change_review", [])
+
+
+def test_the_next_turn_is_told_of_an_undo_and_may_make_the_write_again(agent):
+    agent.refund = declare(agent.refund, undo=lambda args, value: None)
+    agent.build(model=answering(ONE)).invoke({"messages": "Go."})
+    undo(agent.graph, THREAD)
+    agent.invoke({"messages": "Go."})
+    assert "has since been undone" in agent.model.calls[-2].question
+    assert [one["status"] for one in read_changes(agent.graph, THREAD)] == ["undone", "ok"]

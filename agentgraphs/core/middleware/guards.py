@@ -7,8 +7,9 @@ until it runs. So each of its calls is shown to `after_model` as a reply of its 
 
 import copy
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -94,8 +95,10 @@ async def _show_to_hooks(run: Run, asked: Verdict, talk: Sequence[BaseMessage]) 
     state: dict[str, Any] = {"messages": [*earlier, _as_reply(asked["id"], asked)]}
     hooks = run.setup.hooks.stack.after_model
     state = await run_hooks(run, hooks, "after_model", state, are_copies=True)
-    known = {message.id for message in earlier}
-    added = [message for message in state["messages"] if message.id not in known]
+    added = state["messages"][len(earlier) :]
+    if state["messages"][: len(earlier)] != earlier:  # A hook has changed the history too.
+        known = {message.id for message in earlier}
+        added = [message for message in state["messages"] if message.id not in known]
     reply = next((m for m in reversed(added) if isinstance(m, AIMessage)), AIMessage(""))
     refusals = refusals_in(added)
     if (jump := state.get("jump_to")) == "end":
@@ -123,19 +126,19 @@ def _note(run: Run, verdict: Verdict, text: str, outcome: Outcome | None = None)
     run.custom.change({"_calls": {verdict["id"]: call}}, "Middleware")
 
 
-def _earlier_calls(run: Run) -> list[BaseMessage]:
-    calls = run.custom.values.get("_calls", {})
-    old_reads = set([key for key, call in calls.items() if call["is_read"]][:-READS_SHOWN])
-    # Cache the messages, since a turn may have thousands of calls and each check shows them again.
-    kept, messages = run.shown_calls, list[BaseMessage]()
-    for key, call in calls.items():
-        if key not in old_reads:
-            if (version := (key, call["text"])) not in kept:
-                about = {"name": call["tool"], "status": call["status"], "id": f"{key}-result"}
-                result = ToolMessage(call["text"], tool_call_id=key, **about)
-                kept[version] = [_as_reply(key, call), result]
-            messages += kept[version]
-    return messages
+def _earlier_calls(run: Run) -> Iterator[BaseMessage]:
+    calls = dict(run.custom.values.get("_calls", {}))
+    for key in [key for key, call in calls.items() if call["is_read"]][:-READS_SHOWN]:
+        del calls[key]
+    # Keep the messages of finished calls, since each check shows thousands of them again.
+    shown = run.shown_calls.copy()
+    for key in calls.keys() - shown.keys():
+        call = calls[key]
+        about = {"name": call["tool"], "status": call["status"], "id": f"{key}-result"}
+        shown[key] = [_as_reply(key, call), ToolMessage(call["text"], tool_call_id=key, **about)]
+        if call["text"] != NO_RESULT_YET:
+            run.shown_calls[key] = shown[key]
+    return chain.from_iterable(map(shown.__getitem__, calls))
 
 
 def _as_reply(call_id: str, call: Any) -> AIMessage:

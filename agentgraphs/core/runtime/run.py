@@ -72,7 +72,7 @@ class Run:
     """Streams the answer to the client. Set only in the outermost graph of a chat."""
     pauses: list[Interrupt] = field(default_factory=list)
     """With `pauses_singly`, the interrupts that this node has hit. Only the first is raised."""
-    shown_calls: dict[tuple[str, str], list[Any]] = field(default_factory=dict)
+    shown_calls: dict[str, list[Any]] = field(default_factory=dict)
     """The messages in which `after_model` hooks are shown this turn's earlier calls."""
     seen_cut: set[str] = field(default_factory=set)
     """The ids of steps whose results were truncated in a prompt during this node."""
