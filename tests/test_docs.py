@@ -35,6 +35,7 @@ def test_snippets_run(page, tmp_path, monkeypatch):
         return spec if isinstance(spec, ScriptedModel) else ScriptedModel(plausible_reply)
 
     monkeypatch.setattr("agentgraphs.core.runtime.options.resolve_model", stand_in)
+    monkeypatch.setattr("langchain.agents.factory.init_chat_model", stand_in)
     monkeypatch.setenv("AGENTGRAPHS_MODEL", "local")
     monkeypatch.chdir(tmp_path)
     for folder in ("examples/documents", "notes"):
