@@ -14,6 +14,7 @@ from langchain_core.runnables import RunnableLambda
 from agentgraphs.cli.deciding import ask
 from agentgraphs.cli.table import Labels, print_tables, print_whole, ranges
 from agentgraphs.core.graph.blueprint import Graph
+from agentgraphs.core.tool.approval import NO_RECHECK
 from agentgraphs.core.tool.change_review import for_rule
 from agentgraphs.display.change_tables import Row, Table, change_tables, rows_of
 from agentgraphs.display.wording import counted
@@ -83,6 +84,7 @@ def review(
     _tell(f"\nReview {counted(len(rows), 'change')}, which are yet to be made.\n")
     print_tables(tables, labels, sys.stderr, "Type v to see all of it.", _ROWS_A_TOOL)
     _tell_of(_CHANGED, [key for key, request in requests.items() if request["changed"]])
+    _tell_of(NO_RECHECK, [key for key, one in requests.items() if one.get("recheck") is False])
     _tell_of(_PARTIAL, [key for key, request in requests.items() if not request["complete"]])
     doubtful = [(c["tool"], c["args"]) for c in recorded if c["status"] == "unknown"]
     if again := [

@@ -6,6 +6,7 @@ from typing import Any, TextIO
 
 from rich.console import Console
 
+from agentgraphs.core.tool.approval import NO_RECHECK
 from agentgraphs.display.change_tables import Table, change_tables
 from agentgraphs.display.pages import render
 from agentgraphs.display.trace import Trace, Watched
@@ -73,6 +74,7 @@ def sections(trace: Trace) -> list[Section]:
             "Waiting for review",
             review["changes"],
             _CHANGED * review["changed"],
+            NO_RECHECK * (review.get("recheck") is False),
             _PARTIAL * (not review["complete"]),
         )
         for review in trace.requests("change_review")

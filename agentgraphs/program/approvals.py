@@ -26,6 +26,7 @@ from agentgraphs.core.tool.approval import (
     task_id,
 )
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
+from agentgraphs.core.tool.change_review import MAX_FAILED_RECHECKS
 from agentgraphs.program.functions import Request
 from agentgraphs.program.holds import Holds
 from agentgraphs.program.placeholders import needed_by
@@ -50,7 +51,7 @@ class Approvals:
         self._is_rechecking = False
         self._checked_at = 0.0
         """A decision that was made before this time has had its facts read again."""
-        self.times_asked = 0
+        self.times_asked = self._failed_rechecks = 0
 
     @property
     def is_settled(self) -> bool:
@@ -115,7 +116,7 @@ class Approvals:
     def _is_stale(self, decision: Record) -> bool:
         """Whether a person approved the call after the reads on which it rests had been made."""
         said = decision.get("approval", {}).get("decision", {})
-        if said.get("recheck") is False:
+        if said.get("recheck") is False or self._failed_rechecks >= MAX_FAILED_RECHECKS:
             self._playhead.reused.add_reads(self._foreseen.pop("reads", {}))
         elif said.get("type") == "approve" and decision.get("time", 0) > self._checked_at:
             has_read = self._playhead.has_read or self._foreseen.get("has_read")
@@ -133,6 +134,9 @@ class Approvals:
         for identity in found.get("free", ()):
             self._asked[identity].append({})
         was_rechecking, self._is_rechecking, waiting = self._is_rechecking, False, len(self._pauses)
+        self._failed_rechecks = (
+            self._failed_rechecks + 1 if was_rechecking and found["calls"] else 0
+        )
         await self._ask_all([Request("write", *call) for call in found["calls"]])
         if was_rechecking and len(self._pauses) > waiting:
             raise GraphInterrupt(self._pauses)  # The writes differ, so none is made yet.
@@ -170,7 +174,7 @@ class Approvals:
         self.times_asked += bool(calls)
         if calls and self._run.setup.hooks.asks_together:
             name = task_name("approve", [call.identity for call in calls])
-            said = await tasks.run(name, partial(_ask_in_one_pause, calls))
+            said = await tasks.run(name, partial(_ask_in_one_pause, calls, self._remark()))
             for call, record in zip(calls, said["decisions"], strict=True):
                 self._asked[call.identity].append(record)
             return
@@ -187,6 +191,9 @@ class Approvals:
         for call, decision in zip(calls, decisions, strict=True):
             self._asked[call.identity].append(decision)
 
+    def _remark(self) -> dict[str, Any]:
+        return {"recheck": False} if self._failed_rechecks >= MAX_FAILED_RECHECKS else {}
+
     async def _ask(self, request: Request, run: Run) -> Record:
         tool = run.tools[request.tool]
         try:
@@ -202,19 +209,20 @@ class Approvals:
                 return {"approval": Approval(call_id="", tool=tool.name, args=args) | checked}
             tool, args = run.tools[verdict["tool"]], verdict["args"]
         about = await run.driver.offload(partial(self._guard.approval_details, request))
+        about |= self._remark()
         # The meter has no budget: a paused call must not reserve any that an earlier call needs.
         approval = ask_approval(replace(run, meter=Meter()), tool, args, run.tools, about)
         return {"approval": approval | checked, "time": time.time()}
 
 
-async def _ask_in_one_pause(calls: list[Request], run: Run) -> Record:
+async def _ask_in_one_pause(calls: list[Request], about: dict[str, Any], run: Run) -> Record:
     """Ask about all these calls at once. Guards judge each later, in its turn."""
     questions: dict[int, Question] = {}
     for place, call in enumerate(calls):
         tool, id_ = run.tools[call.tool], str(uuid.uuid5(uuid.NAMESPACE_OID, f"{task_id()}{place}"))
         with suppress(ArgumentError):  # Making the call will raise this again, and report it.
             args = fit_arguments(tool, call.args)
-            questions[place] = question_about(run, tool, args, run.tools, {}, id_)
+            questions[place] = question_about(run, tool, args, run.tools, about, id_)
     approvals = ask_together([*questions.values()]) if questions else []
     now = time.time()
     said = {n: {"approval": one, "time": now} for n, one in zip(questions, approvals, strict=True)}

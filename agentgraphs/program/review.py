@@ -17,7 +17,7 @@ from agentgraphs.core.text import as_json, describe
 from agentgraphs.core.tool.adapters import invoke_function
 from agentgraphs.core.tool.approval import Approval, needs_approval
 from agentgraphs.core.tool.arguments import ArgumentError, fit_arguments
-from agentgraphs.core.tool.change_review import ask_about_changes, for_rule
+from agentgraphs.core.tool.change_review import MAX_FAILED_RECHECKS, ask_about_changes, for_rule
 from agentgraphs.core.tool.changes import as_change, current
 from agentgraphs.errors import ToolError
 from agentgraphs.program.functions import Request
@@ -58,7 +58,7 @@ class Review:
 
     def __init__(self, run: Run, playhead: Playhead, rehearse: Rehearse) -> None:
         self._run, self._playhead, self._rehearse = run, playhead, rehearse
-        self.times_asked = 0
+        self.times_asked = self._failed_rechecks = 0
         self.planned: Foreseen | None = None
         """In a dry run, the writes that were not made."""
         self._approved: deque[tuple[Planned, dict[str, Any]]] = deque()
@@ -156,6 +156,7 @@ class Review:
             return Refusal(
                 "error", f"The application refused these changes, so none was made. {refusal}"
             )
+        failed = self._failed_rechecks = self._failed_rechecks + 1 if has_changed else 0
         if has_changed:
             seen = {change["id"] for change in self._listed}
             changes = [one if one["id"] in seen else one | {"changed": True} for one in changes]
@@ -165,7 +166,7 @@ class Review:
             return None
 
         async def ask(run: Run) -> Record:
-            return dict(ask_about_changes(changes, foreseen["complete"], has_changed=has_changed))
+            return dict(ask_about_changes(changes, foreseen["complete"], failed_rechecks=failed))
 
         self.times_asked += 1
         said = await Tasks(self._run, save_now).run(task_name("review", _calls(changes)), ask)
@@ -176,7 +177,7 @@ class Review:
             return Refusal("rejected", reason, said["decision"], changes=changes)
         self._left_out.update(said["skip"])
         self._spread_leaving_out(foreseen["changes"])
-        if said["decision"].get("recheck") is False:
+        if said["decision"].get("recheck") is False or failed >= MAX_FAILED_RECHECKS:
             self._playhead.reused.add_reads(foreseen["reads"])
         else:
             self._is_rechecking = self._playhead.has_read or foreseen["has_read"]

@@ -1,6 +1,7 @@
 """One review for all of a program's writes, dry runs, and approvals that stay true."""
 
 import asyncio
+import itertools
 from decimal import Decimal
 
 import pytest
@@ -436,3 +437,21 @@ def test_a_review_marks_a_call_that_an_earlier_turn_may_have_made(bank):
     changes = review(output)["changes"]
     assert [change.get("in_doubt") for change in changes] == [True, None, None]
     assert "Change 1: The same call was tried" in review(output)["description"]
+
+
+@pytest.mark.parametrize("options", [{}, {"review_changes": False, "approve_tools": ["pay"]}])
+def test_a_read_that_never_repeats_cannot_keep_a_job_from_being_approved(bank, options):
+    prices = itertools.count()
+
+    def owed(who: str) -> int:
+        """A live figure."""
+        return next(prices)
+
+    bank.owed = owed
+    output = bank.start("for who in 'ab':\n    pay(who, owed(who))\nanswer('Paid.')", **options)
+    for is_final in (False, False, True):
+        pauses = output["__interrupt__"]
+        assert ("keeps changing" in pauses[-1].value["description"], bank.made) == (is_final, [])
+        output = bank.resume({pause.id: APPROVE for pause in pauses})
+    actions = [action for pause in pauses for action in pause.value["action_requests"]]
+    assert bank.made == [tuple(action["args"].values()) for action in actions]

@@ -20,6 +20,7 @@ from agentgraphs.errors import AgentGraphsError, InputError, ToolError
 
 T = TypeVar("T")
 
+NO_RECHECK = "The data keeps changing, so it will not be read again after this approval. "
 _DECISIONS = ("approve", "edit", "reject")
 
 
@@ -213,14 +214,15 @@ def question_about(
 
     given = (describe_call := run.setup.hooks.describe_call) and describe_call(run, tool, args)
     description = about.get("description") or given or f"The agent asks to call {tool.name}."
+    description = NO_RECHECK * (about.get("recheck") is False) + description
     allowed = run.setup.hooks.decisions.get(tool.name, [*_DECISIONS, "respond"])
     request = {
         "type": "tool_approval",
         "tool_call_id": asked["call_id"],
         "name": tool.name,
         "args": args,
-        "description": description,
         **about,
+        "description": description,
         **for_clients(tool.name, args, description, allowed),
     }
     return Question(request, lambda said: read(said) | {"decision": as_json(said)})

@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableLambda
 from typing_extensions import TypedDict
 
 from agentgraphs.core.text import as_json
-from agentgraphs.core.tool.approval import decide
+from agentgraphs.core.tool.approval import NO_RECHECK, decide
 from agentgraphs.core.tool.arguments import ArgumentError, received_arguments
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.errors import InputError
@@ -20,6 +20,8 @@ _USAGE = (
     '{"type": "reject"}. As {"decisions": [...]}, give one such type for all, or one for each.'
 )
 _CHANGED = "The data changed during the last review, and nothing of it was made. "
+MAX_FAILED_RECHECKS = 2
+"""After this many in a row, an approval is final. A read such as a live price would fail all."""
 _PARTIAL = "More changes may follow, and will be reviewed too. "
 
 
@@ -32,15 +34,17 @@ class Reviewed(TypedDict):
 
 
 def ask_about_changes(
-    changes: Sequence[Mapping[str, Any]], complete: bool, *, has_changed: bool
+    changes: Sequence[Mapping[str, Any]], complete: bool, *, failed_rechecks: int
 ) -> Reviewed:
-    """Pause until a person has decided. `has_changed` says that they approved another list."""
+    """Pause until a person has decided. `failed_rechecks` counts the lists that this replaces."""
     ids, names = [change["id"] for change in changes], dict.fromkeys(c["tool"] for c in changes)
-    note = _CHANGED * has_changed + _PARTIAL * (not complete)
+    has_changed, is_final = failed_rechecks > 0, failed_rechecks >= MAX_FAILED_RECHECKS
+    note = _CHANGED * has_changed + NO_RECHECK * is_final + _PARTIAL * (not complete)
     request = {
         "type": "change_review",
         "complete": complete,
         "changed": has_changed,
+        "recheck": not is_final,
         "changes": changes,
         "description": note + _summary(changes),
         # Chat clients draw their buttons from these two.
