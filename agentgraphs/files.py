@@ -1,10 +1,7 @@
 """Files as text, however they were saved."""
 
-import datetime
-import re
 import warnings
 from pathlib import Path
-from typing import Any
 
 import chardet
 
@@ -16,11 +13,14 @@ def read_text(path: str | Path, *, feeds_tools: bool = False) -> str:
 
     If the text `feeds_tools`, a misread name could end up in a write, so a weak guess is refused.
     """
+    return decode(read_bytes(path), str(path), feeds_tools=feeds_tools)
+
+
+def read_bytes(path: str | Path) -> bytes:
     try:
-        content = Path(path).read_bytes()
+        return Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    return decode(content, str(path), feeds_tools=feeds_tools)
 
 
 def decode(content: bytes, source: str, *, feeds_tools: bool = False) -> str:
@@ -52,21 +52,3 @@ def write_text(path: str | Path, text: str) -> None:
         Path(path).write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from error
-
-
-def cell_text(cell: Any) -> str:
-    """An openpyxl cell as it was typed. Excel keeps `007` and `15%` as numbers with a format."""
-    value, style = cell.value, cell.number_format or ""
-    if value is None:
-        return ""
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
-    if re.search(r"[0#] ?%", style):
-        return f"{value * 100:.13g}%"
-    if isinstance(value, float) and abs(value) >= 1e15:  # Excel has kept only 15 of its digits.
-        return f"{value:.14E}"
-    if value == int(value):
-        return str(int(value)).zfill(len(style) if set(style) == {"0"} else 0)
-    return f"{value:.15g}"

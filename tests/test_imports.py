@@ -18,6 +18,7 @@ LAYERS = [
     ["core.state", "core.text", "core.schemas", "core.functions"],
     ["core.toolbox", "core.usage", "core.custom_state", "core.stored"],
     ["core.prompt"],
+    ["tables"],
     ["core.trust"],
     ["core.runtime"],
     ["core.model"],

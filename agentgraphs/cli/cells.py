@@ -7,18 +7,22 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from agentgraphs.cli.request import as_input
-from agentgraphs.errors import InputError
-from agentgraphs.evaluation.tables import FORMULA_ERROR, Row
+from agentgraphs.tables.grid import FORMULA_ERROR, CellError
+from agentgraphs.tables.numbers import (
+    EITHER,
+    IS_SHORTENED,
+    SHORTENED,
+    WITH_COMMA,
+    WITH_POINT,
+    marks_of,
+)
+from agentgraphs.tables.rows import Row
 
 # A number may have a sign, a currency or a unit beside it.
 _NUMBER = re.compile(
     r"(?:[^\w.,]|[A-Z]{3} )*(?P<digits>\d(?:[\d.,]|[\s'’](?=\d{3}))*)(?:[^\w.,]+[^\W\d]*)?"
 )
-_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_WITH_COMMA = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:[.\s'’]\d{3})+)(?:,\d+)?")
-_WITH_POINT = re.compile(r"(?:\d+|[1-9]\d{0,2}(?:[,\s'’]\d{3})+)(?:\.\d+)?")
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_SHORTENED = re.compile(r"\d[.,]\d{4,}E\+(?:1[1-9]|2[01])")
 _SAY_WHICH = "Say how the file marks decimals, with --decimal comma or --decimal point"
 _BOOLEAN = TypeAdapter(bool)
 
@@ -40,15 +44,12 @@ def read_column(
 
 
 def _value(row: Row, text: str, kind: str | None, decimal: str | None, currency: str) -> Any:
-    if _SHORTENED.fullmatch(text):
-        raise _refusal(
-            row,
-            text,
-            "is how a spreadsheet shortens a long id. "
-            "Format the column as text, and enter all its digits",
-        )
+    if SHORTENED.fullmatch(text):
+        raise CellError(row.place, text, IS_SHORTENED)
     if FORMULA_ERROR.fullmatch(text):
-        raise _refusal(row, text, "is a formula's error. Mend the formula, or type the value")
+        raise CellError(
+            row.place, text, "is a formula's error. Mend the formula, or type the value"
+        )
     match kind:
         case "string":
             return text
@@ -56,7 +57,9 @@ def _value(row: Row, text: str, kind: str | None, decimal: str | None, currency:
             try:
                 return _BOOLEAN.validate_python(text)
             except ValueError:
-                raise _refusal(row, text, "is not true or false. Write TRUE or FALSE") from None
+                raise CellError(
+                    row.place, text, "is not true or false. Write TRUE or FALSE"
+                ) from None
         case "integer" | "number":
             return _number(row, text, decimal, currency)
     # Digits that only spaces part may be a telephone number.
@@ -64,23 +67,23 @@ def _value(row: Row, text: str, kind: str | None, decimal: str | None, currency:
 
 
 def _number(row: Row, text: str, decimal: str | None, currency: str) -> int | float:
-    mark = decimal or ("point" if _WITH_POINT.fullmatch(_digits(text)) else "comma")
+    mark = decimal or ("point" if WITH_POINT.fullmatch(_digits(text)) else "comma")
     plain = _respelled(row, text, mark).replace("\N{MINUS SIGN}", "-")
     if currency:
         plain = re.sub(rf"\s*{re.escape(currency)}\s*", "", plain)
     if not _PLAIN.fullmatch(plain):
-        raise _refusal(row, text, "is not a plain number. Write it as 1250.5, with no unit")
+        raise CellError(row.place, text, "is not a plain number. Write it as 1250.5, with no unit")
     return int(plain) if plain.lstrip("+-").isdecimal() else float(plain)
 
 
 def _respelled(row: Row, text: str, decimal: str) -> str:
     """The text with a decimal point and no marks of thousands, if it is a number."""
     digits = _digits(text)
-    if decimal == "point" and _WITH_POINT.fullmatch(digits):
+    if decimal == "point" and WITH_POINT.fullmatch(digits):
         return text.replace(digits, re.sub(r"[^\d.]", "", digits))
     # In a workbook, a point may be that of a true number, which is no matter of spelling.
     may_be_true_number = not row.delimiter and re.fullmatch(r"\d+\.\d+", digits)
-    if decimal == "comma" and _WITH_COMMA.fullmatch(digits) and not may_be_true_number:
+    if decimal == "comma" and WITH_COMMA.fullmatch(digits) and not may_be_true_number:
         return text.replace(digits, re.sub(r"[^\d,]", "", digits).replace(",", "."))
     return text
 
@@ -92,24 +95,20 @@ def _refuse_doubtful(texts: list[tuple[Row, str]], kind: str | None) -> None:
         digits = _digits(text)
         is_unusual = (kind == "number" and "," in digits) or (kind == "integer" and "." in digits)
         is_doubtful = "comma" in marks if marks else row.delimiter == ";" or is_unusual
-        if is_doubtful and _EITHER.fullmatch(digits):
-            raise _refusal(row, text, f"may have decimals or thousands. {_SAY_WHICH}")
+        if is_doubtful and EITHER.fullmatch(digits):
+            raise CellError(row.place, text, f"may have decimals or thousands. {_SAY_WHICH}")
     for row, text in texts:
         # Where no type is known, 12,50 may as well be a list, and no tool takes it for a number.
         if kind is None and _mark_shown(text) == "comma" and "," in text:
-            raise _refusal(row, text, f"may have a decimal comma. {_SAY_WHICH}")
+            raise CellError(row.place, text, f"may have a decimal comma. {_SAY_WHICH}")
 
 
 def _mark_shown(text: str) -> str | None:
     """The decimal mark of a number that can be read in only one way."""
-    with_comma, with_point = (bool(p.fullmatch(_digits(text))) for p in (_WITH_COMMA, _WITH_POINT))
-    return None if with_comma == with_point else "comma" if with_comma else "point"
+    marks = marks_of(_digits(text))
+    return marks[0] if len(marks) == 1 else None
 
 
 def _digits(text: str) -> str:
     number = _NUMBER.fullmatch(text)
     return number["digits"] if number else ""
-
-
-def _refusal(row: Row, text: str, cause_and_fix: str) -> InputError:
-    return InputError(f"{row.place} has {text!r}, which {cause_and_fix}.")

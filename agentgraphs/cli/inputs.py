@@ -8,14 +8,9 @@ from typing import Any
 from agentgraphs.cli.cells import read_column
 from agentgraphs.core.tool.arguments import types_in
 from agentgraphs.errors import InputError
-from agentgraphs.evaluation.tables import Row, column_name, read_rows
 from agentgraphs.program.recipes.file import Recipe
-
-_TOTAL = re.compile(
-    r"(?:(?:\w+ )?(?:sub-?)?totals?|sum|(?:gesamt)?summe|gesamt|somme|suma|totale|totaal|razem"
-    r"|итого|合計|合计)(?: ?:| \(.*\))?",
-    re.IGNORECASE,
-)
+from agentgraphs.tables.footer import TOTAL
+from agentgraphs.tables.rows import Row, column_name, read_rows
 
 
 def read_inputs(path: Path, names: list[str], decimal: str | None) -> list[dict[str, Any]]:
@@ -67,7 +62,7 @@ def _refuse_footer(rows: list[Row], last: Row) -> None:
     """A report often ends in totals or a note. Run as a row, a total would be paid out again."""
     first, *others = _filled(last)
     is_note = not others and all(len(_filled(row)) > 2 for row in rows)
-    if is_note or _TOTAL.fullmatch(first) or _is_unlabelled_total(rows, last):
+    if is_note or TOTAL.fullmatch(first) or _is_unlabelled_total(rows, last):
         raise InputError(
             f"{last.place} starts with {first!r}, and looks like a total or a note. "
             "Delete it, or if it is data, move it above another row."

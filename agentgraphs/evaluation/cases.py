@@ -20,8 +20,8 @@ from agentgraphs.evaluation.questions import (
     require_column,
     texts_of,
 )
-from agentgraphs.evaluation.tables import Row, column_name, read_rows
 from agentgraphs.specs import read_value
+from agentgraphs.tables.rows import Row, column_name, read_rows
 
 
 @dataclass(frozen=True)

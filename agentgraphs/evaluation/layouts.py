@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agentgraphs.errors import InputError
-from agentgraphs.evaluation.tables import ASSERTION, Row, column_name
 from agentgraphs.specs import read_value
+from agentgraphs.tables.rows import ASSERTION, Row, column_name
 
 QUESTION_HOLDERS = ("inputs", "vars", "input_question")
 ANSWER_HOLDERS = ("outputs", "assert", "output_answer", ASSERTION)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from agentgraphs.core.runtime.options import at_least
 from agentgraphs.errors import InputError
 from agentgraphs.evaluation.layouts import ANSWER_HOLDERS, QUESTION_HOLDERS, unwrapped
-from agentgraphs.evaluation.tables import Row, column_name, read_rows
+from agentgraphs.tables.rows import Row, column_name, read_rows
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from itertools import islice, pairwise, zip_longest
 from typing import Any
 
 from agentgraphs.errors import InputError
-from agentgraphs.files import cell_text
 from agentgraphs.patterns.shared.passages import Passage, passage
+from agentgraphs.tables.workbook import cell_text
 from agentgraphs.tools.formats.file import File, labelled
 
 Rows = dict[int, list[str]]
@@ -64,7 +64,10 @@ def read_workbook(file: File) -> Iterator[Passage]:
 
 
 def _sheet_rows(sheet: Any, formulas: Any) -> tuple[Rows, bool]:
-    grid = [[cell_text(cell).strip() for cell in row] for row in sheet.iter_rows()]
+    grid = [
+        [cell_text(c.value, c.number_format or "").strip() for c in row]
+        for row in sheet.iter_rows()
+    ]
     for merged in sheet.merged_cells.ranges:
         for row, column in merged.cells:
             grid[row - 1][column - 1] = grid[merged.min_row - 1][merged.min_col - 1]

@@ -1,7 +1,5 @@
-"""The rows of a JSON, CSV or Excel file, with their values as they were typed."""
+"""The rows of a JSON, CSV or Excel file whose columns are known, with values as they were typed."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,19 +9,19 @@ from typing import Any, NamedTuple
 from agentgraphs.core.prompt.fences import unfenced
 from agentgraphs.core.text import unique_keys
 from agentgraphs.errors import InputError
-from agentgraphs.files import cell_text, read_text
+from agentgraphs.files import read_bytes, read_text
+from agentgraphs.tables.delimited import refuse_split_cell, split
+from agentgraphs.tables.grid import FORMULA_ERROR, SAMPLE_ROWS, Cells
+from agentgraphs.tables.workbook import Workbook
 
 Columns = Sequence[Sequence[str]]
 """For each column that a table must have, the names that it may go by."""
-Grid = Iterable[tuple[str, list[str]]]
+Lines = Iterable[tuple[str, Cells]]
 
 ASSERTION = "__expected"
 """promptfoo's column. Its cells are checks to make, so it must not pass for `expected`."""
 
-FORMULA_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC)!)")
-
 _DELIMITERS = ",;\t|"
-_ROWS_ABOVE_HEADER = 50
 
 
 class Row(NamedTuple):
@@ -117,39 +115,17 @@ def _read_delimited(path: Path, columns: Columns) -> Iterator[Row]:
     raise _no_header(path, columns, text.strip().partition("\n")[0])
 
 
-def _split(path: Path, text: str, delimiter: str, *, strict: bool) -> Grid:
-    reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
-    line = 1
-    try:
-        for cells in reader:
-            yield f"{path}, line {line}", cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        if strict:
-            raise InputError(
-                f"{path}, line {line} cannot be read: {error}. A cell that starts with a quote "
-                'must end with one, and each quote inside it is doubled: "a ""word"" here".'
-            ) from None
+def _split(path: Path, text: str, delimiter: str, *, strict: bool) -> Lines:
+    rows = split(str(path), text, delimiter, strict=strict)
+    return ((f"{path}, line {line}", cells) for line, cells in rows)
 
 
 def _read_workbook(path: Path, columns: Columns) -> Iterator[Row]:
-    import openpyxl
-
-    try:
-        book = openpyxl.load_workbook(path, data_only=True)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
-    except Exception as error:  # Damaged files make openpyxl raise errors of every kind.
-        raise InputError(f"{path} is not a readable Excel file: {error}.") from error
+    book = Workbook(str(path), read_bytes(path))
+    grids = {title: book.grid(title) for title in book.visible}
     sheets = {
-        sheet.title: [
-            (f"{path}, sheet {sheet.title!r}, row {number}", [cell_text(cell) for cell in cells])
-            for number, cells in enumerate(sheet.iter_rows(min_row=1), start=1)
-        ]
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible"
+        title: [(grid.place(number), list(map(str, cells))) for number, cells in grid.rows.items()]
+        for title, grid in grids.items()
     }
     found = [title for title, grid in sheets.items() if _has_header(grid, columns)]
     if len(found) > 1:
@@ -167,8 +143,8 @@ def _has_columns(headers: Iterable[str], columns: Columns) -> bool:
     return all(names.intersection(choices) for choices in columns)
 
 
-def _has_header(grid: Grid, columns: Columns) -> bool:
-    top = zip(range(_ROWS_ABOVE_HEADER), grid, strict=False)
+def _has_header(grid: Lines, columns: Columns) -> bool:
+    top = zip(range(SAMPLE_ROWS), grid, strict=False)
     return any(_has_columns(cells, columns) for _, (_, cells) in top)
 
 
@@ -182,19 +158,14 @@ def _no_header(path: Path, columns: Columns, first_line: str) -> InputError:
     )
 
 
-def _under_header(grid: Grid, columns: Columns) -> Iterator[Row]:
+def _under_header(grid: Lines, columns: Columns) -> Iterator[Row]:
     rows = iter(grid)
     written = next([cell.strip() for cell in c] for _, c in rows if _has_columns(c, columns))
     header = list(map(column_name, written))
     filled = [(place, cells) for place, cells in rows if "".join(cells).strip()]
-    # Every row may end in a delimiter. One that is longer than the rest has had a cell split.
-    width = max(len(header), min((len(cells) for _, cells in filled), default=0))
+    shortest = min((len(cells) for _, cells in filled), default=0)
     for place, cells in filled:
-        if "".join(cells[len(header) :]).strip() or (cells[width:] and cells[len(header) - 1]):
-            raise InputError(
-                f"{place} has {len(cells)} cells, and the header has {len(header)}. "
-                "Put quotes around a cell that holds the delimiter."
-            )
+        refuse_split_cell(place, cells, header, shortest)
         for name, cell in zip(header, cells, strict=False):
             if FORMULA_ERROR.fullmatch(cell) and any(name in choices for choices in columns):
                 raise InputError(f"{place} has {cell!r}, a formula's error. Mend the formula.")
