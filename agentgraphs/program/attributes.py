@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from agentgraphs.program.analysis import Facts
+from agentgraphs.program.analysis import Facts, loaded
 from agentgraphs.program.trees import walk
 
 # `_SAMPLES` has an object of each type that these modules and the builtins can make. A program that
@@ -74,6 +74,7 @@ def missing_attributes(
     has_samples = modules <= {*_MODULES, *_OWN_SAMPLES} and not (
         modules and any(_OTHER_KINDS.search(ast.unparse(tree)) for tree in trees)
     )
+    has_samples &= not any("open" in loaded(tree) for tree in trees)  # No file can be a sample.
     for node in walk(trees[-1]):
         if not isinstance(node, ast.Attribute) or node.attr.startswith("_"):
             continue

@@ -14,7 +14,7 @@ from agentgraphs.program.analysis import Definition, Facts, assigned, has_starre
 from agentgraphs.program.attributes import missing_attributes
 from agentgraphs.program.corrections import SHIMS
 from agentgraphs.program.differences import differences
-from agentgraphs.program.functions import Function, Functions
+from agentgraphs.program.functions import TABLES, Function, Functions
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.sandbox import EMPTY_WORLD, End, Sandbox, prelude
 from agentgraphs.program.templates import parse
@@ -24,7 +24,7 @@ from agentgraphs.program.type_check import type_errors
 MAX_CHARACTERS = 200_000
 MODULES = (
     "re, json, datetime, collections, decimal, statistics, math, itertools, functools, csv, io, "
-    "dataclasses, enum, fractions, random, uuid, urllib.parse"
+    "dataclasses, enum, fractions, pathlib, random, uuid, urllib.parse"
 )
 
 _RESERVED = re.compile(r"_[^\W_]\w*_")
@@ -61,7 +61,9 @@ def check_program(programs: Programs, *, types: bool = True) -> None:
     types = types and not facts.enums
     if types and not problems and facts.tools_in(tree) & programs.functions.of_kind("write"):
         defined = {name for old in trees[:-1] for name in assigned(old)} | facts.shared
-        problems += type_errors(source, assigned(tree) - defined - {"inputs", *programs.functions})
+        problems += type_errors(
+            source, assigned(tree) - defined - {"inputs", *TABLES, *programs.functions}
+        )
     if problems:
         found = sorted(set(problems))[:5]
         raise PlanError("\n".join(f"Line {line}: {problem}" for line, problem in found))
@@ -79,6 +81,7 @@ def _problems(
     trees: list[ast.Module], lowered: ast.Module, facts: Facts, functions: Functions
 ) -> Iterator[tuple[int, str]]:
     known = {"inputs", *functions, *facts.variables, *facts.functions, *facts.imports}
+    known |= {"open", *TABLES} if functions.has_files else set()
     bases, own = {*facts.functions, "object", "TypedDict"}, facts.exceptions | facts.enums
     lowered_away = {"quit"} | {"super"} - loaded(lowered)
     unknown = loaded(_without_annotations(trees[-1])) - known - lowered_away

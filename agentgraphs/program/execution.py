@@ -72,6 +72,8 @@ class Stage:
     """The value that the program passed to `answer`, if the round is `answered`."""
     out_of_budget: bool = False
     variables: Variables = field(default_factory=dict)
+    files: dict[str, bytes] | None = None
+    """All the files as the program left them. None if it reached for none."""
     planned: Foreseen | None = None
     """In a dry run, the writes that were not made."""
 
@@ -277,5 +279,7 @@ class _Execution:
             is_gated = self._job.programs.functions.rehearses
             variables |= variables_of(session, self._guard, self._log.steps, is_gated)
         ending: Any = {"round": one, "answer": answer, "variables": variables}
+        if (disk := session.sandbox.disk) and not one.get("lost"):
+            ending["files"] = disk.contents()
         ending |= {"out_of_budget": self._playhead.out_of_budget, "planned": self._review.planned}
         return replace(self._stage(), **ending)

@@ -32,6 +32,8 @@ def _own(name: str, first: str, kind: str | None, **optional: Any) -> Tool:
     return Tool(name, "", {"type": "object", "properties": properties, "required": [first]})
 
 
+TABLES = ("read_table", "write_table")
+"""The functions of `preludes/tables.py`. They make no call, so they are not `Functions`."""
 LLM = _own("llm", "prompt", "string", schema={"type": "object"}, instructed={"type": "boolean"})
 _INSTRUCTED_LLM = _own("llm", "prompt", "string", schema={"type": "object"})
 """The `llm` of programs that an earlier release stored, which always gets the instructions."""
@@ -158,6 +160,8 @@ class Functions(dict[str, Function]):
         old_values: bool = False,
     ) -> None:
         self.trust, self.old_values = trust, old_values
+        self.has_files = False
+        """Whether programs have a file system."""
         self.rehearses = False
         """Whether programs may be rehearsed, and so must be ready for placeholders."""
         self.must_wait: Callable[[Function, int], bool] | None = None

@@ -77,7 +77,13 @@ class Programs:
 
     def prelude(self) -> str:
         """The code that defines the tools and helpers before the first program."""
-        names = ["tools", "lowered", "lazy", *(["redacting"] if self.functions.trust else [])]
+        names = [
+            "tools",
+            "tables",
+            "lowered",
+            "lazy",
+            *(["redacting"] if self.functions.trust else []),
+        ]
         names += ["pending"] if self.functions.rehearses else []
         return "\n".join([*map(prelude, names), self.functions.definitions()])
 

@@ -59,6 +59,8 @@ class Round(TypedDict):
     """Whether the program broke the sandbox's limits, which loses all variables."""
     shown: NotRequired[str]
     """If some tools are untrusted, the redacted `printed` that the planner sees."""
+    files: NotRequired[dict[str, str]]
+    """The files that the program wrote, each with its size and any columns."""
     recipe: NotRequired[str]
     """The name of the recipe that the program was made from."""
     setting: NotRequired[Setting]

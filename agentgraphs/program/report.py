@@ -52,7 +52,9 @@ class Report:
         """What one program printed, its notable calls, its error and its new variables."""
         one = self.rounds[number - 1]
         printed, went_wrong = one["printed"].strip(), one["error"] or "surprises" in one
-        shows_results = bool(went_wrong or not (printed or one.keys() & {"answered", "refused"}))
+        shows_results = bool(
+            went_wrong or not (printed or one.keys() & {"answered", "refused", "files"})
+        )
         steps = [step for step in self.steps if step["round"] == number]
         calls, is_cut = self._calls(steps, shows_results=shows_results)
         entries = [("Calls:", calls), ("Printed:", printed)]
@@ -60,6 +62,8 @@ class Report:
             entries.append((_stopped(one), self._with_hints(one)))
         if one.get("refused") in _NOT_MADE:
             entries.append(("It was stopped before its next change:", _NOT_MADE[one["refused"]]))
+        files = (f"{name}: {about}" for name, about in one.get("files", {}).items())
+        entries.append(("Files written:", "\n".join(files)))
         if is_cut or not shows_results:
             entries.append(("Variables:", listed(one.get("variables", {}))))
         dropped = ", ".join(f"{name} ({why})" for name, why in one.get("dropped", {}).items())

@@ -1,19 +1,22 @@
-"""Monty, the one place where a model's code runs: a worker process with no files or network."""
+"""Monty, the one place where a model's code runs: a process that reaches no real file or host."""
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from agentgraphs.core.files import content_of
 from agentgraphs.program.templates import with_own_builtins
 from agentgraphs.program.workers import Interpreter
 
 if TYPE_CHECKING:
-    from pydantic_monty import MontySession, SyncSnapshot
+    from pydantic_monty import FunctionSnapshot, MontySession, SyncSnapshot
+
+    from agentgraphs.program.disk import Disk
 
 MAX_SECONDS = 30.0
 """How long a program may compute between one tool call and the next."""
@@ -64,6 +67,8 @@ class World:
     """How many printed characters are kept."""
     zone: str | None = None
     """The IANA name of the local time zone. Without one, the offset of `now` holds all year."""
+    files: Mapping[str, Mapping[str, Any]] | None = None
+    """The files to start with, by name. None if the program has no file system."""
 
 
 EMPTY_WORLD = World(datetime(2000, 1, 1, tzinfo=UTC), "", {})
@@ -93,6 +98,8 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     def __init__(self, world: World, **options: Any) -> None:
         self.world, self._printed, self._feeds = world, _Printed(world.printed), 0
         self._deadline = 0.0
+        self.disk: Disk | None = None
+        """The program's files. None until it first reaches for one."""
         limits = {"max_turn_duration_secs": world.seconds, "max_memory": MAX_MEMORY}
         policy = {"datetime": world.now, "random_start": {"seed": world.seed}, "sleep": "call_host"}
         policy |= {"timezone": world.zone} if world.zone else {}
@@ -137,7 +144,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     def copy(self, seconds: float | None = None) -> "Sandbox":
         """A sandbox with the same variables, at the same call. `seconds` is a new time limit."""
         other = Sandbox(replace(self.world, seconds=seconds or self.world.seconds))
-        other._feeds = self._feeds
+        other._feeds, other.disk = self._feeds, self.disk and self.disk.copy()
         other._printed.texts, other._printed.size = self._printed.texts.copy(), self._printed.size
         self._interpreter.copy_into(other._interpreter)
         return other
@@ -150,6 +157,20 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         assert self._interpreter.waiting
         reply = {"exc_type": error[0], "message": error[1]} if error else {"return_value": value}
         return self._interpreter.waiting.resume(cast(Any, reply))
+
+    def _use_disk(self, call: "FunctionSnapshot") -> "SyncSnapshot":
+        from agentgraphs.program.disk import Disk
+
+        reply: dict[str, Any] = {}
+        try:
+            if self.world.files is None:
+                raise PermissionError("There are no files here.")
+            if not self.disk:
+                self.disk = Disk({name: content_of(f) for name, f in self.world.files.items()})
+            reply["return_value"] = self.disk.answer(call.function_name, call.args, call.kwargs)
+        except (OSError, ValueError, TypeError, NotImplementedError) as error:
+            reply["exception"] = error
+        return call.resume(cast(Any, reply))
 
     def _until_call(self, go: "Callable[[MontySession], SyncSnapshot]", until: float = 0) -> Event:
         import pydantic_monty as monty
@@ -173,7 +194,11 @@ class Sandbox(AbstractContextManager["Sandbox"]):
                             return PendingCall(0, SLEEP, list(snapshot.args), {})
                     if time.monotonic() > self._deadline:
                         return _OUT_OF_TIME
-                    snapshot = snapshot.resume_auto()
+                    match snapshot:
+                        case monty.FunctionSnapshot(function_name=name) if _is_about_files(name):
+                            snapshot = self._use_disk(snapshot)
+                        case _:
+                            snapshot = snapshot.resume_auto()
             return End()
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
             latest = f"<python-input-{self._feeds - 1}>"
@@ -183,6 +208,10 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             return End(text, lines[-1] if lines else 0, fatal=is_limit)
         except monty.MontyError as error:
             return End(str(error), fatal=True)
+
+
+def _is_about_files(function: str) -> bool:
+    return function in ("open", "_table_") or function.startswith("Path.")
 
 
 @functools.cache

@@ -134,7 +134,8 @@ class _Pool:
         self.process = os.getpid()
         self.monty: Monty = Monty(min_processes=3, max_processes=MAX_WORKERS).__enter__()
         shims = Path(__file__).with_name("stdlib")
-        self.library: MountDir = MountDir(host_path=shims, virtual_path="/lib", mode="read-only")
+        # Only imports reach this mount. `open` and `pathlib` go to the sandbox's own disk.
+        self.library: MountDir = MountDir(host_path=shims, virtual_path="/", mode="read-only")
         self.changed = threading.Condition()
         self.in_use = 0
         self.idle: dict[Interpreter, None] = {}

@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
-from agentgraphs.core.graph.builder import Builder, Route
+from agentgraphs.core.graph.builder import Builder, Route, TakeFiles
 from agentgraphs.core.graph.nodes import Node
 from agentgraphs.core.graph.typed import Graph as Graph
 from agentgraphs.core.model.answer import FORMATTER, SOLVER
@@ -60,6 +60,8 @@ class Blueprint:
         self.roles, self.agents, self.model_calls = roles, list(agents), model_calls
         self.nodes: dict[str, tuple[Node, Route | None]] = {}
         self.review: Node | None = None
+        self.take_files: TakeFiles | None = None
+        """For a pattern with a file system: what stores the input's files as a turn starts."""
 
     def add(
         self, name: str, node: Node, then: Route | None = None, review: Node | None = None

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, NotRequired, Protocol, cast, get_args, get_origin, get_type_hints
 
+from langgraph.config import get_config
 from langgraph.constants import END, START, TAG_HIDDEN
 from langgraph.graph import StateGraph
 from langgraph.runtime import get_runtime
@@ -18,18 +19,23 @@ from agentgraphs.core.graph.record import open_record
 from agentgraphs.core.graph.remote import changes_of_turn, undoing_graph
 from agentgraphs.core.graph.turn import is_chat, start_turn, storable_input
 from agentgraphs.core.graph.typed import Graph
+from agentgraphs.core.runtime.admission import is_served
 from agentgraphs.core.runtime.compiled import PatternGraph
 from agentgraphs.core.runtime.drivers import Driver, DualRunnable
 from agentgraphs.core.runtime.options import Setup
 from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.runtime.slots import MAX_CONCURRENCY
-from agentgraphs.core.state import MERGED, Input, Update
+from agentgraphs.core.state import MERGED, Input, Turn, Update
 from agentgraphs.core.tool.question import ask_user
 from agentgraphs.core.toolbox import Tool
 from agentgraphs.errors import ConfigError
 
 Route = str | Callable[[Any], str]
 """A node's name, or a function of the state whose `Literal` return type lists its choices."""
+
+
+TakeFiles = Callable[[Any, Setup, Turn, bool], Update]
+"""Gets the state, the setup, the new turn and whether the graph is served."""
 
 
 class Design(Protocol):
@@ -41,6 +47,7 @@ class Design(Protocol):
     start: Route | None
     nodes: dict[str, tuple[Node, Route | None]]
     review: Node | None
+    take_files: TakeFiles | None
     roles: Sequence[str]
     model_calls: int
 
@@ -70,9 +77,11 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         if schema := setup.response_format:
             self._hints["structured_response"] = schema | None if isinstance(schema, type) else Any
         self._input_hints = get_type_hints(blueprint.input, include_extras=True)
+        self._custom = setup.custom_hints
+        if blueprint.take_files and "files" in self._custom:  # deepagents, for one, has that key.
+            del self._hints["files"], self._input_hints["files"]
         public = {key: hint for key, hint in self._hints.items() if not key.startswith("_")}
         state, input = blueprint.state, blueprint.input
-        self._custom = setup.custom_hints
         if taken := self._custom.keys() & {*self._hints, *self._input_hints}:
             raise ConfigError(f"{blueprint.name} has its own {min(taken)!r}. Rename your key.")
         if setup.is_executor:  # The outer graph owns the custom keys, so return changes to it.
@@ -170,11 +179,17 @@ class Builder(StateGraph[Any, Any, Any, Any]):
     async def _start(self, driver: Driver, state: Any) -> Update:
         """The hidden first node: reset the state, start the turn and run its opening hooks."""
         given = self._input_hints.keys() - Input.__annotations__.keys()
+        given -= {"files"} if (take_files := self.blueprint.take_files) else set()
         blank = {k: _blank(hint) for k, hint in self._hints.items() if not k.startswith("_thread_")}
         setup = await self._setup_now(driver, {})
         setup = self._for_turn(setup, is_chat(state, setup))
         # `start_turn` may block, since it reads the name of the time zone from a file.
         update = blank | await driver.offload(partial(start_turn, state, setup, sorted(given)))
+        if take_files:
+            served = is_served(self, get_config()["configurable"])
+            update |= await driver.offload(
+                partial(take_files, state, setup, update["_turn"], served)
+            )
         update["_turn"] = await open_record(driver, update["_turn"], state, setup)
         if setup.chosen:
             update["_turn"]["chosen"] = setup.chosen

@@ -5,6 +5,7 @@ import logging
 from langgraph.types import Overwrite
 
 from agentgraphs.core.graph.transcript import transcript
+from agentgraphs.core.prompt.media import with_files
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import State, Update
 
@@ -30,10 +31,13 @@ def tell_user(state: State, update: Update, run: Run, left_out: list[str]) -> Up
     if not (answer_stream := run.answer_stream):
         return update
     if final:
-        final.content = "\n\n".join([update["answer"], *notes])
+        text = "\n\n".join([update["answer"], *notes])
+        final.content = (
+            with_files(text, update.get("files") or ()) if isinstance(final.content, list) else text
+        )
         # LangGraph streams a whole message by itself, but not one inside an `Overwrite`.
         if answer_stream.said["text"] or isinstance(written, Overwrite):
-            answer_stream.say(final.content, last=True)
+            answer_stream.say(text, last=True)
         final.id = answer_stream.said["id"]
     elif not (update.get("answer") or state["answer"]).startswith(answer_stream.said["text"]):
         answer_stream.say("")

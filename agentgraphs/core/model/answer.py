@@ -13,6 +13,7 @@ from agentgraphs.core.model.ask import ask
 from agentgraphs.core.model.citations import with_citations
 from agentgraphs.core.model.profiles import FULL_ANSWER
 from agentgraphs.core.prompt.evidence import Evidence, observation
+from agentgraphs.core.prompt.media import with_files
 from agentgraphs.core.prompt.replies import read_answer
 from agentgraphs.core.prompt.template import Prompt, Small
 from agentgraphs.core.runtime.budget import BudgetExceeded
@@ -87,7 +88,7 @@ async def best_answer(state: State, run: Run) -> Update:
 async def conclude(run: Run, update: Update, state: Mapping[str, Any]) -> Update:
     """Complete the answer's update with its `output`, citations, message and `stop_reason`.
 
-    Any `response_metadata` in the update is moved to the answer's message.
+    Any `response_metadata` or `attachments` in the update are moved to the answer's message.
     """
     stop_reason = update.get("stop_reason") or state["stop_reason"]
     wants_output = run.setup.options.get("response_format") is not None
@@ -101,7 +102,8 @@ async def conclude(run: Run, update: Update, state: Mapping[str, Any]) -> Update
     if run.cites and "citations" not in update:
         update = with_citations(update, state)
     metadata = update.pop("response_metadata", {})
+    content = with_files(update["answer"], update.pop("attachments", ()))
     return update | {
-        "messages": [AIMessage(update["answer"], response_metadata=metadata)],
+        "messages": [AIMessage(content, response_metadata=metadata)],
         "stop_reason": stop_reason or ("budget" if run.meter.exhausted else "done"),
     }

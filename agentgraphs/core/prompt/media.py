@@ -86,6 +86,20 @@ def media_in(message: BaseMessage) -> list[Block]:
     return [as_block(b) or dict(b) for b in message.content_blocks if b["type"] != "text"]
 
 
+def with_files(text: str, files: Sequence[Mapping[str, Any]]) -> Any:
+    """A message's content: this text, and then a block for each file."""
+    blocks = [
+        {
+            "type": "file",
+            "mime_type": f["mime_type"],
+            "base64": f["base64"],
+            "extras": {"filename": f["name"]},
+        }
+        for f in files
+    ]
+    return [{"type": "text", "text": text}, *blocks] if blocks else text
+
+
 def label(block: Block) -> str:
     """The text that stands for a block. The block is kept, so that `attach` can find it."""
     key = hashlib.sha256(repr(sorted(block.items())).encode()).hexdigest()[:10]

@@ -43,10 +43,18 @@ async def admit(driver: Driver, graph: AnyGraph, input: Any, config: Any) -> Non
     has_dry_runs = "dry_run" in graph.builder.input_schema.__annotations__
     if isinstance(input, Mapping) and input.get("dry_run") and not has_dry_runs:
         raise InputError("Only the pattern program has a dry run. Nothing was run.")
+    has_files = "files" in graph.builder.input_schema.__annotations__
+    if isinstance(input, Mapping) and input.get("files") and not has_files:
+        raise InputError("This pattern takes no files. Use program, or attach them to a message.")
     if is_remote(graph, config):
         await _check_input(driver, graph, input, config)
     if not enclosing_run():  # Inside a pattern, the outer one has already checked the thread.
         await require_history(driver, graph, settings)
+
+
+def is_served(builder: Any, settings: Mapping[str, Any]) -> bool:
+    """Whether this graph, or one around it, takes its input from remote callers."""
+    return getattr(builder, "is_served", False) or not _SERVER_KEYS.isdisjoint(settings)
 
 
 def admits_undo(graph: AnyGraph, input: Any, config: Any) -> bool:
@@ -62,7 +70,7 @@ def admits_undo(graph: AnyGraph, input: Any, config: Any) -> bool:
 def is_remote(graph: AnyGraph, config: Any) -> bool:
     """Whether a remote caller is calling. A nested graph's caller is the graph around it."""
     settings = _settings(graph, config)
-    return _is_served(graph, settings) and not _is_nested(settings)
+    return is_served(graph.builder, settings) and not _is_nested(settings)
 
 
 def admit_updates(
@@ -71,7 +79,7 @@ def admit_updates(
     """Check an `update_state` call. With `as_node`, a caller could start the following node."""
     settings = _settings(graph, config)
     _prepare_channels(graph, settings)
-    if _is_served(graph, settings):
+    if is_served(graph.builder, settings):
         for update in (update for updates in supersteps for update in updates):
             _check_values(graph, update.values)
             if update.as_node in graph.builder.nodes:
@@ -86,10 +94,6 @@ def _is_nested(settings: Mapping[str, Any]) -> bool:
     """Whether a node invoked this graph. A remote caller cannot forge the node's `Runtime`."""
     runtimes = (value for value in settings.values() if isinstance(value, Runtime))
     return any(runtime.execution_info for runtime in runtimes)
-
-
-def _is_served(graph: AnyGraph, settings: Mapping[str, Any]) -> bool:
-    return getattr(graph.builder, "is_served", False) or not _SERVER_KEYS.isdisjoint(settings)
 
 
 def _prepare_channels(graph: AnyGraph, settings: Mapping[str, Any]) -> None:

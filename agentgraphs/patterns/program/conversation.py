@@ -15,8 +15,9 @@ from agentgraphs.core.prompt.conversation import READY_TO_SHOW, calls_as_text
 from agentgraphs.core.runtime.place import digest
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Update
+from agentgraphs.patterns.program.files import without_data_files
 from agentgraphs.patterns.program.memory import at_risk, has_later_turns
-from agentgraphs.patterns.program.state import Exchange, ProgramState, untrusted_of
+from agentgraphs.patterns.program.state import Exchange, ProgramState, has_files, untrusted_of
 
 _UNFINISHED = "This program did not run to its end."
 _NEVER_SENT = "agentgraphs_never_sent"  # Marks a call of `run_python` that no model made.
@@ -75,14 +76,14 @@ def with_programs(state: ProgramState, run: Run) -> Run:
     messages: list[BaseMessage] = []
     for message in run.state["messages"]:
         if str(message.id).rsplit("-", 2)[0] not in replaced:  # A call's id starts with its turn's.
-            messages.append(message)
+            messages.append(without_data_files(message) if has_files(run) else message)
         for key, one in turns.get(str(message.id), ()):
             if "preface" not in one:
                 messages += _as_messages(key, one, one["report"])
-            elif messages[-1] is message:
+            elif messages[-1].id == message.id:
                 preface = {"type": "text", "text": one["preface"]}
-                messages[-1] = message.model_copy(
-                    update={"content": [preface, *message.content_blocks]}
+                messages[-1] = messages[-1].model_copy(
+                    update={"content": [preface, *messages[-1].content_blocks]}
                 )
     shown: Any = {**run.state, "messages": messages}
     return replace(run, state=shown)

@@ -29,6 +29,7 @@ from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.choosing import CHOOSER, recipe_for
 from agentgraphs.patterns.program.confirming import CONFIRM, unless_unsafe
 from agentgraphs.patterns.program.conversation import opening, with_program_noted, with_programs
+from agentgraphs.patterns.program.files import take_files, written_files
 from agentgraphs.patterns.program.memory import as_turn_starts, programs_of, without_stale_variables
 from agentgraphs.patterns.program.planning import checked, write_program
 from agentgraphs.patterns.program.prompts import PLANNER, REPLANNER, SOLVER
@@ -123,9 +124,9 @@ def create_program(
     Returns:
         A graph whose input is `task` or `messages`, and optionally `saved_plan` (source to run in
         place of planning) or `recipe` (the name of one to run), `inputs` (a dict for either) and
-        `dry_run` (list the writes, and make none).
+        `dry_run` (list the writes, and make none) and `files` (paths or uploads for its programs).
         Its output has `answer`, `output`, `plan`, `steps`, `results`, `changes` (the writes),
-        `usage`, `stop_reason`, `messages` and `rounds`.
+        `usage`, `stop_reason`, `messages`, `rounds` and `files` (those that it wrote).
     """
     at_least(1, max_rounds=max_rounds)
     on_offer = None if recipes is None else Recipes(recipes)
@@ -173,6 +174,7 @@ def create_program(
         model_calls=MODEL_CALLS,
         call_style="code",
     )
+    graph.take_files = take_files
     graph.add("planner", planner, then=after_planning)
     graph.add("tool", run_program, then=after_running, review=_review)
     graph.add("replan", replan, then=after_planning)
@@ -188,7 +190,7 @@ def create_program(
 
 
 async def _solve(state: ProgramState, run: Run) -> Update:
-    return await _answer(state, run) | mark_if_trusted(state, run)
+    return await _answer(state, run) | mark_if_trusted(state, run) | written_files(state, run)
 
 
 async def _answer(state: ProgramState, run: Run) -> Update:

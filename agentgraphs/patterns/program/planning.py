@@ -22,6 +22,7 @@ from agentgraphs.core.state import Update
 from agentgraphs.errors import PlanError
 from agentgraphs.patterns.program import prompts
 from agentgraphs.patterns.program.conversation import in_form, opening, this_turn
+from agentgraphs.patterns.program.files import listing
 from agentgraphs.patterns.program.memory import earlier_variables, functions_defined, programs_of
 from agentgraphs.patterns.program.prompts import PLANNER, REPLANNER
 from agentgraphs.patterns.program.screen import planners_run, screened_report
@@ -37,7 +38,11 @@ async def write_program(state: ProgramState, run: Run) -> Update:
     """Ask for the next program until it passes the check. A reply in words is the answer."""
     functions, is_native = functions_of(state, run), await _calls_natively(run)
     run, opened = planners_run(state, run), Update()
-    values = _values(functions, run, is_native=is_native)
+    files = listing(state, run) if functions.has_files else ""
+    # A small model is told of files only if there are some, since it would use them for no reason.
+    tells_of_files = bool(files) or (functions.has_files and not await is_small(run, PLANNER.role))
+    values = _values(functions, run, is_native=is_native, tells_of_files=tells_of_files)
+    values["inputs"] += files
 
     async def write(room: int) -> list[BaseMessage]:
         messages = await _start(state, run, values, room)
@@ -112,9 +117,12 @@ async def _reports(state: ProgramState, run: Run, values: dict[str, Any], room: 
     return [fill(template, values | {"task": run.task, "progress": text}) for text in texts]
 
 
-def _values(functions: Functions, run: Run, *, is_native: bool) -> dict[str, Any]:
+def _values(
+    functions: Functions, run: Run, *, is_native: bool, tells_of_files: bool
+) -> dict[str, Any]:
     """The placeholders' values. Only `inputs` differs from one turn to the next."""
     rules = [prompts.ASK_USER] if functions["ask_user"].kind == "question" else []
+    rules += [prompts.FILES] if tells_of_files else []
     has_system_text = any(message.type == "system" for message in run.state["messages"])
     rules += (
         [prompts.INSTRUCTED] if has_system_text or run.setup.options.get("instructions") else []

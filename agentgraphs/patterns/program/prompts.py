@@ -12,6 +12,10 @@ ASK_USER = "- ask_user(question) returns the user's reply.\n"
 INSTRUCTED = (
     "- llm sees only its prompt, unless you pass instructed=True to add these instructions.\n"
 )
+FILES = (
+    "- open and pathlib reach the user's files, and the user gets any that you write. For .csv and "
+    ".xlsx, read_table(name) and write_table(name, rows) use lists of dicts, with exact numbers.\n"
+)
 CITING = "- Print or quote a search result only together with its source.\n"
 _RULES = f"""\
 Do the task with sequential Python, which you run by {{means}}.

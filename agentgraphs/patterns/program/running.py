@@ -19,6 +19,7 @@ from agentgraphs.core.text import as_text, shorten
 from agentgraphs.core.tool.change_review import tally
 from agentgraphs.core.tool.changes import as_change, current
 from agentgraphs.patterns.program.conversation import exchange_of, surprises_told, unfinished
+from agentgraphs.patterns.program.files import files_to_start_with, keeping_files
 from agentgraphs.patterns.program.memory import all_inputs, has_later_turns, keeping, programs_of
 from agentgraphs.patterns.program.prompts import PLANNER
 from agentgraphs.patterns.program.screen import screened_report, screened_run
@@ -61,6 +62,7 @@ async def run_program(state: ProgramState, run: Run) -> Update:
         text = shorten(shown(one["printed"]), RESULT_CHARACTERS)
         update["messages"] = exchange(run, "print", {}, text, len(state["rounds"]))
     update |= _ending(state, run, stage, one) | _remembering(state, run, stage, one)
+    update |= await run.driver.offload(lambda: keeping_files(state, run, one, stage.files))
     # With no later turn, only this turn's planner reads the report, and it writes that afresh.
     report = _report(state, run, stage, one, room) if has_later_turns(run) else ""
     return update | exchange_of(state, run, report, one.get("surprises", ()))
@@ -92,7 +94,15 @@ def _job(state: ProgramState, run: Run, room: int) -> Job:
     inputs = all_inputs(state, run)
     # A new sandbox, after one was lost, must not repeat the random ids that the last one made.
     seed = run.turn["id"] + ("" if run.is_old_turn else "+" * first_kept(state["rounds"]))
-    world = World(now, seed, inputs, seconds, printed, run.turn.get("zone"))
+    world = World(
+        now,
+        seed,
+        inputs,
+        seconds,
+        printed,
+        run.turn.get("zone"),
+        files_to_start_with(state, run) if programs.functions.has_files else None,
+    )
     place = run.plan_place(state["plan"])
     place = replace(place, plan=state.get("_unfinished") or place.plan)
     # Nobody wrote a saved program or a recipe with this thread's surprises in mind.

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Required
 from langgraph.channels import DeltaChannel, EphemeralValue
 from typing_extensions import TypedDict
 
+from agentgraphs.core.files import File, GivenFile
 from agentgraphs.core.old_programs import is_old_program
 from agentgraphs.core.runtime.compiled import is_pattern
 from agentgraphs.core.runtime.run import Run
@@ -29,6 +30,7 @@ class ProgramInput(Input, total=False):
     recipe: Annotated[str, EphemeralValue]
     inputs: Annotated[dict[str, Any], EphemeralValue]
     dry_run: Annotated[bool, EphemeralValue]
+    files: list[GivenFile]
 
 
 class ProgramOutput(Output):
@@ -36,6 +38,19 @@ class ProgramOutput(Output):
 
     rounds: Annotated[list[Round], APPENDED]
     """Each program that ran, with what it printed and any error."""
+    files: list[File]
+    """The files that this turn wrote."""
+
+
+class StoredFile(TypedDict, total=False):
+    """A `File` in a thread. One that has been deleted has no keys."""
+
+    name: str
+    mime_type: str
+    base64: str
+    untrusted: bool
+    table: str
+    """Its columns and its number of rows, if it is a table."""
 
 
 class Exchange(TypedDict, total=False):
@@ -84,6 +99,10 @@ class ProgramState(State, ProgramOutput):
     """By turn and round. See `conversation.py`."""
     _thread_variables: Annotated[dict[str, Variable], VARIABLES]
     """By turn and name. See `memory.py`."""
+    _thread_files: Annotated[dict[str, StoredFile], DeltaChannel[Any](_merge_or_delete)]
+    """By turn, round and name. See `files.py`."""
+    _files_out: str
+    """A digest of the last turn's `files`, which tells them from those of a new input."""
 
 
 def is_saved(state: ProgramState) -> bool:
@@ -99,6 +118,11 @@ def early_reads(run: Run) -> list[str]:
         for name, tool in run.tools.items()
         if tool.read_only and name not in gated and not (gated and is_pattern(tool.runnable))
     ]
+
+
+def has_files(run: Run) -> bool:
+    """False inside `create_agent`, and if the application's state has its own key `files`."""
+    return "files" not in run.setup.custom_hints and "keeps_variables" not in run.turn
 
 
 def own_tools(tools: Toolbox) -> Toolbox:
@@ -127,6 +151,7 @@ def functions_of(state: ProgramState, run: Run) -> Functions:
     functions.rehearses = (
         bool(is_reviewed or run.turn["approve_tools"] or trust) and not run.is_old_turn
     )
+    functions.has_files = has_files(run) and not trust
     return functions
 
 

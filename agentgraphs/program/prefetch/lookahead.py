@@ -16,7 +16,7 @@ from typing import Any
 
 from agentgraphs.core.state import Outcome
 from agentgraphs.program.analysis import Facts, assigned, loaded
-from agentgraphs.program.functions import Request
+from agentgraphs.program.functions import TABLES, Request
 from agentgraphs.program.prefetch.preconditions import asserted_reads, checks_in
 from agentgraphs.program.prefetch.statements import Statements, unset
 from agentgraphs.program.programs import Programs
@@ -144,7 +144,9 @@ class _Rewritten(Programs):
 
     def prelude(self) -> str:
         definitions = self.functions.definitions()
-        return "\n".join([*map(prelude, ["tools", "lookahead"]), definitions, self._codes[0]])
+        return "\n".join(
+            [*map(prelude, ["tools", "tables", "lookahead"]), definitions, self._codes[0]]
+        )
 
     def placeholder(self, change: str) -> Any:
         return ...
@@ -162,7 +164,7 @@ class _Rewritten(Programs):
         facts = Facts([helpers, *trees], functions)
         reads, checks = functions.of_kind("read"), checks_in(trees, facts, functions)
         rewriter = Statements(facts, reads, checks, asserted_reads(trees, facts, reads))
-        codes, defined = [], {"inputs", *functions, *vars(builtins), *facts.functions}
+        codes, defined = [], {"inputs", *TABLES, *functions, *vars(builtins), *facts.functions}
         for tree in [helpers, *trees]:
             body = [*unset(assigned(tree) - defined), *rewriter.block(tree.body)]
             defined |= assigned(tree)

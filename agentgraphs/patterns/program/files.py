@@ -1,0 +1,168 @@
+"""A thread's files: taking them in as a turn starts, keeping them, and handing back new ones.
+
+Each version is stored under its turn, its round and its name. Round 0 has those that were given. So
+replaying a turn's programs always starts from the same files.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, cast
+
+from langchain_core.messages import BaseMessage
+
+from agentgraphs import tables
+from agentgraphs.core.files import (
+    File,
+    as_file,
+    content_of,
+    default_name,
+    read_given,
+    require_room,
+    size_of,
+)
+from agentgraphs.core.prompt.media import Block, media_in
+from agentgraphs.core.runtime.options import Setup
+from agentgraphs.core.runtime.place import digest
+from agentgraphs.core.runtime.run import Run
+from agentgraphs.core.state import Turn, Update
+from agentgraphs.core.text import shorten
+from agentgraphs.patterns.program.state import ProgramState, StoredFile
+from agentgraphs.program.replay import Round, first_kept
+
+MAX_LISTED = 30
+
+
+def take_files(state: Mapping[str, Any], setup: Setup, turn: Turn, is_served: bool) -> Update:
+    """Store the files of the input and of its message, and delete old versions. This blocks."""
+    if "files" in setup.custom_hints:
+        return {}
+    # The key `files` still has the last turn's output, unless the input has replaced that.
+    given = state.get("files") or []
+    given = [] if digest(given) == state.get("_files_out") else given
+    files = read_given(
+        [*given, *_attached(state, turn)] if isinstance(given, list | tuple) else given,
+        allows_paths=not is_served,
+    )
+    stored = state.get("_thread_files") or {}
+    latest = {_name(key): key for key in stored}
+    kept = {name: key for name, key in latest.items() if "base64" in stored[key]}
+    new = {file["name"]: _described(file) for file in files}
+    kept = {name: key for name, key in kept.items() if name not in new}
+    require_room([*new.values(), *(stored[key] for key in kept.values())])
+    changes = dict.fromkeys(stored.keys() - kept.values()) | _keyed(turn, 0, new)
+    if files:  # A task with other files is another task, whose writes are not replayed.
+        turn["given"]["files"] = digest(files)
+    return {"_thread_files": changes} if changes else {}
+
+
+def files_before(state: ProgramState, run: Run, round_: int | None = None) -> dict[str, StoredFile]:
+    """The files as they were after this round of the turn, or else as they are now."""
+    found: dict[str, StoredFile] = {}
+    for key, file in (state.get("_thread_files") or {}).items():
+        turn, number, name = key.split("/", 2)
+        if round_ is None or turn != run.turn["id"] or int(number) <= round_:
+            found.pop(name, None)
+            found |= {name: file} if "base64" in file else {}
+    return found
+
+
+def files_to_start_with(state: ProgramState, run: Run) -> dict[str, StoredFile]:
+    """The files of a new sandbox, in which the rounds that it replays will write theirs again."""
+    return files_before(state, run, first_kept(state["rounds"]))
+
+
+def keeping_files(
+    state: ProgramState, run: Run, one: Round, contents: Mapping[str, bytes] | None
+) -> Update:
+    """Store what a program wrote, and list it in its round. This blocks.
+
+    `contents` has all the files as the program left them, or is None if it touched none.
+    """
+    if one.get("refused") == "rejected" or run.given.get("dry_run"):
+        written = [key for key in state.get("_thread_files") or () if _is_written(key, run)]
+        return {"_thread_files": dict.fromkeys(written)} if written else {}
+    if contents is None:
+        return {}
+    before = files_before(state, run)
+    changed: dict[str, StoredFile] = {name: {} for name in before if name not in contents}
+    for name, content in contents.items():
+        file = as_file(name, content)
+        if file["base64"] != before.get(name, {}).get("base64"):
+            changed[name] = _described(file)
+    if about := {name: _about(file) for name, file in changed.items() if file}:
+        one["files"] = about
+    return {"_thread_files": _keyed(run.turn, len(state["rounds"]) + 1, changed)} if changed else {}
+
+
+def written_files(state: ProgramState, run: Run) -> Update:
+    """The solver's update with the files that this turn wrote."""
+    names = {_name(key) for key in state.get("_thread_files") or () if _is_written(key, run)}
+    now = files_before(state, run).items()
+    files = [{k: v for k, v in file.items() if k != "table"} for name, file in now if name in names]
+    return {"files": files, "_files_out": digest(files), "attachments": files} if files else {}
+
+
+def listing(state: ProgramState, run: Run) -> str:
+    """The lines that tell the planner which files there are, as the turn began."""
+    files = list(files_before(state, run, 0).items())
+    lines = [f"File {name!r}: {_about(file)}\n" for name, file in files[-MAX_LISTED:]]
+    more = len(files) - MAX_LISTED
+    return "".join(lines) + (f"There are {more} older files.\n" if more > 0 else "")
+
+
+def without_data_files(message: BaseMessage) -> BaseMessage:
+    """The message without the attachments that only a program can read, such as a table."""
+    blocks = media_in(message)
+    kept = [
+        b
+        for b in blocks
+        if not _is_file(b)
+        or b["type"] not in ("file", "text-plain")
+        or b.get("mime_type") == "application/pdf"
+    ]
+    if len(kept) == len(blocks):
+        return message
+    text = {"type": "text", "text": message.text or "(A file is attached.)"}
+    return message.model_copy(update={"content": [text, *kept]})
+
+
+def _attached(state: Mapping[str, Any], turn: Turn) -> Iterator[dict[str, Any]]:
+    messages: Sequence[BaseMessage] = state.get("messages") or ()
+    blocks = [b for m in messages if m.id == turn["message_id"] for b in media_in(m) if _is_file(b)]
+    names: set[str] = set()
+    for number, block in enumerate(blocks, 1):
+        name = str(block.get("extras", {}).get("filename") or block.get("title") or "attachment")
+        name = name.replace("\\", "/").rpartition("/")[2]
+        if name in ("", "attachment", *names):
+            name = default_name(number, block.get("mime_type", ""))
+        names.add(name)
+        content = {"base64": block["base64"]} if "base64" in block else {"content": block["text"]}
+        yield {"name": name, "mime_type": block.get("mime_type"), **content}
+
+
+def _is_file(block: Block) -> bool:
+    """Whether an attachment holds its content, and not only an address."""
+    return "base64" in block or (block["type"] == "text-plain" and "text" in block)
+
+
+def _described(file: File) -> StoredFile:
+    table = tables.describe_table(file["name"], content_of(file))
+    return cast(StoredFile, {**file, "table": table} if table else file)
+
+
+def _about(file: StoredFile) -> str:
+    return ". ".join(
+        filter(None, [f"{size_of(file):,} bytes", shorten(file.get("table", ""), 2_000)])
+    )
+
+
+def _keyed(turn: Turn, round_: int, files: Mapping[str, StoredFile]) -> dict[str, Any]:
+    return {f"{turn['id']}/{round_}/{name}": file for name, file in files.items()}
+
+
+def _name(key: str) -> str:
+    return key.split("/", 2)[2]
+
+
+def _is_written(key: str, run: Run) -> bool:
+    turn, number, _ = key.split("/", 2)
+    return turn == run.turn["id"] and number != "0"
