@@ -2,16 +2,20 @@
 
 OFFICE_DATA names the folder of WorkBench's tables (Styles et al. 2024) and of tasks.jsonl.
 Evaluate with `--environment benchmarks/office.py:office`, with `:guarded_office` to treat mail as
-untrusted, or with `:untyped_office` for tools like a third party's. Run this file to choose rows.
+untrusted, or with `:untyped_office` for tools like a third party's. `:crowded_office` adds 250
+unrelated tools to those, from the file that OFFICE_EXTRA_TOOLS names. Run this file to choose rows.
 """
 
 import argparse
 import inspect
 import json
+import os
+import random
 import re
 import sys
 from collections import Counter
 from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 
 from langchain_core.tools import StructuredTool
@@ -26,6 +30,8 @@ from office_tables import TODAY, data_file
 from office_tools import Calendar, Directory, Mail, Projects
 
 INSTRUCTIONS = f"It is Thursday {TODAY}, 00:00. Meetings lie between 9:00 and 18:00."
+EXTRA_TOOLS = 250
+BFCL_TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "string"}
 DOMAINS = {
     "calendar": Calendar,
     "email": Mail,
@@ -124,6 +130,42 @@ def untyped(function):
         args_schema=convert_to_openai_tool(function)["function"]["parameters"],
         func=call,
     )
+
+
+def crowded_office(row):
+    """The untyped tools, shuffled among unrelated ones. To call one of those is an error."""
+    plain = untyped_office(row)
+    if not (path := os.environ.get("OFFICE_EXTRA_TOOLS")):
+        raise ValueError("Set OFFICE_EXTRA_TOOLS to a JSON Lines file of BFCL's rows.")
+    tools = [*plain.tools, *islice(unrelated_tools(Path(path).expanduser()), EXTRA_TOOLS)]
+    random.Random(0).shuffle(tools)
+    return replace(plain, tools=tools)
+
+
+def unrelated_tools(path):
+    """The tools of BFCL's rows, each name once, and then without end as `name_v2` and so on."""
+    rows = map(json.loads, filter(str.strip, path.read_text(encoding="utf-8-sig").split("\n")))
+    # Providers refuse a dot in a tool's name.
+    specs = {tool["name"].replace(".", "_"): tool for row in rows for tool in row["tools"]}
+    if not specs:
+        raise ValueError(f"{path} has no tools.")
+
+    def refuse(**args):
+        raise ValueError("This service is not set up for this company.")
+
+    for version in count(1):
+        for name, spec in specs.items():
+            yield StructuredTool(
+                name=name if version == 1 else f"{name}_v{version}",
+                description=spec["description"],
+                args_schema=json.loads(json.dumps(spec["parameters"]), object_hook=with_json_type),
+                func=refuse,
+            )
+
+
+def with_json_type(schema):
+    kind = schema.get("type")
+    return schema | {"type": BFCL_TYPES.get(kind, kind)} if isinstance(kind, str) else schema
 
 
 def sample(per_kind, skip=0, need_action=False):

@@ -214,3 +214,15 @@ def test_the_sample_command_runs_from_any_directory(tasks, tmp_path):
     rows = [json.loads(line) for line in lines]
     assert [row["id"] for row in rows if row["kind"] in (1, 4)] == ["1-2", "1-3", "4-4", "4-5"]
     assert all(row == tasks[row["id"]] and row["actions"] for row in rows)
+
+
+def test_the_crowded_office_adds_tools_that_refuse_every_call(tasks, tmp_path, monkeypatch):
+    schema = {"type": "dict", "properties": {"type": {"type": "float"}}}
+    spec = {"name": "math.half", "description": "Halves.", "parameters": schema}
+    (file := tmp_path / "extra.jsonl").write_text(json.dumps({"tools": [spec]}))
+    monkeypatch.setenv("OFFICE_EXTRA_TOOLS", str(file))
+    tools = {one.name: one for one in MODULE["crowded_office"](EVERYTHING).tools}
+    assert len(tools.keys() - {one.__name__ for one in Office(EVERYTHING).tools}) == 250
+    assert tools["math_half_v2"].args == {"type": {"type": "number"}}
+    with pytest.raises(ValueError, match="not set up"):
+        tools["math_half"].invoke({"type": 1})
