@@ -157,13 +157,15 @@ def _escapes_of(character: str) -> str:
 def python_names(names: Iterable[str], reserved: Collection[str] = ()) -> dict[str, str]:
     """Map a unique Python identifier to each name: `gh_list` to `gh/list`, `from_` to `from`."""
     names = list(names)
+    taken = {*reserved}
+    given = set(names)
     chosen: dict[str, str] = {}
     for real in names:
         letters = unicodedata.normalize("NFKC", real)
         name = "".join(char if f"_{char}".isidentifier() else "_" for char in letters)
         name = name if name.isidentifier() else f"tool_{name}"
-        taken = {*reserved, *chosen, *(other for other in names if other != real)}
-        while keyword.iskeyword(name) or name in taken:
+        while keyword.iskeyword(name) or name in taken or (name != real and name in given):
             name += "_"
+        taken.add(name)
         chosen[name] = real
     return chosen

@@ -1,7 +1,7 @@
 """Normalising a graph's functions, LangChain tools, retrievers and agents into `Tool`s."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
@@ -32,12 +32,14 @@ class Tool:
     description: str
     schema: dict[str, Any]
     runnable: Runnable[Any, Any] | None = None
-    """A LangChain tool, an agent that takes a task, or None for the built-in `llm` tool."""
+    """A LangChain tool, an agent that takes a task, or None for a built-in one such as `llm`."""
     read_only: bool = False
     role: Role | None = None
     """Set if the tool is known to be a search or a calculator. Never guessed from its name."""
     declared: Declaration = field(default_factory=lambda: Declaration())
     """The tool's metadata, including whatever `declare` added."""
+    built_in: Callable[..., Awaitable[Any]] | None = None
+    """Given the run and the arguments, works out a result. No middleware sees such a call."""
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -147,7 +147,8 @@ class Functions(dict[str, Function]):
 
     `reads` names the tools that may be prefetched. If the run cannot pause (`can_ask` is false),
     `ask_user` ends it with the question as the answer. `old_values` is for a stored program that
-    expects plain JSON values: a Decimal as text, and JSON text unparsed.
+    expects plain JSON values: a Decimal as text, and JSON text unparsed. `lookups` are the
+    functions that search and describe the tools, if those are many.
     """
 
     def __init__(
@@ -158,7 +159,9 @@ class Functions(dict[str, Function]):
         can_ask: bool,
         trust: Trust | None = None,
         old_values: bool = False,
+        lookups: Toolbox | None = None,
     ) -> None:
+        self.lookups = lookups or {}
         self.trust, self.old_values = trust, old_values
         self.has_files = False
         """Whether programs have a file system."""
@@ -173,7 +176,9 @@ class Functions(dict[str, Function]):
         for kind, tool in _OWN.items():
             acts_as: Kind = kind if can_ask or kind != "question" else "answer"
             self.setdefault(tool.name, Function(tool.name, tool, acts_as))
-        self.toolbox = {LLM.name: _INSTRUCTED_LLM if old_values else LLM} | tools
+        for name, tool in self.lookups.items():
+            self.setdefault(name, Function(name, tool, "read"))
+        self.toolbox = {LLM.name: _INSTRUCTED_LLM if old_values else LLM} | self.lookups | tools
         self._names = {function.tool.name: name for name, function in self.items()}
 
     def listing(self) -> str:

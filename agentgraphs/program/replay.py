@@ -23,6 +23,8 @@ class Setting(TypedDict):
     input_types: NotRequired[Any]
     tools: list[dict[str, Any]]
     """Each tool's `name`, `description`, `schema`, `read_only` and any `declared` result."""
+    lookups: NotRequired[list[dict[str, Any]]]
+    """The same for the functions that search and describe the tools, if those were many."""
     can_ask: NotRequired[bool]
     untrusted: NotRequired[list[str]]
     old_values: NotRequired[bool]
@@ -61,6 +63,8 @@ class Round(TypedDict):
     """If some tools are untrusted, the redacted `printed` that the planner sees."""
     files: NotRequired[dict[str, str]]
     """The files that the program wrote, each with its size and any columns."""
+    signatures: NotRequired[str]
+    """If the tools are many, the signatures of those that the program may have called wrongly."""
     recipe: NotRequired[str]
     """The name of the recipe that the program was made from."""
     setting: NotRequired[Setting]

@@ -60,6 +60,7 @@ class Report:
         entries = [("Calls:", calls), ("Printed:", printed)]
         if went_wrong:
             entries.append((_stopped(one), self._with_hints(one)))
+        entries.append(("How to call these functions:", one.get("signatures", "")))
         if one.get("refused") in _NOT_MADE:
             entries.append(("It was stopped before its next change:", _NOT_MADE[one["refused"]]))
         files = (f"{name}: {about}" for name, about in one.get("files", {}).items())

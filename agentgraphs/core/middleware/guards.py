@@ -55,6 +55,13 @@ async def check_call(
     return cast(Verdict, record["verdict"])
 
 
+async def make_offer(run: Run) -> None:
+    """Make sure that the turn has an offer, from which `run.hidden_tools` is read."""
+    async with run.holding(run.guard_lock):
+        with run.custom.at_once():
+            await latest_offers(run, _conversation(run))
+
+
 def note_result(run: Run, verdict: Verdict, outcome: Outcome) -> None:
     """Record a call's result, so that `after_model` hooks see it when they check later calls."""
     _note(run, verdict, shorten(observation(cast(Any, outcome)), RESULT_CHARACTERS), outcome)
@@ -75,10 +82,14 @@ async def _check_alone(run: Run, tool: Tool, args: dict[str, Any]) -> Verdict:
             return verdict
 
 
-async def _check(run: Run, asked: Verdict) -> Verdict:
+def _conversation(run: Run) -> list[BaseMessage]:
     # Leave out this turn's calls, which `_earlier_calls` lists in full. A chat's messages have only
     # the calls of finished nodes.
-    talk = [m for m in run.state["messages"] if not str(m.id).startswith(run.turn["id"])]
+    return [m for m in run.state["messages"] if not str(m.id).startswith(run.turn["id"])]
+
+
+async def _check(run: Run, asked: Verdict) -> Verdict:
+    talk = _conversation(run)
     offers = await latest_offers(run, talk)
     identity = call_identity(run.tools, asked["tool"], asked["args"])
     native = next((offer for offer in reversed(offers) if identity in offer["seen"]), None)

@@ -1,7 +1,7 @@
 """Adding middleware to a graph's setup. Only a graph that has some imports this package."""
 
 from agentgraphs.core.middleware.builtin import emulates
-from agentgraphs.core.middleware.guards import check_call, note_result
+from agentgraphs.core.middleware.guards import check_call, make_offer, note_result
 from agentgraphs.core.middleware.model_calls import call_model
 from agentgraphs.core.middleware.offers import GuardState
 from agentgraphs.core.middleware.stack import Stack
@@ -25,6 +25,7 @@ def hooks_of(stack: Stack) -> Hooks:
         model_call=call_model if any(around_model) else None,
         tool_call=call_through_hooks if stack.wrap_tool_call else None,
         check_call=check_call if stack.may_stop_calls else None,
+        make_offer=make_offer if stack.may_stop_calls else None,
         note_result=note_result if stack.after_model else None,
         open_turn=open_turn,
         close_turn=close_turn,

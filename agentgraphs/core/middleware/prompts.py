@@ -1,6 +1,6 @@
 """Splitting a prompt for middleware, and rejoining it with our format instructions intact."""
 
-import re
+import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage, SystemMessage
 
 from agentgraphs.core.model.messages import is_example
+from agentgraphs.core.prompt.signatures import shortlist_in, without_tools
 from agentgraphs.core.prompt.template import Prompt, placeholders
 from agentgraphs.core.runtime.run import Run
-from agentgraphs.core.text import python_names
-
-# A tool's entry in a prompt is its signature, and any indented lines below that.
-_ENTRY = r"^(?:{names})[\[(].*(?:\n[ \t].*)*\n?"
 
 
 @dataclass(frozen=True)
@@ -26,8 +23,11 @@ class Parts:
     messages: list[BaseMessage]
     has_tools: bool
     """Whether the prompt offers the tools in text."""
-    listed: dict[str, str]
-    """The tools that the system text lists, each with its entry."""
+    listed: Collection[str]
+    """The names of the tools that the prompt may list."""
+    shortlists: dict[str | None, str]
+    """By message id, the signatures that a user's message started with. They are kept from
+    middleware, which would take them for the user's words."""
 
     @classmethod
     def of(cls, run: Run, prompt: Prompt[Any], messages: Sequence[BaseMessage]) -> "Parts":
@@ -37,8 +37,14 @@ class Parts:
         assert isinstance(system, SystemMessage)
         has_tools = "tools" in placeholders(prompt.system) | placeholders(prompt.user)
         examples = [message for message in rest if is_example(message)]
-        listed = _entries(system.text, run.tools) if has_tools else {}
-        return cls(system, examples, rest[len(examples) :], has_tools, listed)
+        talk, shortlists = rest[len(examples) :], dict[str | None, str]()
+        for place, message in enumerate(talk):
+            if message.type == "human" and (shortlist := shortlist_in(message.text)):
+                id_ = message.id or str(uuid.uuid4())
+                shortlists[id_] = shortlist
+                talk[place] = _with_start(message, "", len(shortlist))
+                talk[place].id = id_
+        return cls(system, examples, talk, has_tools, run.tools, shortlists)
 
     def joined(
         self, system: SystemMessage | None, messages: Sequence[BaseMessage], tools: Collection[str]
@@ -47,10 +53,10 @@ class Parts:
 
         Our text then lists only the `tools` that middleware kept.
         """
-        ours = narrowed = str(self.system.text)
-        for name, entry in self.listed.items():
-            if name not in tools:
-                narrowed = re.sub(f"(?m)^{re.escape(entry)}", "", narrowed, count=1)
+        ours, hidden = str(self.system.text), {*self.listed} - {*tools}
+        narrowed = without_tools(ours, hidden, self.listed) if self.has_tools else ours
+        starts = {id_: without_tools(s, hidden, self.listed) for id_, s in self.shortlists.items()}
+        messages = [_with_start(m, starts[m.id]) if m.id in starts else m for m in messages]
         content: Any = system.content if system else ""
         if isinstance(content, str):
             content = content if ours in content else f"{ours}\n\n{content}".rstrip()
@@ -68,10 +74,14 @@ class Parts:
         return [SystemMessage(content, id=self.system.id), *self.examples, *messages]
 
 
-def _entries(text: str, names: Collection[str]) -> dict[str, str]:
-    entries = {}
-    for in_python, name in python_names(names).items():
-        spellings = f"{re.escape(name)}|{re.escape(in_python)}_*"
-        if entry := re.search(_ENTRY.format(names=spellings), text, re.MULTILINE):
-            entries[name] = entry[0]
-    return entries
+def _with_start(message: BaseMessage, start: str, replaced: int = 0) -> BaseMessage:
+    """A copy of a message, with `start` in place of its first `replaced` characters."""
+    content: Any = message.content
+    if isinstance(content, str):
+        return message.model_copy(update={"content": start + content[replaced:]})
+    first, *rest = content
+    if isinstance(first, dict) and "text" in first:
+        blocks = [first | {"text": start + first["text"][replaced:]}, *rest]
+    else:
+        blocks = [{"type": "text", "text": start}, *content]
+    return message.model_copy(update={"content": blocks})

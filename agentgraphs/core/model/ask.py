@@ -77,6 +77,8 @@ async def converse(
             if not repairs_left:
                 kind = PlanError if isinstance(error, PlanError) else ReplyError
                 raise kind(f"The {prompt.role} gave no usable reply: {problem}") from None
+            # An error's notes are help for the model, and are not shortened as its message is.
+            problem = "\n".join([problem, *getattr(error, "__notes__", ())])
         if run.answer_stream and "listener" in how:
             run.answer_stream.say("")
         # Vary the retry: at temperature 0, a small model tends to repeat its mistake exactly.

@@ -34,6 +34,8 @@ class Hooks:
     model_call: Body[Any] | None = None
     tool_call: Body[Any] | None = None
     check_call: Body[Verdict] | None = None
+    make_offer: Body[None] | None = None
+    """Finds out which tools middleware hides, if no model call of this turn has shown that."""
     note_result: Callable[..., None] | None = None
     open_turn: Body[Any] | None = None
     close_turn: Body[Any] | None = None

@@ -102,6 +102,12 @@ class Run:
         return {**self.state, **self.custom.values, "messages": messages}
 
     @property
+    def hidden_tools(self) -> list[str]:
+        """The tools that middleware left out of this turn's latest offer to a model."""
+        offers = reversed(self.custom.values.get("_offers", ()))
+        return next((one["hidden"] for one in offers if one["turn"] == self.turn["id"]), [])
+
+    @property
     def pauses_singly(self) -> bool:
         """Whether a person is asked about one call at a time.
 

@@ -58,6 +58,8 @@ class Attempts:
 
     async def make(self, tool: Tool, args: dict[str, Any], call_id: str, decision: Any) -> Returned:
         """Run the tool once. `decision` is how a person approved the call, if they were asked."""
+        if tool.built_in:
+            return Returned(await tool.built_in(self._run, args))
         if tool.runnable is None:
             worker = WORKER.giving(args["schema"]) if args.get("schema") else WORKER
             if "instructed" in tool.parameters:

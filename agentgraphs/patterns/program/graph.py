@@ -26,6 +26,7 @@ from agentgraphs.core.toolbox import ToolLike
 from agentgraphs.core.trust import checked_trust
 from agentgraphs.errors import ConfigError, InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
+from agentgraphs.patterns.program.catalog import lookup_names
 from agentgraphs.patterns.program.choosing import CHOOSER, recipe_for
 from agentgraphs.patterns.program.confirming import CONFIRM, unless_unsafe
 from agentgraphs.patterns.program.conversation import opening, with_program_noted, with_programs
@@ -134,6 +135,7 @@ def create_program(
     async def planner(state: ProgramState, run: Run) -> Update:
         now = run.turn.get("now") or datetime.now().astimezone().isoformat()
         fixed: Update = {"_now": now, "_reads": early_reads(run), "_trust": run.setup.trust}
+        fixed["_lookups"] = await run.driver.offload(lambda: lookup_names(own_tools(run.tools)))
         state = {**state, **fixed}  # type: ignore[typeddict-item]
         fixed |= as_turn_starts(state, run) | opening(state, run)
         state = without_stale_variables(state)

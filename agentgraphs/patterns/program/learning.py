@@ -18,7 +18,9 @@ from agentgraphs.core.state import State, Update
 from agentgraphs.core.text import shorten
 from agentgraphs.errors import InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
+from agentgraphs.patterns.program.catalog import Catalog
 from agentgraphs.patterns.program.screen import screened
+from agentgraphs.program.analysis import loaded
 from agentgraphs.program.check import MODULES, check_program
 from agentgraphs.program.offline.comparison import Replay
 from agentgraphs.program.offline.playback import Call, Playback
@@ -115,7 +117,7 @@ def learn(
 
     async def write(_: State, run: Run) -> Update:
         values: dict[str, Any] = {
-            "tools": recording.functions.listing(),
+            "tools": _tools_for(recording),
             "run": _show(recording),
             "naming": f"Name the function {name}.\n" if name else "",
         }
@@ -130,6 +132,15 @@ def learn(
     except (PlanError, ReplyError) as error:
         raise PlanError(f"No recipe was kept. {error}") from None
     return _keep(parse_recipe(source), folder, overwrite)
+
+
+def _tools_for(recording: Recording) -> str:
+    """All of the run's tools or, if those are many, the ones that its programs name."""
+    functions = recording.functions
+    if not functions.lookups:
+        return functions.listing()
+    named = {name for one in recording.rounds for name in loaded(parse(one["source"]))}
+    return Catalog(functions).describe([f.name for f in functions.given if f.name in named])
 
 
 def _why_unlearnable(recording: Recording) -> str | None:

@@ -1,9 +1,10 @@
 """Asking the planner for the next program."""
 
 import json
+import re
 from typing import Any
 
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
 from agentgraphs.core.model.ask import converse
 from agentgraphs.core.model.complete import has_tool_calls
@@ -14,13 +15,14 @@ from agentgraphs.core.model.reply import Reply
 from agentgraphs.core.prompt.conversation import is_abridged
 from agentgraphs.core.prompt.evidence import Evidence
 from agentgraphs.core.prompt.replies import json_schema, read_whole
-from agentgraphs.core.prompt.template import Prompt, fill
+from agentgraphs.core.prompt.template import Prompt, fill, placeholders
 from agentgraphs.core.prompt.unfinished import unmarked
 from agentgraphs.core.runtime.place import digest
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Update
 from agentgraphs.errors import PlanError
 from agentgraphs.patterns.program import prompts
+from agentgraphs.patterns.program.catalog import Catalog
 from agentgraphs.patterns.program.conversation import in_form, opening, this_turn
 from agentgraphs.patterns.program.files import listing
 from agentgraphs.patterns.program.memory import earlier_variables, functions_defined, programs_of
@@ -43,9 +45,11 @@ async def write_program(state: ProgramState, run: Run) -> Update:
     tells_of_files = bool(files) or (functions.has_files and not await is_small(run, PLANNER.role))
     values = _values(functions, run, is_native=is_native, tells_of_files=tells_of_files)
     values["inputs"] += files
+    catalog = Catalog(functions)
+    values["tools"] = await run.driver.offload(catalog.listing)
 
     async def write(room: int) -> list[BaseMessage]:
-        messages = await _start(state, run, values, room)
+        messages = await _with_shortlist(await _start(state, run, values, room), catalog, run)
         if not state["rounds"]:
             opened.update(opening(state, run, messages[-1].text.rpartition(run.task)[0]))
         reports = await _reports(state, run, values, room)
@@ -57,7 +61,14 @@ async def write_program(state: ProgramState, run: Run) -> Update:
         source = find_program(text, reply.calls, functions, is_native=is_native, defined=defined)
         if source is None:
             return {"answer": unmarked(text)}
-        source = checked(with_last_value_printed(source, functions), state, run)
+        source = with_last_value_printed(source, functions)
+        try:
+            checked(source, state, run)
+        except PlanError as error:
+            lines = [int(line) for line in re.findall(r"(?m)^Line (\d+):", str(error))]
+            if signatures := Catalog(functions, run.hidden_tools).corrections(source, lines):
+                error.add_note(signatures)
+            raise
         ids = [digest(run.turn["id"], source, n, length=9) for n in range(len(reply.calls))]
         fields = as_record(reply.message, ids) if reply.calls else {}
         return {"plan": source, "_reply": {"source": source, "fields": fields}}
@@ -108,6 +119,17 @@ async def _start(
     return [SystemMessage(messages[0].content, id=name), *messages[1:]]
 
 
+async def _with_shortlist(
+    messages: list[BaseMessage], catalog: Catalog, run: Run
+) -> list[BaseMessage]:
+    """Start the task's message with the likeliest tools, if the prompt lists the tools briefly."""
+    prompt, (*earlier, task) = await worded(run, PLANNER), messages
+    if "tools" not in placeholders(prompt.system + prompt.user):
+        return messages
+    shortlist = await run.driver.offload(lambda: catalog.shortlist(run.task, earlier))
+    return [*earlier, HumanMessage(shortlist + task.text)] if shortlist else messages
+
+
 async def _reports(state: ProgramState, run: Run, values: dict[str, Any], room: int) -> list[str]:
     """What the planner is told of each program of this turn."""
     report, count = screened_report(state, run), len(state["rounds"])
@@ -134,7 +156,6 @@ def _values(
     return {
         "means": prompts.BY_CALL if is_native else prompts.BY_BLOCK,
         "answer_format": "".join([*rules, prompts.untrusted_rules(functions)]),
-        "tools": functions.listing(),
         "inputs": "".join(_show_input(name, value) for name, value in given.items()),
     }
 

@@ -18,6 +18,7 @@ from agentgraphs.core.state import Result, Step, Update
 from agentgraphs.core.text import as_text, shorten
 from agentgraphs.core.tool.change_review import tally
 from agentgraphs.core.tool.changes import as_change, current
+from agentgraphs.patterns.program.catalog import Catalog
 from agentgraphs.patterns.program.conversation import exchange_of, surprises_told, unfinished
 from agentgraphs.patterns.program.files import files_to_start_with, keeping_files
 from agentgraphs.patterns.program.memory import all_inputs, has_later_turns, keeping, programs_of
@@ -55,6 +56,8 @@ async def run_program(state: ProgramState, run: Run) -> Update:
         one["complete"], one["rehearsed"] = stage.planned["complete"], stage.planned["calls"]
     if recipe := recipe_in(state["plan"]):
         one["recipe"] = recipe
+    if not is_saved(state) and (signatures := _corrections(run, job, stage, one)):
+        one["signatures"] = signatures
     if not state["rounds"]:
         only_for = state["plan"] if is_saved(state) else None
         one["setting"] = setting_of(job.world, job.programs.functions, only_for)
@@ -109,6 +112,14 @@ def _job(state: ProgramState, run: Run, room: int) -> Job:
     told = set() if is_saved(state) or recipe_in(state["plan"]) else surprises_told(state)
     keeps = has_later_turns(run) and not programs.functions.old_values
     return Job(state["rounds"], programs, world, place, told, keeps, state.get("_replies") or {})
+
+
+def _corrections(run: Run, job: Job, stage: Stage, one: Round) -> str:
+    """The signatures of the tools whose calls failed, or did not fit and so were never made."""
+    failed = [s["tool"] for s in stage.steps if stage.results[s["id"]]["status"] == "failed"]
+    lines = [one["line"] or 0] if (one["error"] or "").startswith("TypeError") else []
+    catalog = Catalog(job.programs.functions, run.hidden_tools)
+    return catalog.corrections(one["source"], lines, failed)
 
 
 def _ending(state: ProgramState, run: Run, stage: Stage, one: Round) -> Update:

@@ -15,6 +15,7 @@ from agentgraphs.core.tool.question import can_wait_for_reply, is_ask_user
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.core.trust import Trust
 from agentgraphs.errors import InputError
+from agentgraphs.patterns.program.catalog import lookups
 from agentgraphs.program.functions import Functions
 from agentgraphs.program.replay import Round
 from agentgraphs.program.variables import Variable
@@ -82,11 +83,13 @@ VARIABLES = DeltaChannel[Any](_merge_or_delete, snapshot_frequency=20)
 
 
 class ProgramState(State, ProgramOutput):
-    """The state of `program`. Its first three private keys are fixed when a turn starts."""
+    """The state of `program`. Its first four private keys are fixed when a turn starts."""
 
     _now: str
     _reads: list[str]
     """The tools that may be prefetched. They set the launch order, so a resume must keep them."""
+    _lookups: list[str]
+    """The names of the functions that look up tools, if those are many. See `catalog.py`."""
     _trust: Trust | None
     """The untrusted tools as the turn began, so that resuming with fewer cannot drop the guard."""
     _unfinished: str
@@ -144,8 +147,9 @@ def functions_of(state: ProgramState, run: Run) -> Functions:
     first = state["rounds"][0]["source"] if state["rounds"] else state["plan"]
     old_values = run.is_old_turn or is_old_program(first)
     trust = trust_of(state, run)
+    own = lookups(state.get("_lookups") or (), tools)
     functions = Functions(
-        tools, state["_reads"], can_ask=can_ask, trust=trust, old_values=old_values
+        tools, state["_reads"], can_ask=can_ask, trust=trust, old_values=old_values, lookups=own
     )
     is_reviewed = run.turn.get("review_changes") or run.given.get("dry_run")
     functions.rehearses = (

@@ -40,6 +40,8 @@ def setting_of(world: World, functions: Functions, only_for: str | None) -> Sett
         can_ask=functions["ask_user"].kind != "answer",
         old_values=functions.old_values,
     )
+    if functions.lookups:
+        setting["lookups"] = as_json([*map(_described, functions.lookups.values())])
     return setting | {"untrusted": functions.trust["untrusted"]} if functions.trust else setting
 
 
@@ -98,7 +100,10 @@ class Recording:
         """The run's tools as a program sees them. Any write may get a placeholder for a result."""
         has_asked = any(step["tool"] == "ask_user" for step in self.steps)
         can_ask, reads = self._setting.get("can_ask", has_asked), reads_in(self._tools)
-        functions = Functions(self._tools, reads, can_ask=can_ask, old_values=old_values)
+        lookups = {tool["name"]: Tool(**tool) for tool in self._setting.get("lookups", ())}
+        functions = Functions(
+            self._tools, reads, can_ask=can_ask, old_values=old_values, lookups=lookups
+        )
         functions.rehearses = True
         return functions
 
