@@ -16,6 +16,7 @@ from agentgraphs.cli.outcome import program_errors, shortfalls, writes_made
 from agentgraphs.cli.request import NO_TASK, check_request, pattern_for, read_request
 from agentgraphs.cli.reuse import inputs_in, steps_to_reuse
 from agentgraphs.cli.reviewing import foreseen_refusal, print_planned, wants_review
+from agentgraphs.cli.saving import save_files
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.text import as_text
 from agentgraphs.core.tool.changes import read_changes
@@ -44,7 +45,7 @@ def run_many(args: argparse.Namespace, results: TextIO) -> int:
     asks = wants_review(args, pattern)
     if pattern.name == "program":  # `Batch` applies the rule itself, to all the rows at once.
         keywords["review_changes"] = asks or bool(args.rule)
-    graph = options.build_graph(pattern, args, options.load_tools(args), **keywords)
+    graph = options.build_graph(pattern, args, options.load_tools(args, pattern), **keywords)
     batch = Batch(graph, args, always_asks=asks)
     check_request(requests[0], graph, args)
     options.start_local_models(args)
@@ -55,6 +56,8 @@ def run_many(args: argparse.Namespace, results: TextIO) -> int:
         with closing(batch.outputs(requests, rows[0])) as outputs:
             for row, output in zip(rows, outputs, strict=True):
                 troubles = _troubles(graph, output)
+                if pattern.name == "program":
+                    troubles += save_files(output, request["task"], args, f"Row {number + 1}: ")
                 line = (
                     as_json_line({"inputs": row, **output})
                     if args.json

@@ -25,6 +25,7 @@ from agentgraphs.cli.reviewing import (
     rule_of,
     wants_review,
 )
+from agentgraphs.cli.saving import save_files
 from agentgraphs.cli.threads import Job, Thread, open_thread
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.tool.change_review import always_asking
@@ -57,8 +58,10 @@ def run_once(args: argparse.Namespace, results: TextIO) -> int:
                 write_report(Watched(trace), args.report)
         if args.dry_run and not args.json:
             print_planned({0: trace.output["changes"]}, results)
+        output = trace.output
+        unsaved = save_files(output, trace.task, args) if trace.is_program else []
         if args.json:
-            print(as_json_line(trace.output), file=results)
+            print(as_json_line(output), file=results)
         elif args.quiet:
             print(printable(trace.answer), file=results)
         results.flush()
@@ -67,9 +70,10 @@ def run_once(args: argparse.Namespace, results: TextIO) -> int:
                 given = trace.state["_turn"]["given"]
                 keep_plan(trace.name, trace.task, trace.output, given, args.save_plan)
         finally:
-            thread.mark_answered()
+            if not unsaved:  # Otherwise the same command tries again to save them, and only that.
+                thread.mark_answered()
     reasons = shortfalls(graph, trace.output) if is_answered else ["nobody replied to its question"]
-    reasons += foreseen_refusal(args, graph, trace.output["changes"])
+    reasons += foreseen_refusal(args, graph, trace.output["changes"]) + unsaved
     if reasons:
         say(f"error: the job is not complete: {'; '.join(reasons)}")
     return FAILED if reasons else 0
@@ -87,7 +91,8 @@ def _prepare(args: argparse.Namespace, thread: Thread) -> tuple[Graph, Any, Job,
     if not resumed and "task" not in request:
         raise InputError(NO_TASK)
     pattern = pattern_for(request, args, thread.pattern)
-    chosen, tools = Pattern.parse(pattern), options.load_tools(args)
+    chosen = Pattern.parse(pattern)
+    tools = options.load_tools(args, chosen)
     names = sorted(make_toolbox(tools))
     gated = options.names_in(args.approve)
     asked: dict[str, Any] = {
@@ -97,6 +102,7 @@ def _prepare(args: argparse.Namespace, thread: Thread) -> tuple[Graph, Any, Job,
         "trust": options.load_trust(args),
         "review_changes": wants_review(args, chosen),
         "rule": args.rule,
+        "files": request.get("files", []),
     }
     if resumed:
         thread.check_resumable(pattern, names, asked)

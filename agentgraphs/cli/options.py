@@ -18,9 +18,19 @@ if TYPE_CHECKING:
 DEFAULT_PATTERN = "program"
 STEPS_PATTERN = "rewoo"
 """Runs a plan file that holds steps, and is the default for a small model."""
+MEDIA_PATTERN = "hugginggpt"
+"""Takes files as `program` does, and is the default for pictures, sound and video."""
 DEFAULT_DATABASE = ".agentgraphs/threads.sqlite"
 PATTERN_METAVAR = "NAME[:KEY=VALUE,...]"
-PROGRAM_FLAGS = ("untrusted", "allow_untrusted", "recipes", "dry_run", "rule")
+PROGRAM_FLAGS = (
+    "untrusted",
+    "allow_untrusted",
+    "untrusted_file",
+    "save_files",
+    "recipes",
+    "dry_run",
+    "rule",
+)
 """No pattern but `program` takes these."""
 
 _LIMITS = {
@@ -161,12 +171,15 @@ def load_budget(args: argparse.Namespace) -> Budget:
     return Budget(**{name: getattr(args, f"max_{name}") for name in _LIMITS})
 
 
-def load_tools(args: argparse.Namespace) -> list[Any]:
+def load_tools(args: argparse.Namespace, pattern: Pattern | None = None) -> list[Any]:
     from agentgraphs.tools.choice import choose_tools
     from agentgraphs.tools.mcp import mcp_tools
 
     served = [tool for path in args.mcp for tool in mcp_tools(path)]
-    return choose_tools(names_in(args.tools), args.docs, served)
+    names = names_in(args.tools)
+    if pattern and pattern.name == MEDIA_PATTERN and args.file and not (args.docs or args.mcp):
+        names = names or ["vision"]
+    return choose_tools(names, args.docs, served)
 
 
 def load_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -201,7 +214,7 @@ def build_graph(
     if twice := pattern.settings.keys() & load_trust(args):  # One would silently be dropped.
         raise ConfigError(f"{min(twice)} is given both as a flag and in --pattern. Give it once.")
     keywords = load_options(args) | pattern.settings | options
-    if pattern.name == "hugginggpt" and getattr(args, "file", None):
+    if pattern.name == MEDIA_PATTERN and getattr(args, "file", None):
         keywords["read_from"] = args.file
     if getattr(args, "recipes", None):
         keywords["recipes"] = args.recipes

@@ -1,11 +1,18 @@
 """What `run` is asked to do, checked before anything is spent on it."""
 
 import argparse
+import mimetypes
 import sys
 from pathlib import Path
 from typing import Any
 
-from agentgraphs.cli.options import PROGRAM_FLAGS, STEPS_PATTERN, default_pattern
+from agentgraphs.cli.options import (
+    MEDIA_PATTERN,
+    PROGRAM_FLAGS,
+    STEPS_PATTERN,
+    default_pattern,
+    names_in,
+)
 from agentgraphs.cli.reuse import inputs_in
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.trust import ONLY_PROGRAM
@@ -23,7 +30,12 @@ def check_flags(args: argparse.Namespace) -> None:
         if path.is_dir() or not path.parent.is_dir():
             cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
             raise InputError(f"{path} cannot be written: {cause}.")
-    for path in args.file:
+    if args.save_files:
+        folder = Path(args.save_files).expanduser().absolute()
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"Files cannot be saved in {args.save_files}: {nearest} is a file.")
+    for path in [*args.file, *args.untrusted_file]:
         if not Path(path).expanduser().is_file():
             raise InputError(f"{path} does not exist, or is not a file.")
     if args.jobs < 1:
@@ -52,8 +64,8 @@ def read_request(args: argparse.Namespace, *, may_resume: bool = False) -> dict[
         request["task"] = args.task
     if args.input:
         request["inputs"] = {name: as_input(value) for name, value in args.input}
-    if args.file:
-        request["files"] = args.file
+    if files := [*args.file, *({"path": path, "untrusted": True} for path in args.untrusted_file)]:
+        request["files"] = files
     if args.dry_run:
         request["dry_run"] = True
     return request
@@ -66,10 +78,12 @@ def as_input(value: Any) -> Any:
 
 def pattern_for(request: dict[str, Any], args: argparse.Namespace, last: str | None = None) -> str:
     """The flag's pattern, or else the thread's `last` one. A saved plan must be of its kind."""
-    pattern: str = args.pattern or last or default_pattern(args)
+    usual = _pattern_for_files(args, last) if args.file else last
+    pattern: str = args.pattern or usual or default_pattern(args)
     is_source = isinstance(request.get("saved_plan"), str)
     if args.plan and is_source != _is_program(pattern):
-        kind, fitting = ("a program", "program") if is_source else ("steps", STEPS_PATTERN)
+        for_steps = MEDIA_PATTERN if args.file else STEPS_PATTERN
+        kind, fitting = ("a program", "program") if is_source else ("steps", for_steps)
         if args.pattern:
             raise ConfigError(
                 f"{args.plan} holds {kind}, which the pattern {pattern} cannot run. "
@@ -83,6 +97,17 @@ def pattern_for(request: dict[str, Any], args: argparse.Namespace, last: str | N
             name = flag.replace("_", "-")
             raise ConfigError(f"The pattern {pattern} takes no --{name}. Try --pattern program.")
     return pattern
+
+
+def _pattern_for_files(args: argparse.Namespace, last: str | None) -> str:
+    """The thread's `last` pattern if it takes files, or else the one that suits these files."""
+    if last and Pattern.parse(last).name in ("program", MEDIA_PATTERN):
+        return last
+    if any(getattr(args, flag) for flag in PROGRAM_FLAGS):
+        return "program"
+    kinds = {(mimetypes.guess_type(path)[0] or "").partition("/")[0] for path in args.file}
+    is_media = kinds <= {"image", "audio", "video"} or "vision" in names_in(args.tools)
+    return MEDIA_PATTERN if is_media else "program"
 
 
 def _is_program(pattern: str) -> bool:
@@ -102,10 +127,10 @@ def check_request(request: dict[str, Any], graph: Graph, args: argparse.Namespac
                 "Try --pattern program or rewoo."
             )
     if args.file and "files" not in graph.builder.input_schema.__annotations__:
-        raise ConfigError(f"{graph.name} takes no --file. Try --pattern hugginggpt, or --docs.")
+        raise ConfigError(f"{graph.name} takes no --file. Try --pattern program, or --docs.")
     for name in inputs_in(request["task"], request.get("saved_plan"), optional=False):
-        # The graph names its own files.
-        if not (known_start(name, request.get("inputs", {})) or args.file):
+        may_be_a_file = args.file and graph.name == MEDIA_PATTERN  # It names files as inputs.
+        if not (known_start(name, request.get("inputs", {})) or may_be_a_file):
             raise InputError(f"#input.{name} has no value. Give it with --input {name}=VALUE.")
 
 

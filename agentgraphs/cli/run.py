@@ -18,16 +18,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"one that `agentgraphs patterns` lists (default: {options.DEFAULT_PATTERN}, "
         f"or {options.STEPS_PATTERN} for a small model)",
     )
-    parser.add_argument(
+    options.add_model_arguments(parser)
+    options.add_tool_arguments(parser)
+
+    files = parser.add_argument_group("files")
+    files.add_argument(
         "--file",
         action="append",
         default=[],
         metavar="PATH",
-        help="a picture or other file for experts to work on; repeatable. "
-        "It changes the defaults to --pattern hugginggpt --tools vision",
+        help="a file to work on; repeatable. It picks --pattern program, or for pictures, "
+        "sound and video alone --pattern hugginggpt --tools vision",
     )
-    options.add_model_arguments(parser)
-    options.add_tool_arguments(parser)
+    files.add_argument(
+        "--untrusted-file",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file for a program, some of which strangers may have written; repeatable",
+    )
+    files.add_argument(
+        "--save-files",
+        metavar="FOLDER",
+        help="where to save what a program wrote (default: the current folder); "
+        "no file is ever replaced",
+    )
 
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print the output state alone")
@@ -90,9 +105,6 @@ def run(args: argparse.Namespace) -> int:
     from agentgraphs.cli.request import check_flags
 
     check_flags(args)
-    if args.file:
-        args.pattern = args.pattern or "hugginggpt"
-        args.tools = args.tools or ([] if args.docs or args.mcp else ["vision"])
     results = sys.stdout
     # Where a program reads the results, progress and whatever a tool prints go to standard error.
     with redirect_stdout(sys.stderr if args.json or args.quiet or args.inputs else results):

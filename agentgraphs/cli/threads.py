@@ -38,6 +38,8 @@ class Job:
     review_changes: bool = False
     """Whether a person reviews every list of changes, whatever the `rule` says."""
     rule: str | None = None
+    files: list[Any] | None = None
+    """The files that the command named, or None if the thread was stored with no such note."""
 
     @classmethod
     def of(cls, request: dict[str, Any], **options: Any) -> "Job":
@@ -94,6 +96,11 @@ class Thread:
         if asked["rule"] != begun.rule:
             given = f"--rule {begun.rule}" if begun.rule else "no --rule"
             raise ConfigError(f"This run began with {given}. Give the same to resume it.")
+        if asked["files"] and begun.files not in (None, asked["files"]):
+            raise ConfigError(
+                "Files cannot be changed in a run that has begun. Leave them out to resume, "
+                "or give a task to start a new turn."
+            )
         if asked["read_only"] not in (None, begun.read_only):
             raise ConfigError(
                 "--read-only cannot be changed in a run that has begun. Leave it out to resume."

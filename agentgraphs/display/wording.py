@@ -56,6 +56,12 @@ def duration(seconds: float) -> str:
     return "{} min {} s".format(*divmod(round(seconds), 60))
 
 
+def file_size(size: int) -> str:
+    if size < 1_000:
+        return counted(size, "byte")
+    return f"{size / 1e3:.1f} kB" if size < 999_950 else f"{size / 1e6:.1f} MB"
+
+
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "unknown"
