@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from agentgraphs.tables.dates import iso_dates
-from agentgraphs.tables.grid import FORMULA_ERROR, CellError, Cells, StoredNumber, StoredText
+from agentgraphs.tables.grid import FORMULA_ERROR, CellError, Cells, StoredNumber
 from agentgraphs.tables.numbers import (
     IS_SHORTENED,
     SHORTENED,
@@ -30,7 +30,9 @@ _PLAIN = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
 class Column:
     """A column is first read as far as it can be alone, as the others may settle what is open."""
 
-    def __init__(self, cells: Cells, place: Callable[[int], str], *, is_csv: bool) -> None:
+    def __init__(
+        self, cells: Cells, place: Callable[[int], str], *, is_csv: bool, is_text: bool
+    ) -> None:
         self._cells, self._place, self._is_csv = cells, place, is_csv
         self.type = "str"
         self.marks: set[str] = set()
@@ -41,7 +43,7 @@ class Column:
         self._numbers: dict[str, Spelled] = {}
         self._dates: dict[bool, dict[str, str]] = {}
         self._booleans: dict[str, bool] = {}
-        if StoredText not in set(map(type, cells)):
+        if not is_text:
             self._cells = [c if type(c) is StoredNumber else c.strip() for c in cells]
             self._examine([t for t in dict.fromkeys(self._cells) if t and not _is_missing(t)])
 
@@ -95,7 +97,7 @@ class Column:
         elif self._plain or self._numbers:
             values = self._read_numbers(decimal)
         elif self._is_csv:
-            return [_unguarded(c) if c[:1] == "'" else c or None for c in self._cells]
+            return [_unguarded(c) if c.startswith(("'", "=")) else c or None for c in self._cells]
         else:
             return [str(cell) or None for cell in self._cells]
         return list(map(values.get, self._cells))
@@ -139,4 +141,7 @@ def _is_missing(text: str) -> bool:
 
 
 def _unguarded(text: str) -> str:
+    """A CSV cell without what keeps it text in a spreadsheet: `'=A1`, or `="007"` in exports."""
+    if text.startswith("="):
+        return text[2:-1] if re.fullmatch(r'="[^"]+"', text) else text
     return text[1:] if FORMULA_START.match(text) else text

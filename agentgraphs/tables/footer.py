@@ -1,8 +1,8 @@
 """Rows that are not data: totals, and the notes below a table."""
 
 import re
-from collections.abc import Sequence
 from decimal import Decimal
+from statistics import median_low
 
 from agentgraphs.tables.grid import SAMPLE_ROWS, Cells, filled
 from agentgraphs.tables.numbers import is_number, spelled
@@ -15,7 +15,9 @@ TOTAL = re.compile(rf"(?:\w+ (?=(?:sub-?)?total))?{_WORD}(?: ?:| \(.*\))?", re.I
 """A cell that only says that its row holds totals."""
 
 _MENTION = re.compile(rf"\b{_WORD}\b", re.IGNORECASE)
-_STEMS = ("tota", "sum", "gesamt", "somme", "razem", "итого", "合計", "合计")
+_STEMS = re.compile("tota|sum|gesamt|somme|razem|итого|合")
+"""A quicker search, which rules out most rows."""
+_DASHES = " -–—"
 _NOTE = re.compile(
     r"[*#©]|[^:]{1,30}: |(?:generated|exported|printed|created|page|end of) "
     r"|\(?\d+ (?:rows|records)",
@@ -24,124 +26,109 @@ _NOTE = re.compile(
 _STATISTIC = re.compile(r"(?:average|mean|count|min(?:imum)?|max(?:imum)?):?", re.IGNORECASE)
 
 
+class _Sums:
+    """Rows, and the sums of their columns. A column is added up only when it is asked for, once."""
+
+    def __init__(self) -> None:
+        self.rows: list[Cells] = []
+        self._running: dict[tuple[int, str], tuple[int, Decimal, int]] = {}
+
+    def match(self, cells: Cells, enough: int = 1) -> list[bool]:
+        """For each number in the row, whether it is the sum of `enough` numbers in its column."""
+        return [
+            any(self._is_sum(total.value(mark), index, mark, enough) for mark in total.marks)
+            for index, cell in enumerate(cells)
+            if (total := spelled(cell.strip())) and total.digits.strip("0.,")
+        ]
+
+    def _is_sum(self, total: Decimal, index: int, mark: str, enough: int) -> bool:
+        done, found, count = self._running.get((index, mark), (0, Decimal(0), 0))
+        for row in self.rows[done:]:
+            if (number := spelled(row[index].strip())) and mark in number.marks:
+                found += (value := number.value(mark))
+                count += value != 0
+        self._running[index, mark] = len(self.rows), found, count
+        return count >= enough and abs(found - total) < Decimal("0.005")
+
+    def have_more_than(self, cells: Cells) -> bool:
+        """Whether the row lacks a cell that the last rows all have."""
+        return any(
+            not cell.strip(_DASHES) and all(row[index].strip() for row in self.rows[-SAMPLE_ROWS:])
+            for index, cell in enumerate(cells)
+        )
+
+
 def without_totals(rows: dict[int, Cells], uncomputed: set[int]) -> dict[int, Cells]:
     """The rows without the subtotals among them, and without the totals and notes at their end."""
-    numbers = list(rows)
-    sample = [rows[number] for number in numbers[: min(SAMPLE_ROWS, len(rows) - 1)]]
-    if not sample or max(len(filled(cells)) for cells in sample) == 1:
-        return _without_end_of_list(rows)
     data: dict[int, Cells] = {}
-    group: list[Cells] = []
+    group, whole = _Sums(), _Sums()
     for number, cells in rows.items():
-        if data and _mentions_total(cells) and _is_labelled_total(cells, group, data):
-            group = []
+        if data and _mentions_total(cells) and _is_labelled_total(cells, group, whole):
+            group = _Sums()
         else:
             data[number] = cells
-            group.append(cells)
+            group.rows.append(cells)
+            whole.rows.append(cells)
 
     kept = list(data)
-    while len(kept) > 1 and _is_below_table(kept, data, rows):
+    while len(kept) > 1 and _is_note(kept, data, rows):
         del data[kept.pop()]
     if len(kept) > 1:
-        *above, last = data.values()
-        is_formulas = kept[-1] in uncomputed and kept[-2] not in uncomputed
-        is_unlabelled = len(data) > 2 and _is_unlabelled_total(last, above)
-        if is_unlabelled or _is_last_total(last, above) or (is_formulas and not _words(last)):
+        above = _Sums()
+        *above.rows, last = data.values()
+        is_only_formulas = kept[-1] in uncomputed and set(filled(last)) == {"0"}
+        if is_only_formulas or _is_last_total(last, above):
             del data[kept[-1]]
     return data
 
 
-def _without_end_of_list(rows: dict[int, Cells]) -> dict[int, Cells]:
-    """A single column has no room for a label, unless that is put beside it."""
-    if len(rows) > 1 and any(map(TOTAL.fullmatch, filled(rows[last := max(rows)]))):
-        return {number: cells for number, cells in rows.items() if number != last}
-    return rows
-
-
 def _mentions_total(cells: Cells) -> bool:
     text = "\n".join(cells).lower()
-    return any(map(text.__contains__, _STEMS)) and bool(_MENTION.search(text))
+    return bool(_STEMS.search(text) and _MENTION.search(text))
 
 
-def _is_labelled_total(cells: Cells, group: list[Cells], data: dict[int, Cells]) -> bool:
+def _is_labelled_total(cells: Cells, group: _Sums, whole: _Sums) -> bool:
     """A customer may be called Total, so the label alone does not decide."""
-    words = _words(cells)
-    if not any(_MENTION.search(word) for word in words):
-        return False
-    above = group[-SAMPLE_ROWS:] or [next(reversed(data.values()))]
-    has_gap = _has_gap(cells, above)
-    if len(words) == 1 and TOTAL.fullmatch(words[0]) and has_gap:
-        return True
-    # The sums are slow, so they are left to the few rows that lack the words which data has.
-    is_bare = len(words) == 1 or (has_gap and any(map(TOTAL.fullmatch, words)))
-    if not (is_bare and (has_gap or TOTAL.fullmatch(words[0]))):
-        return False
-    return any(_sums(cells, group)) or (
-        len(data) > len(group) and any(_sums(cells, [*data.values()]))
-    )
+    words, has_gap = _words(cells), whole.have_more_than(cells)
+    is_alone, is_exact = len(words) == 1, any(map(TOTAL.fullmatch, words))
+    signs = is_alone + is_exact + has_gap
+    # With fewer than all three signs, a sum has to confirm it.
+    return signs == 3 or (signs == 2 and any(group.match(cells) + whole.match(cells)))
 
 
-def _is_last_total(cells: Cells, above: list[Cells]) -> bool:
-    if not (words := _words(cells)):
-        return False
+def _is_last_total(cells: Cells, above: _Sums) -> bool:
+    """Whether the last row holds totals. Its label may be missing, or in any language.
+
+    Among few rows a sum may be chance, so the more the row looks like data, the more it takes.
+    """
+    words, has_gap = _words(cells), above.have_more_than(cells)
     if len(words) == 1 and TOTAL.fullmatch(words[0]):
         return True
-    return bool(_MENTION.search(words[0])) and len(above) > 1 and any(_sums(cells, above))
-
-
-def _is_unlabelled_total(cells: Cells, above: list[Cells]) -> bool:
-    """Whether a row holds sums, under no label or one in a language that we do not know."""
-    words, has_gap = _words(cells), _has_gap(cells, above[-SAMPLE_ROWS:])
-    if len(words) > 1 or (words and words != filled(cells)[:1]):
+    if (words and _MENTION.search(words[0])) or not (words or cells[0].strip()):
+        return any(above.match(cells, enough=2))
+    if words[1:] or (words and words != filled(cells)[:1]) or not (words or has_gap):
         return False
-    # Among few rows, a sum may be chance. The more a row looks like data, the more it takes.
-    enough = (3 if has_gap else 6) if words else 2
-    sums = _sums(cells, above, enough) if words or has_gap else []
-    return bool(sums) and (all(sums) if words else any(sums))
+    sums = above.match(cells, enough=3 if has_gap else 6)
+    return bool(sums) and all(sums)
 
 
-def _is_below_table(kept: list[int], data: dict[int, Cells], rows: dict[int, Cells]) -> bool:
-    """Whether the last of the rows is a note or a statistic."""
-    first, *others = filled(data[kept[-1]])
-    top = [data[number] for number in kept[: min(SAMPLE_ROWS, len(kept) - 1)]]
-    # It is apart if a blank row or a total is above it, and the rows at the top have none.
-    is_apart = kept[-1] - kept[-2] > 1 and (len(kept) < 3 or kept[1] - kept[0] == 1)
+def _is_note(kept: list[int], data: dict[int, Cells], rows: dict[int, Cells]) -> bool:
+    """Whether the last of the kept rows is a note or a statistic."""
+    cells, top = data[kept[-1]], kept[: min(SAMPLE_ROWS, len(kept) - 1)]
+    first, *others = filled(cells)
+    usual_width = median_low(len(filled(data[number])) for number in top)
+    # A blank row above it means nothing if the other rows have one too.
+    follows_blank = kept[-1] - kept[-2] > 1 and (len(kept) < 3 or kept[1] - kept[0] == 1)
     follows_total = kept[-1] - 1 in rows and kept[-1] - 1 not in data
+    if usual_width == 1 or is_number(first):
+        return False
     if others:
-        is_label = first.endswith(":") or _STATISTIC.fullmatch(first)
-        return bool(is_label and len(_words(data[kept[-1]])) <= 2) and (
-            is_apart or follows_total or (first.endswith(":") and _has_gap(data[kept[-1]], top))
-        )
-    is_sparse = sum(len(filled(cells)) == 1 for cells in top) * 2 > len(top)
+        is_label = first.endswith(":") or bool(_STATISTIC.fullmatch(first))
+        is_apart = follows_blank or follows_total or len(others) + 2 < usual_width
+        return is_label and is_apart and len(_words(cells)) <= 2
     reads_as_note = bool(_NOTE.match(first)) or len(first.split()) > 5
-    return not is_sparse and not is_number(first) and (is_apart or follows_total or reads_as_note)
+    return reads_as_note or follows_total or (follows_blank and usual_width > 2)
 
 
 def _words(cells: Cells) -> list[str]:
-    return [text for text in filled(cells) if not is_number(text) and text.strip("-–—")]
-
-
-def _has_gap(cells: Cells, above: Sequence[Cells]) -> bool:
-    """Whether the row lacks a cell that all the rows above have."""
-    return any(
-        not cell.strip(" -–—") and all(row[index].strip() for row in above)
-        for index, cell in enumerate(cells)
-    )
-
-
-def _sums(cells: Cells, above: Sequence[Cells], enough: int = 1) -> list[bool]:
-    """For each number in the row, whether it is the sum of `enough` numbers above it."""
-    return [
-        any(_is_sum(total.value(mark), above, index, mark, enough) for mark in total.marks)
-        for index, cell in enumerate(cells)
-        if (total := spelled(cell.strip())) and total.digits.strip("0.,")
-    ]
-
-
-def _is_sum(total: Decimal, above: Sequence[Cells], index: int, mark: str, enough: int) -> bool:
-    found, count = Decimal(0), 0
-    for row in above:
-        if (number := spelled(row[index].strip())) and mark in number.marks:
-            found += (value := number.value(mark))
-            count += value != 0
-    return count >= enough and abs(found - total) < Decimal("0.005")
+    return [text for text in filled(cells) if not is_number(text) and text.strip(_DASHES)]

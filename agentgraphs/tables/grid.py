@@ -21,12 +21,6 @@ class StoredNumber(str):
     __slots__ = ()
 
 
-class StoredText(str):
-    """Text in a workbook that we wrote. It was given as text, whatever it looks like."""
-
-    __slots__ = ()
-
-
 @dataclass
 class Grid:
     source: str
@@ -39,6 +33,8 @@ class Grid:
     """The numbers of the rows that have a formula with no stored value."""
     merged: list[tuple[int, int, int]] = field(default_factory=list)
     """The column's index, the first row and the last row of each cell that spans several rows."""
+    text_columns: set[int] | None = None
+    """In a workbook that we wrote, the columns that were given as text, whatever it looks like."""
 
     def place(self, number: int) -> str:
         return f"{self.source}, {'line' if self.delimiter else 'row'} {number}"

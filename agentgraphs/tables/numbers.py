@@ -30,6 +30,7 @@ _SPELLED = re.compile(
     r"(?P<digits>\d(?:[\d.,]|[\s'’](?=\d{3}))*|[.,]\d+)(?P<exponent>[eE][-+]\d\d?)?"
     rf"\s?(?P<after>%|{_CURRENCY})?(?P<end>[-)]?)"
 )
+_AS_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in b"0123456789.,-%"}  # Full width.
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}  # Accountants put a negative amount in brackets.
 _NO_GROUPS = {ord(c): None for c in ".,'’ \t\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\u2009"}
 _AS_PLAIN = {"point": _NO_GROUPS | {ord("."): "."}, "comma": _NO_GROUPS | {ord(","): "."}}
@@ -58,13 +59,15 @@ class Spelled(NamedTuple):
 
 def spelled(text: str) -> Spelled | None:
     """The parts of the text, or None if it is not a number."""
-    if not (found := _SPELLED.fullmatch(text.replace("\N{MINUS SIGN}", "-"))):
+    if not (found := _SPELLED.fullmatch(text if text.isascii() else text.translate(_AS_ASCII))):
         return None
     sign, before, inner, digits, exponent, after, end = found.groups("")
     if digits[0] in ".,":
         digits = f"0{digits}"
     is_stored = isinstance(text, StoredNumber)
     marks = ("point", "comma") if is_stored else marks_of(digits)
+    if before in ("$", "£", "¥") and EITHER.fullmatch(digits) and "," in digits and not is_stored:
+        marks = ("point",)  # Nobody writes a price of 1.25 as $1,250.
     if not marks or (before and after) or (signs := sign + inner + end) not in _SIGNS:
         return None
     return Spelled(_SIGNS[signs], digits, exponent, before or after, marks, is_stored)

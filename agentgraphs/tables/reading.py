@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from itertools import islice
 from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,7 +13,7 @@ from agentgraphs.tables.columns import Column
 from agentgraphs.tables.delimited import ONE_COLUMN, read_delimited, refuse_split_cell
 from agentgraphs.tables.footer import without_totals
 from agentgraphs.tables.grid import CellError, Cells, Grid, check_size, filled
-from agentgraphs.tables.header import column_names, find_header, refuse_second_table
+from agentgraphs.tables.header import column_names, find_header, is_units, refuse_second_table
 from agentgraphs.tables.workbook import Workbook
 
 T = TypeVar("T")
@@ -50,6 +51,8 @@ def read_table(
     if not isinstance(day_first, bool | None):
         raise InputError(f"day_first must be True or False, not {day_first!r}.")
     grids = _grids(name, content, sheet)
+    # A cover sheet or a sheet of notes has a few lines of text, and no table.
+    grids = {title: grid for title, grid in grids.items() if not _is_notes(grid)} or grids
     if len(grids) > 1:
         raise InputError(f"{name} has several sheets: {_listed(grids)}. Pass one as sheet=.")
     table = _read(grids.popitem()[1], _MARKS[decimal], day_first)
@@ -107,7 +110,7 @@ def _listed(titles: Collection[str]) -> str:
 
 
 def _grids(name: str, content: bytes, sheet: str | None) -> dict[str, Grid]:
-    """The sheet that was asked for, or else those that may be meant."""
+    """The sheet that was asked for, or else the visible ones that are not empty."""
     suffix = PurePath(name).suffix.lower()
     if suffix not in (*_TEXT_TABLES, ".txt", *_WORKBOOKS):
         raise InputError(f"{name} is not a .csv, .tsv or .xlsx file. Save it as one of those.")
@@ -128,9 +131,7 @@ def _grids(name: str, content: bytes, sheet: str | None) -> dict[str, Grid]:
         if (grid := book.grid(title)).rows:
             grids[title] = grid
             check_size(name, cells := cells + sum(map(len, grid.rows.values())))
-    # A cover sheet or a sheet of notes has a few lines of text, and no table.
-    tables = {title: grid for title, grid in grids.items() if not _is_notes(grid)}
-    return tables or grids or {"": Grid(name)}
+    return grids or {"": Grid(name)}
 
 
 def _is_notes(grid: Grid) -> bool:
@@ -139,26 +140,26 @@ def _is_notes(grid: Grid) -> bool:
 
 def _read(grid: Grid, decimal: str | None, day_first: bool | None) -> _Table:
     if not grid.rows:
+        _refuse_uncomputed(grid, (), (), 0)
         return _Table({}, [], 0)
     _fill_merged(grid)
     header, last_above = find_header(grid)
     body = _body(grid, header, last_above)
     rows = without_totals(body, grid.uncomputed)
     refuse_second_table(grid, rows)
-    end = max(rows, default=last_above)
-    for number in sorted(grid.uncomputed):
-        if number in rows or (last_above <= number <= end and number not in body):
-            raise InputError(
-                f"{grid.place(number)} has a formula with no stored value. "
-                "Open the file in a spreadsheet program and save it."
-            )
+    _refuse_uncomputed(grid, rows, body, last_above)
 
     numbers = list(rows)
     cells = list(zip(*rows.values(), strict=True)) or [()] * len(header)
     columns = {
-        name: Column(column, lambda i: grid.place(numbers[i]), is_csv=bool(grid.delimiter))
-        for name, written, column in zip(column_names(header), header, cells, strict=True)
-        if written.strip() or any(map(str.strip, column))
+        name: Column(
+            column,
+            lambda i: grid.place(numbers[i]),
+            is_csv=bool(grid.delimiter),
+            is_text=index in (grid.text_columns or ()),
+        )
+        for index, (name, column) in enumerate(zip(column_names(header), cells, strict=True))
+        if header[index].strip() or any(map(str.strip, column))
     }
     marks = {mark for column in columns.values() for mark in column.marks}
     if day_first is None:
@@ -168,6 +169,19 @@ def _read(grid: Grid, decimal: str | None, day_first: bool | None) -> _Table:
         for column in columns.values()
     ]
     return _Table({name: c.type for name, c in columns.items()}, values, len(body) - len(rows))
+
+
+def _refuse_uncomputed(
+    grid: Grid, rows: Collection[int], body: Collection[int], header: int
+) -> None:
+    """A formula with no value would pass for an empty cell. In a row of totals it does no harm."""
+    numbers = sorted(n for n in grid.uncomputed if n in rows or (n >= header and n not in body))
+    is_total = len(numbers) == 1 and rows and numbers[0] > max(rows)
+    if numbers and not is_total:
+        raise InputError(
+            f"{grid.place(numbers[0])} has a formula with no stored value. "
+            "Open the file in a spreadsheet program and save it."
+        )
 
 
 def _usual_marks(grid: Grid, column: Column) -> set[str]:
@@ -199,4 +213,7 @@ def _body(grid: Grid, header: Cells, last_above: int) -> dict[int, Cells]:
         if len(cells) != width:
             refuse_split_cell(grid.place(number), cells, header, shortest)
             rows[number] = (*cells, *[""] * width)[:width]
+    top = list(islice(rows.values(), 2))
+    if len(top) == 2 and width > 1 and grid.text_columns is None and is_units(*top):
+        del rows[min(rows)]
     return rows

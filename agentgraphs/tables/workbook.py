@@ -11,11 +11,12 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder, XMLParser, fromstring
 
 from agentgraphs.errors import InputError
-from agentgraphs.tables.grid import Grid, StoredNumber, StoredText, check_size
+from agentgraphs.tables.grid import Grid, StoredNumber, check_size
 
 APPLICATION = "agentgraphs"
 """The name by which a workbook says that we wrote it."""
@@ -33,10 +34,9 @@ def cell_text(value: Any, style: str) -> str:
     """A cell's value as it was typed. Excel keeps `007` and `15%` as numbers with a format."""
     if value is None:
         return ""
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, bool) or not isinstance(value, (int, float)):
-        return str(value)
+    if type(value) not in (int, float):
+        is_moment = isinstance(value, datetime.datetime)
+        return str(value).removesuffix(" 00:00:00") if is_moment else str(value)
     if "%" in style and _PERCENT.search(style):
         return StoredNumber(f"{value * 100:.13g}%")
     if isinstance(value, float) and abs(value) >= 10**EXACT_DIGITS:
@@ -71,8 +71,10 @@ class Workbook:
             self._epoch = MAC_EPOCH if _is_set(book, "workbookPr", "date1904") else WINDOWS_EPOCH
             self._awaits_calculation = _is_set(book, "calcPr", "fullCalcOnLoad")
             writer = self._part(parts.get("extended-properties")).findtext("{*}Application")
-            self._as_text = StoredText if writer == APPLICATION else str
-            self._styles = [self._reader_of(s) for s in _formats(self._part(parts.get("styles")))]
+            self._is_ours = writer == APPLICATION
+            formats = _formats(self._part(parts.get("styles")))
+            readers = {style: self._reader_of(style) for style in set(formats)}
+            self._styles = {str(index): readers[style] for index, style in enumerate(formats)}
             path = parts.get("sharedStrings", "")
             self._strings = [self._text(item) for item in self._stream(path, "*")] if path else []
 
@@ -81,11 +83,12 @@ class Workbook:
 
         grid, rest = Grid(f"{self._source}, sheet {title!r}"), Element("rest")
         number = width = 0
+        text_columns: set[int] = set()
         formulas: dict[int, set[str]] = {}
         with self._reading():
             for row in self._stream(self.sheets[title], "*/{*}sheetData", rest):
                 number = int(row.get("r") or number + 1)
-                cells = self._cells(row, number, formulas)
+                cells = self._cells(row, number, formulas, text_columns)
                 if "".join(cells).strip():
                     grid.rows[number] = tuple(cells)
                     width = max(width, len(cells))
@@ -97,29 +100,40 @@ class Workbook:
         # Some libraries store 0 for every formula, and ask the spreadsheet to calculate them.
         are_placeholders = self._awaits_calculation and set().union(*formulas.values()) <= {"", "0"}
         grid.uncomputed = {n for n, values in formulas.items() if are_placeholders or "" in values}
+        grid.text_columns = text_columns if self._is_ours else None
         for number, short in grid.rows.items():
             if len(short) < width:
                 grid.rows[number] = (*short, *[""] * (width - len(short)))
         return grid
 
-    def _cells(self, row: Element, number: int, formulas: dict[int, set[str]]) -> list[str]:
-        """A row's cells up to the last that is filled. Its formulas' results go into `formulas`."""
+    def _cells(
+        self, row: Element, number: int, formulas: dict[int, set[str]], text_columns: set[int]
+    ) -> list[str]:
+        """A row's cells up to the last filled one. It adds to `formulas` and `text_columns`."""
         namespace = row.tag.removesuffix("row")
         value_tag, formula_tag, text_tag = namespace + "v", namespace + "f", namespace + "is"
         cells: list[str] = []
         column = -1
         for cell in row:
             column = _COLUMNS[at.rstrip("0123456789")] if (at := cell.get("r")) else column + 1
-            kind, text = cell.get("t", "n"), cell.findtext(value_tag) or ""
+            kind, text, has_formula = cell.get("t", "n"), "", False
+            for part in cell:
+                if part.tag == value_tag:
+                    text = part.text or ""
+                elif part.tag == text_tag:
+                    text = self._text(part)
+                elif part.tag == formula_tag:
+                    has_formula = True
             # A formula whose result is empty text has the kind "str", and no value either.
-            if cell.find(formula_tag) is not None and (text or kind != "str"):
+            if has_formula and (text or kind != "str"):
                 formulas.setdefault(number, set()).add(text)
-            if kind == "inlineStr" and (inline := cell.find(text_tag)) is not None:
-                text = self._text(inline)
-            elif not text:
+            if not text:
                 continue
-            elif kind == "n":
-                text = self._styles[int(cell.get("s") or 0)](text)
+            if kind == "n":
+                text = self._styles[cell.get("s", "0")](text)
+            elif kind == "inlineStr":
+                if number > 1:
+                    text_columns.add(column)
             elif kind == "s":
                 text = self._strings[int(text)]
             elif kind == "b":
@@ -141,7 +155,7 @@ class Workbook:
             text = "".join(run.text or "" for run in runs)
         if "_x" in text:
             text = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text)
-        return self._as_text(text)
+        return text
 
     def _reader_of(self, style: str) -> Callable[[str], str]:
         """The function that turns a stored number of this format into text."""
@@ -149,20 +163,19 @@ class Workbook:
         from openpyxl.utils.datetime import from_excel
 
         is_duration = is_timedelta_format(style)
-        dates: dict[str, str] = {}
+        is_plain = not _PERCENT.search(style) and (style == "0" or style.strip("0"))
 
+        @cache
         def date(stored: str) -> str:
-            if stored not in dates:
-                try:
-                    dates[stored] = cell_text(
-                        from_excel(float(stored), self._epoch, is_duration), ""
-                    )
-                except (OverflowError, ValueError):
-                    dates[stored] = "#VALUE!"
-            return dates[stored]
+            try:
+                return cell_text(from_excel(float(stored), self._epoch, is_duration), "")
+            except (OverflowError, ValueError):
+                return "#VALUE!"
 
         def number(stored: str) -> str:
-            return cell_text(int(stored) if stored.isdecimal() else float(stored), style)
+            if stored.isdecimal():
+                return stored if is_plain else cell_text(int(stored), style)
+            return cell_text(float(stored), style)
 
         return date if is_date_format(style) else number
 
