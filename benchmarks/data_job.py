@@ -69,7 +69,10 @@ def measure(rows: int, suffix: str, folder: Path) -> str:
     assert output["answer"] == str(sum(n % 977 for n in range(rows))), output["answer"][:500]
     saver.conn.close()
     stored = (folder / "threads.db").stat().st_size / 1e6
-    return f"{rows:,} {suffix}: {seconds:.1f} s, {cpu:.1f} s of CPU, {memory.megabytes:.0f} MB of memory, {stored:.0f} MB stored"
+    times = f"{seconds:.1f} s, {cpu:.1f} s of CPU"
+    return (
+        f"{rows:,} {suffix}: {times}, {memory.megabytes:.0f} MB of memory, {stored:.0f} MB stored"
+    )
 
 
 if __name__ == "__main__":

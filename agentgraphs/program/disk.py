@@ -17,6 +17,7 @@ from agentgraphs.core.files import MAX_FILES, MAX_TOTAL_BYTES, check_name
 from agentgraphs.errors import InputError
 from agentgraphs.files import decode
 
+_LARGE_TABLE_BYTES = 1_000_000
 _ROOT = PurePosixPath("/")
 _CREATING = ("open", "Path.create_exclusive", "Path.write_text", "Path.write_bytes", "Path.mkdir")
 
@@ -48,6 +49,15 @@ class Disk(OSAccess):
         except InputError as error:
             raise ValueError(str(error)) from None
 
+    def is_costly(self, function: str, args: tuple[Any, ...]) -> bool:
+        """Whether a call writes a table, or reads one too large to be worth reading twice."""
+        if function != "_table_":
+            return False
+        action, source, _ = args
+        if action == "read" and isinstance(source, str) and self.path_is_file(_path(source)):
+            source = self.path_read_bytes(_path(source))
+        return action == "write" or len(source) > _LARGE_TABLE_BYTES
+
     def contents(self) -> dict[str, bytes]:
         """Every file, by its name."""
         self._flush()
@@ -75,7 +85,7 @@ class Disk(OSAccess):
             return tables.read_table(
                 "table.xlsx" if source[:2] == b"PK" else "table.csv", source, **options
             )
-        path = PurePosixPath(posixpath.normpath(_ROOT / source))
+        path = _path(source)
         if action == "read":
             return tables.read_table(_name(path), self.path_read_bytes(path), **options)
         self._admit(path)
@@ -111,6 +121,10 @@ class Disk(OSAccess):
         for path in self.path_iterdir(folder):
             yield path
             yield from self._walk(path) if self.path_is_dir(path) else ()
+
+
+def _path(name: str) -> PurePosixPath:
+    return PurePosixPath(posixpath.normpath(_ROOT / name))
 
 
 def _name(path: PurePosixPath) -> str:

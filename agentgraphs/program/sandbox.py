@@ -69,6 +69,8 @@ class World:
     """The IANA name of the local time zone. Without one, the offset of `now` holds all year."""
     files: Mapping[str, Mapping[str, Any]] | None = None
     """The files to start with, by name. None if the program has no file system."""
+    is_guess: bool = False
+    """Whether this is a lookahead, which writes no table and takes a large one as unknown."""
 
 
 EMPTY_WORLD = World(datetime(2000, 1, 1, tzinfo=UTC), "", {})
@@ -167,7 +169,9 @@ class Sandbox(AbstractContextManager["Sandbox"]):
                 raise PermissionError("There are no files here.")
             if not self.disk:
                 self.disk = Disk({name: content_of(f) for name, f in self.world.files.items()})
-            reply["return_value"] = self.disk.answer(call.function_name, call.args, call.kwargs)
+            is_skipped = self.world.is_guess and self.disk.is_costly(call.function_name, call.args)
+            answer = functools.partial(self.disk.answer, call.function_name, call.args, call.kwargs)
+            reply["return_value"] = ... if is_skipped else answer()
         except (OSError, ValueError, TypeError, NotImplementedError) as error:
             reply["exception"] = error
         return call.resume(cast(Any, reply))

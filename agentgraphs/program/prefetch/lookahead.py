@@ -11,7 +11,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agentgraphs.core.state import Outcome
@@ -72,9 +72,8 @@ class Lookahead:
         """When the lookahead last finished replaying the known results."""
         self.saw_every_read = False
         """Whether the last look met every read before the next write, so none is left to find."""
-        self._session = Session(
-            _Rewritten(programs.sources, programs.functions, programs.kept), world
-        )
+        rewritten = _Rewritten(programs.sources, programs.functions, programs.kept)
+        self._session = Session(rewritten, replace(world, is_guess=True))
         self._started, self._counter = 0, CallCounter()
         self._lock, self._closed = threading.Lock(), False
 
