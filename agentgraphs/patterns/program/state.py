@@ -23,6 +23,9 @@ from agentgraphs.program.variables import Variable
 MODEL_CALLS = 2_500
 """The default limit for a turn. A bulk job may call `llm` for each of its records."""
 
+# A plain key would be stored again with each checkpoint, and files are large.
+_LATEST = DeltaChannel[Any](lambda value, writes: [value, *writes][-1])
+
 
 class ProgramInput(Input, total=False):
     """A task, with source or a recipe to run in place of planning, and values for its `inputs`."""
@@ -31,7 +34,7 @@ class ProgramInput(Input, total=False):
     recipe: Annotated[str, EphemeralValue]
     inputs: Annotated[dict[str, Any], EphemeralValue]
     dry_run: Annotated[bool, EphemeralValue]
-    files: list[GivenFile]
+    files: Annotated[list[GivenFile], _LATEST]
 
 
 class ProgramOutput(Output):
@@ -39,7 +42,7 @@ class ProgramOutput(Output):
 
     rounds: Annotated[list[Round], APPENDED]
     """Each program that ran, with what it printed and any error."""
-    files: list[File]
+    files: Annotated[list[File], _LATEST]
     """The files that this turn wrote."""
 
 
