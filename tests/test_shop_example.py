@@ -5,6 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 from fastmcp.exceptions import ToolError
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
+from openpyxl import load_workbook
 
 from agentgraphs import create_program, load_plan, undo
 from agentgraphs.testing import ScriptedModel
@@ -53,6 +55,24 @@ meant = ask_user("Which one: " + " or ".join(order["item"] for order in lamps) +
 refund_order(order_id=order["id"])
 send_mail(to=customer["email"], subject="Your refund", body=order["item"])
 answer("Refunded.")
+"""
+BY_COUNTRY = """
+from decimal import Decimal
+country = {row["Email"]: row["Country"] for row in read_table("customers.xlsx")}
+now, page, totals = today(), 1, {}
+while page:
+    found = list_accounts(page=page)
+    for customer in found["customers"]:
+        late = [i for i in customer["invoices"] if i["status"] == "open" and i["due_on"] < now]
+        where = country[customer["email"]]
+        totals[where] = totals.get(where, 0) + sum(Decimal(i["amount"]) for i in late)
+    page = found["next_page"]
+write_table("totals.xlsx", [{"Country": key, "Overdue": total} for key, total in totals.items()])
+answer("Done.")
+"""
+ONLY_GERMANY = """
+write_table("totals.xlsx", [r for r in read_table("totals.xlsx") if r["Country"] == "Germany"])
+answer("Done.")
 """
 REPORT = """
 from decimal import Decimal
@@ -157,6 +177,22 @@ def test_overdue_invoices_are_summed_exactly_in_one_model_call():
     assert sorted(rows) == sorted([email, euros(cents)] for email, cents in owed)
     assert f"Total: {euros(sum(cents for _, cents in owed))}" in shown
     assert len(model.requests) == 1
+
+
+@pytest.mark.server
+def test_a_spreadsheet_is_joined_with_the_invoices_and_then_narrowed():
+    def rows(name):
+        return list(load_workbook(name).active.values)[1:]
+
+    country = {email: where for _, _, email, where in rows("customers.xlsx")}
+    owed = Counter()
+    for email, cents in select(OVERDUE):
+        owed[country[email]] += cents
+    for program, flags in [(BY_COUNTRY, ["--file", "customers.xlsx"]), (ONLY_GERMANY, [])]:
+        with writing(program) as model:
+            run(model, [*flags, "--thread", "countries"])
+    assert dict(rows("totals.xlsx")) == {where: cents / 100 for where, cents in owed.items()}
+    assert rows("totals-2.xlsx") == [("Germany", owed["Germany"] / 100)]
 
 
 @pytest.mark.server

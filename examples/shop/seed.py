@@ -1,4 +1,7 @@
-"""Make the shop's database, the same every time: python seed.py FILE. Everyone in it is made up."""
+"""Make the shop's database, and customers.xlsx beside it: python seed.py FILE.
+
+Both are the same every time. Everyone in them is made up.
+"""
 
 import random
 import sqlite3
@@ -7,6 +10,8 @@ from contextlib import closing
 from datetime import date, timedelta
 from itertools import product
 from pathlib import Path
+
+from openpyxl import Workbook
 
 TODAY = date(2026, 3, 16)
 POLICY = (
@@ -29,6 +34,7 @@ LAST = (
     "Kelderby Larkin Marwick Norrell Ostrey Pellow Quill Rendle Sarn Tolliver"
 )
 GOODS = ["Candles", "Cushions", "Glassware", "Picture frames", "Table linen", "Tea towels"]
+COUNTRIES = ["Germany", "France", "Austria", "Netherlands", "Spain", "Türkiye"]
 ORDERS = [  # Id, customer, item, cents, days since delivery, final sale.
     (1001, 1, "Wool blanket", 8900, 74, False),
     (1002, 1, "Teapot", 3450, 30, False),
@@ -69,6 +75,19 @@ def seed(path: Path) -> None:
             row = (*order, day(age), final_sale)
             db.execute("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?)", row)
         db.execute("INSERT INTO refunds VALUES (NULL, 1003, 1999)")
+        customers = db.execute("SELECT id, name, email FROM customers ORDER BY name").fetchall()
+    if not (spreadsheet := path.with_name("customers.xlsx")).exists():
+        write_spreadsheet(spreadsheet, customers)
+
+
+def write_spreadsheet(path: Path, customers: list[tuple[int, str, str]]) -> None:
+    """The database has no countries, so a job that needs them must join it with this file."""
+    book = Workbook()
+    sheet = book.worksheets[0]
+    sheet.append(["Customer ID", "Name", "Email", "Country"])
+    for number, name, email in customers:
+        sheet.append([number, name, email, COUNTRIES[number % len(COUNTRIES)]])
+    book.save(path)
 
 
 if __name__ == "__main__":
