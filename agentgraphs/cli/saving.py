@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from agentgraphs.core.files import content_of, size_of
-from agentgraphs.display.file_names import safe_file_name
+from agentgraphs.display.files import safe_file_name
 from agentgraphs.display.wording import file_size, printable
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from agentgraphs.display.changes import sections
 from agentgraphs.display.diagrams import plan_diagram, tree_diagram
+from agentgraphs.display.files import downloads
 from agentgraphs.display.lines import as_lines
 from agentgraphs.display.listing import listings
 from agentgraphs.display.pages import render
@@ -16,6 +17,8 @@ from agentgraphs.display.timeline import timeline, tracks
 from agentgraphs.display.trace import Trace
 
 _SECONDS_A_FRAME = 0.2
+_BYTES_OF_FILES = 20_000_000
+"""A notebook stores all that it shows, and a very large one is slow to open and save."""
 
 
 @contextmanager
@@ -51,6 +54,7 @@ def _frame(trace: Trace) -> dict[str, str]:
         html = render(
             "notebook.html",
             trace=trace,
+            files=downloads(trace, _BYTES_OF_FILES),
             tree=tree,
             pictures=pictures,
             listings=listings(trace),

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from agentgraphs.core.state import State
 from agentgraphs.display.changes import Changes, listed, sections, trace_of
 from agentgraphs.display.diagrams import plan_diagram, tree_diagram
+from agentgraphs.display.files import downloads
 from agentgraphs.display.listing import listings
 from agentgraphs.display.pages import render
 from agentgraphs.display.search_tree import branches
@@ -34,12 +35,15 @@ def write_report(output: Mapping[str, Any] | Changes, path: str | os.PathLike[st
 
 def _run_page(trace: Trace, output: Mapping[str, Any]) -> Markup:
     tree, critical = branches(trace.listed("tree"), trace.answer), critical_path(trace)
+    files = downloads(trace)
     shown = _SHOWN_ELSEWHERE | ({"rounds"} if trace.is_program else set())
+    shown |= {"files"} if files else set()
     return render(
         "report.html",
         title=trace.task,
         sections=sections(trace),
         trace=trace,
+        files=files,
         critical=critical,
         plan_pictures=plan_diagram(trace, critical),
         tree=tree,

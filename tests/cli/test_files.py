@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from agentgraphs.display.file_names import safe_file_name
+from agentgraphs.display.files import safe_file_name
 
 COPY = 'open("copy.csv", "w").write(open("in.csv").read())\nanswer("Done")'
 RUN = ("run", "Copy it", "--file", "in.csv")

@@ -137,3 +137,16 @@ def test_the_report_says_where_the_arguments_of_an_approval_came_from(tmp_path):
         given = {pause.id: decisions[pause.value["args"]["text"]] for pause in pauses}
         output = graph.invoke(Command(resume=given), config)
     assert page(output) == ["may come from half", "from a person&#39;s edit"]
+
+
+def test_a_notebook_offers_the_written_files_that_it_has_room_for(frames, monkeypatch):
+    monkeypatch.setattr("agentgraphs.display.notebook._BYTES_OF_FILES", 10)
+    source = 'for name in ["a.svg", "b.svg"]:\n    open(name, "w").write("<svg/>")\nanswer("Done")'
+    given = {"name": "given.csv", "content": "a"}
+    in_notebook(programmed(source), {"task": "Go", "files": [given]})
+    page = frames[-1]["text/html"]
+    assert re.findall(r'<a download="(.*?)" href="(.*?)"', page) == [
+        ("out-a.svg", "data:application/octet-stream;base64,PHN2Zy8+")
+    ]
+    assert (page.count("6 bytes"), page.count("Too large to offer")) == (2, 1)
+    assert not any("given.csv" in frame["text/html"] for frame in frames)

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import pytest
 
-from agentgraphs import InputError, create_llm_compiler
+from agentgraphs import InputError, create_llm_compiler, create_program
 from agentgraphs.display import watch, write_report
 from agentgraphs.display.timeline import critical_path, timeline
 from agentgraphs.display.trace import Trace, Visit
@@ -129,6 +129,25 @@ def test_text_stays_text_in_a_browser(report, visit):
     assert page.locator("script, img").count() == 0
     for place in ("h1", ".answer", "#plan svg", ".step.ok", ".step.failed"):
         assert "<script>document.title='owned'</script>" in page.locator(place).first.text_content()
+
+
+@pytest.mark.server
+def test_a_written_file_is_downloaded_and_never_run(report, visit):
+    script = "<script>document.title='owned'</script>"
+    contents = {"page.html": script, '"><img src=x>.svg': script, "large.csv": "1\n" * 2_000_000}
+    source = f"for name, text in {contents | {'large.csv': ''}}.items():\n"
+    source += "    open(name, 'w').write(text or '1\\n' * 2_000_000)\nanswer('Done')"
+    graph = create_program(ScriptedModel([]))
+    page = visit(report(graph, {"task": "Write", "saved_plan": source}))
+    saved = {}
+    for name, content in contents.items():
+        with page.expect_download() as download:
+            page.get_by_role("link", name=name).click()
+        assert download.value.path().read_text() == content
+        saved[name] = download.value.suggested_filename
+    assert [*saved.values()] == ["out-page.html", "out-___img src=x_.svg", "large.csv"]
+    assert (page.title(), page.locator("script, img, #rest").count()) == ("Write", 0)
+    assert "4.0 MB" in page.inner_text("#files")
 
 
 @pytest.mark.server

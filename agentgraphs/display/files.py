@@ -1,7 +1,12 @@
-"""Turning a name that a model chose into one that is safe on the user's disk."""
+"""Offering the files that a turn wrote, under names that are safe on the user's disk."""
 
+import math
 import re
+from dataclasses import dataclass
 from pathlib import PurePosixPath
+
+from agentgraphs.core.files import size_of
+from agentgraphs.display.trace import Trace
 
 _DATA = {".csv", ".tsv", ".xlsx", ".jsonl", ".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp"}
 _DATA |= {".docx", ".pptx", ".ods", ".ics", ".mp3", ".wav", ".mp4", ".zip"}
@@ -12,6 +17,34 @@ _SPECIAL = "/\\:*?\"<>|$`;&'"
 """Characters that have a meaning in a path or to a shell."""
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *\.", re.IGNORECASE)
 _MOST_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file that a page lists."""
+
+    name: str
+    saved_as: str
+    size: int
+    is_untrusted: bool
+    address: str | None
+    """The content as a `data:` URL, or None if the page has no room for it."""
+
+
+def downloads(trace: Trace, room: float = math.inf) -> list[Download]:
+    """The files that a turn of `program` wrote, with the content of those that fit `room` bytes."""
+    found = []
+    for file in trace.listed("files") if trace.is_program and not trace.running else ():
+        if not (isinstance(file, dict) and file.keys() >= {"name", "base64"}):
+            continue  # The user's own state may have a key named `files`.
+        name, size, address = file["name"], size_of(file), None
+        if size <= room:
+            room -= size
+            # A browser only saves this type. With the true one, it could run an HTML or SVG file.
+            address = f"data:application/octet-stream;base64,{file['base64']}"
+        saved_as = safe_file_name(name, trace.task)
+        found.append(Download(name, saved_as, size, bool(file.get("untrusted")), address))
+    return found
 
 
 def safe_file_name(name: str, task: str = "") -> str:
