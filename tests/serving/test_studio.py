@@ -1,5 +1,6 @@
 """The real `langgraph dev`, which also fails any run that blocks its event loop."""
 
+import base64
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -150,3 +151,44 @@ def test_writes_are_recorded_across_a_pause_and_a_rewind(client, thread_id, proj
     [before] = [past for past in history if past["next"] == ["planner"]]
     client.runs.wait(thread_id, "program", checkpoint=before["checkpoint"])
     assert (project / "stamps.txt").read_text().split() == [*map(str, range(25))]
+
+
+def encoded(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def test_files_come_in_last_through_the_thread_and_go_out(client, thread_id, models, monkeypatch):
+    def turn(source, content, **more):
+        monkeypatch.setattr(models, "reply", lambda _: f"```python\n{source}\n```")
+        chat = {"messages": [{"type": "human", "content": content}], **more}
+        return client.runs.wait(thread_id, "program", input=chat)
+
+    # LangChain's JavaScript clients name a block's fields in their own way.
+    attached = {"type": "file", "mimeType": "text/csv", "data": encoded("id\n008\n")}
+    attached["metadata"] = {"filename": "attached.csv"}
+    standard = {"type": "file", "mime_type": "text/csv", "base64": encoded("id\n009\n")}
+    standard["extras"] = {"filename": "standard.csv"}
+    output = turn(
+        'rows = read_table("upload.csv") + read_table("attached.csv")\n'
+        'rows += read_table("standard.csv")\n'
+        'open("ids.txt", "w").write(" ".join(row["id"] for row in rows))\nanswer("Joined.")',
+        [{"type": "text", "text": "Join them."}, attached, standard],
+        files=[{"name": "upload.csv", "base64": encoded("id\n007\n")}],
+    )
+    written = {"mime_type": "text/plain", "base64": encoded("007 008 009")}
+    assert output["files"] == [{"name": "ids.txt", **written}]
+    assert output["messages"][-1]["content"] == [
+        {"type": "text", "text": "Joined."},
+        {"type": "file", **written, "extras": {"filename": "ids.txt"}},
+    ]
+
+    reading = 'answer("".join(open(n).read() for n in ["upload.csv", "attached.csv", "ids.txt"]))'
+    output = turn(reading, "What do they hold?")
+    assert (output["answer"], output["files"]) == ("id\n007\nid\n008\n007 008 009", [])
+
+
+@pytest.mark.parametrize("file", ["own_tools.py", {"path": "own_tools.py"}])
+def test_a_path_on_the_server_is_refused(client, thread_id, file):
+    start = TASK | {"saved_plan": 'answer("Ran.")'}
+    with pytest.raises(Exception, match="reads no path"):
+        client.runs.wait(thread_id, "program", input=start | {"files": [file]})
