@@ -8,6 +8,8 @@ import sqlite3
 import tempfile
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import psutil
@@ -49,6 +51,11 @@ def cpu_seconds() -> float:
     return sum(sum(one.cpu_times()[:2]) for one in [own, *own.children()])
 
 
+def make_table(rows: int, suffix: str, folder: Path) -> None:
+    customers = [{"id": f"{n:07}", "name": f"Name {n}", "country": "DE"} for n in range(rows)]
+    Path(folder, f"customers{suffix}").write_bytes(write_table(f"customers{suffix}", customers))
+
+
 def measure(rows: int, suffix: str, folder: Path) -> str:
     def list_invoices(page: int) -> list[dict]:
         """A page of invoices, each with its customer and cents."""
@@ -56,8 +63,6 @@ def measure(rows: int, suffix: str, folder: Path) -> str:
         return [{"id": n, "customer": f"{n * 7 % rows:07}", "cents": n % 977} for n in numbers]
 
     table = folder / f"customers{suffix}"
-    customers = ({"id": f"{n:07}", "name": f"Name {n}", "country": "DE"} for n in range(rows))
-    table.write_bytes(write_table(table.name, list(customers)))
     saver = SqliteSaver(sqlite3.connect(folder / "threads.db", check_same_thread=False))
     graph = create_program(ScriptedModel([]), [list_invoices], read_only=True, checkpointer=saver)
     job = {"task": "Join.", "saved_plan": SOURCE.format(suffix=suffix), "files": [table]}
@@ -83,4 +88,7 @@ if __name__ == "__main__":
     for rows in args.rows:
         for suffix in args.suffix:
             with tempfile.TemporaryDirectory() as folder:
-                print(measure(rows, suffix, Path(folder)), flush=True)
+                for work in (make_table, measure):  # A new process each, so memory starts afresh.
+                    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                        line = pool.submit(work, rows, suffix, Path(folder)).result()
+                print(line, flush=True)

@@ -29,6 +29,7 @@ from agentgraphs.patterns.program.state import ProgramState, StoredFile
 from agentgraphs.program.replay import Round, first_kept
 
 MAX_LISTED = 30
+_DESCRIBED_BYTES = 500_000  # A larger table that a program wrote is not read again for its columns.
 
 
 def take_files(state: Mapping[str, Any], setup: Setup, turn: Turn, is_served: bool) -> Update:
@@ -87,7 +88,8 @@ def keeping_files(
     for name, content in contents.items():
         file = as_file(name, content)
         if file["base64"] != before.get(name, {}).get("base64"):
-            changed[name] = _described(file)
+            is_small = len(content) < _DESCRIBED_BYTES
+            changed[name] = _described(file) if is_small else cast(StoredFile, file)
     if about := {name: _about(file) for name, file in changed.items() if file}:
         one["files"] = about
     return {"_thread_files": _keyed(run.turn, len(state["rounds"]) + 1, changed)} if changed else {}

@@ -183,3 +183,9 @@ def test_an_applications_own_key_named_files_stays_its_own():
     assert graph.invoke({"task": "Go.", "files": {"a": 1}})["files"] == {"a": 1}
     with pytest.raises(PlanError, match="no open"):
         graph.invoke({"task": "Go.", "saved_plan": NOTE})
+
+
+def test_a_program_can_say_how_a_table_writes_its_dates(office):
+    file = {"name": "a.csv", "content": "id,due\n1,01/02/2030\n"}
+    output = office.run("answer(read_table('a.csv', day_first=True)[0]['due'])", files=[file])
+    assert output["answer"] == "2030-02-01"
