@@ -41,7 +41,7 @@ class PeakMemory(threading.Thread):
 
     def run(self) -> None:
         own = psutil.Process()
-        while not self.is_over.wait(0.05):
+        while not self.is_over.wait(0.2):
             sizes = (one.memory_info().rss for one in [own, *own.children()] if one.is_running())
             self.megabytes = max(self.megabytes, sum(sizes) / 1e6)
 

@@ -31,6 +31,8 @@ class Disk(OSAccess):
         for folder in folders:
             self.path_mkdir(_ROOT / folder, parents=True, exist_ok=True)
         self._entries = len(files) + len(folders)
+        self._rows: list[Any] = []
+        """The rows of the table that is on its way into the sandbox, or out of it."""
         self._appended: dict[PurePosixPath, bytearray] = {}
         """Writes that are not yet applied. Applying each would copy the whole file every time."""
 
@@ -56,7 +58,7 @@ class Disk(OSAccess):
         action, source, _ = args
         if action == "read" and isinstance(source, str) and self.path_is_file(_path(source)):
             source = self.path_read_bytes(_path(source))
-        return action == "write" or len(source) > _LARGE_TABLE_BYTES
+        return action in ("add", "write") or len(source) > _LARGE_TABLE_BYTES
 
     def contents(self) -> dict[str, bytes]:
         """Every file, by its name."""
@@ -80,16 +82,25 @@ class Disk(OSAccess):
         except UnicodeDecodeError:
             return decode(content, _name(path_from_arg(path)), feeds_tools=True)
 
-    def _table(self, action: str, source: str | bytes, options: dict[str, Any]) -> Any:
-        if isinstance(source, bytes):  # A tool's result has no name. Excel's format is a ZIP file.
-            return tables.read_table(
-                "table.xlsx" if source[:2] == b"PK" else "table.csv", source, **options
-            )
-        path = _path(source)
-        if action == "read":
-            return tables.read_table(_name(path), self.path_read_bytes(path), **options)
-        self._admit(path)
-        self.path_write_bytes(path, tables.write_table(_name(path), **options))
+    def _table(self, action: str, source: Any, options: dict[str, Any]) -> Any:
+        """One step of `preludes/tables.py`, which passes a table's rows a part at a time."""
+        match action:
+            case "read":
+                # A tool's result has no name. Excel's format is a ZIP file.
+                name = "table.xlsx" if source[:2] == b"PK" else "table.csv"
+                if isinstance(source, str):
+                    name, source = _name(_path(source)), self.path_read_bytes(_path(source))
+                self._rows = tables.read_table(name, source, **options)
+                return len(self._rows)
+            case "take":
+                taken, self._rows[: options["most"]] = self._rows[: options["most"]], []
+                return taken
+            case "add":
+                self._rows[options["start"] :] = options["rows"]
+            case "write":
+                rows, self._rows = self._rows[: options["count"]], []
+                self._admit(path := _path(source))
+                self.path_write_bytes(path, tables.write_table(_name(path), rows))
         return None
 
     def _admit(self, path: PurePosixPath) -> None:

@@ -192,3 +192,4 @@ def test_a_path_on_the_server_is_refused(client, thread_id, file):
     start = TASK | {"saved_plan": 'answer("Ran.")'}
     with pytest.raises(Exception, match="reads no path"):
         client.runs.wait(thread_id, "program", input=start | {"files": [file]})
+    assert client.runs.wait(thread_id, "program", input=start)["answer"] == "Ran."

@@ -96,7 +96,14 @@ class Builder(StateGraph[Any, Any, Any, Any]):
             output_schema=_typed_dict("Output", public | shown_in("output", self._custom)),
         )
 
-    storable_input = staticmethod(storable_input)
+    def storable_input(self, given: Any) -> Any:
+        """The input as a checkpointer can store it."""
+        # The key `files` is also output, so an input that lacked it would inherit the last turn's.
+        has_files = self.blueprint.take_files and "files" not in self._custom
+        return storable_input(
+            {"files": []} | given if has_files and isinstance(given, dict) else given
+        )
+
     task_tool = staticmethod(task_tool)
     changes_of_turn = staticmethod(changes_of_turn)
 

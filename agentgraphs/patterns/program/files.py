@@ -36,9 +36,7 @@ def take_files(state: Mapping[str, Any], setup: Setup, turn: Turn, is_served: bo
     """Store the files of the input and of its message, and delete old versions. This blocks."""
     if "files" in setup.custom_hints:
         return {}
-    # The key `files` still has the last turn's output, unless the input has replaced that.
     given = state.get("files") or []
-    given = [] if digest(given) == state.get("_files_out") else given
     files = read_given(
         [*given, *_attached(state, turn)] if isinstance(given, list | tuple) else given,
         allows_paths=not is_served,
@@ -100,7 +98,7 @@ def written_files(state: ProgramState, run: Run) -> Update:
     names = {_name(key) for key in state.get("_thread_files") or () if _is_written(key, run)}
     now = files_before(state, run).items()
     files = [{k: v for k, v in file.items() if k != "table"} for name, file in now if name in names]
-    return {"files": files, "_files_out": digest(files), "attachments": files} if files else {}
+    return {"files": files, "attachments": files} if files else {}
 
 
 def listing(state: ProgramState, run: Run) -> str:

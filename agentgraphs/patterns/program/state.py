@@ -107,8 +107,6 @@ class ProgramState(State, ProgramOutput):
     """By turn and name. See `memory.py`."""
     _thread_files: Annotated[dict[str, StoredFile], DeltaChannel[Any](_merge_or_delete)]
     """By turn, round and name. See `files.py`."""
-    _files_out: str
-    """A digest of the last turn's `files`, which tells them from those of a new input."""
 
 
 def is_saved(state: ProgramState) -> bool:

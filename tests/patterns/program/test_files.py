@@ -189,3 +189,15 @@ def test_a_program_can_say_how_a_table_writes_its_dates(office):
     file = {"name": "a.csv", "content": "id,due\n1,01/02/2030\n"}
     output = office.run("answer(read_table('a.csv', day_first=True)[0]['due'])", files=[file])
     assert output["answer"] == "2030-02-01"
+
+
+def test_a_file_that_was_refused_does_not_block_the_thread(office):
+    with pytest.raises(InputError):
+        office.run(files=["missing.csv"])
+    assert office.names() == []
+
+
+def test_a_large_table_comes_and_goes_whole(office):
+    source = "write_table('a.csv', [{'n': n} for n in range(12_345)])\n"
+    source += "answer([row['n'] for row in read_table('a.csv')] == list(range(12_345)))"
+    assert office.run(source)["answer"] == "true"
