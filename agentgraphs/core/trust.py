@@ -1,7 +1,7 @@
 """Checking the options `untrusted` and `allow_untrusted`, which limit prompt injection."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -10,6 +10,14 @@ from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.errors import ConfigError
 
 ONLY_PROGRAM = "Only the pattern program can keep untrusted results from steering a run."
+FILE = "a file"
+"""Stands among the tools in a value's sources, if the value may come from an untrusted file."""
+ANY_FILE = "/"
+"""The key in `Marks` for every file that has no entry of its own. No file can have this name."""
+
+Marks = dict[str, bool]
+"""Whether each file of a thread is untrusted, by name. A name has its mark even if no such file
+exists, since untrusted data may have decided that. No name here comes from untrusted data."""
 
 
 class Trust(TypedDict):
@@ -18,6 +26,18 @@ class Trust(TypedDict):
     untrusted: list[str]
     allowed: dict[str, list[str]]
     """By tool, the arguments that may hold untrusted data with no approval."""
+    files: NotRequired[Marks]
+    """The thread's marks as the turn began, if it has ever had an untrusted file."""
+
+
+def untrusted_sources(trust: Trust | None) -> list[str]:
+    """The sources that make a value untrusted under these rules."""
+    return [*trust["untrusted"], FILE] if trust else []
+
+
+def is_marked(marks: Marks, name: str) -> bool:
+    """Whether the file of this name is untrusted."""
+    return marks.get(name, marks.get(ANY_FILE, False))
 
 
 def checked_trust(

@@ -64,6 +64,10 @@ def round_of(
         one["borrowed"] = {name: kept["sources"] for name, kept in programs.kept.items()}
     if guard.is_on and session.end and not end.fatal:
         one["shown"] = guard.redacted_output(sandbox)
+    if guard.is_on and (marks := guard.marks()):
+        one["marks"] = marks
+    if guard.is_on and guard.opens_untrusted_file():
+        one["opened_untrusted"] = True
     return one, next(iter(answer.args.values())) if answer else None
 
 

@@ -1,15 +1,18 @@
 """The log of a turn's programs and calls. Replaying it restores the programs' variables."""
 
-from collections.abc import Sequence
-from typing import Any, NotRequired
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
 from agentgraphs.core.runtime.tasks import Record
 from agentgraphs.core.state import Result, Step
 from agentgraphs.core.stored import was_stored_in_doubt
+from agentgraphs.core.trust import Marks
 from agentgraphs.errors import PlanError
 from agentgraphs.program.functions import Functions, Request
+
+_Stored = TypeVar("_Stored", bound=Mapping[str, Any])
 
 
 class Setting(TypedDict):
@@ -27,6 +30,8 @@ class Setting(TypedDict):
     """The same for the functions that search and describe the tools, if those were many."""
     can_ask: NotRequired[bool]
     untrusted: NotRequired[list[str]]
+    files: NotRequired[int]
+    """How many files the turn began with. If this is absent, its programs had no file system."""
     old_values: NotRequired[bool]
     """Whether the programs got every value as plain JSON. If this is absent, they did."""
 
@@ -63,6 +68,10 @@ class Round(TypedDict):
     """If some tools are untrusted, the redacted `printed` that the planner sees."""
     files: NotRequired[dict[str, str]]
     """The files that the program wrote, each with its size and any columns."""
+    marks: NotRequired[Marks]
+    """Which files were untrusted when the program ended."""
+    opened_untrusted: NotRequired[bool]
+    """Whether the program may have opened an untrusted file."""
     signatures: NotRequired[str]
     """If the tools are many, the signatures of those that the program may have called wrongly."""
     recipe: NotRequired[str]
@@ -74,6 +83,17 @@ class Round(TypedDict):
 def first_kept(rounds: Sequence[Round]) -> int:
     """The index of the first round whose variables still exist."""
     return max((number for number, one in enumerate(rounds, 1) if one.get("lost")), default=0)
+
+
+def files_after(stored: Mapping[str, _Stored], turn: str, round_: int | None) -> dict[str, _Stored]:
+    """A thread's files by name, as they were after this round of its turn, or else as they are."""
+    found: dict[str, _Stored] = {}
+    for key, file in stored.items():
+        own_turn, number, name = key.split("/", 2)
+        if round_ is None or own_turn != turn or int(number) <= round_:
+            found.pop(name, None)
+            found |= {name: file} if "base64" in file else {}
+    return found
 
 
 def may_have_written(step: Step, result: Result, functions: Functions) -> bool:

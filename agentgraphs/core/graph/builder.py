@@ -190,8 +190,11 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         blank = {k: _blank(hint) for k, hint in self._hints.items() if not k.startswith("_thread_")}
         setup = await self._setup_now(driver, {})
         setup = self._for_turn(setup, is_chat(state, setup))
+        has_files = bool(take_files) and "files" not in self._custom
         # `start_turn` may block, since it reads the name of the time zone from a file.
-        update = blank | await driver.offload(partial(start_turn, state, setup, sorted(given)))
+        update = blank | await driver.offload(
+            partial(start_turn, state, setup, sorted(given), has_files=has_files)
+        )
         if take_files:
             served = is_served(self, get_config()["configurable"])
             update |= await driver.offload(

@@ -12,7 +12,7 @@ from tzlocal import get_localzone_name
 
 from agentgraphs.core.exact import decode
 from agentgraphs.core.prompt.conversation import task_in
-from agentgraphs.core.prompt.media import media_in
+from agentgraphs.core.prompt.media import blocks_in, media_in
 from agentgraphs.core.runtime.options import Setup, on_date
 from agentgraphs.core.runtime.run import Run, enclosing_run
 from agentgraphs.core.runtime.saving import is_resumable
@@ -27,13 +27,17 @@ FORMAT = 3
 MAX_TASK_CHARACTERS = 1_000_000
 
 
-def start_turn(state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str]) -> Update:
+def start_turn(
+    state: Mapping[str, Any], setup: Setup, given_keys: Sequence[str], *, has_files: bool = False
+) -> Update:
     """Check the input, and return the update that stores the new `Turn` and its message."""
     message, is_new = _task_message(state)
     if len(message.text) > MAX_TASK_CHARACTERS:
         raise InputError(f"The task is over the limit of {MAX_TASK_CHARACTERS:,} characters.")
     if not message.text.strip() and not media_in(message):
         raise InputError("The task is empty.")
+    if not has_files and any(is_marked for _, is_marked in blocks_in(message)):
+        raise InputError("An attachment is marked untrusted. Only program, with files, takes one.")
     given = {key: state[key] for key in given_keys if state.get(key) is not None}
     try:
         inputs, input_types = plain_inputs(given.get("inputs"))

@@ -80,10 +80,25 @@ def _name(block: Block) -> str:
 
 
 def media_in(message: BaseMessage) -> list[Block]:
-    """The non-text blocks of a user's message. Unknown kinds stay, for `attach` to report."""
+    """The non-text blocks of a user's message that a model may see: those not marked untrusted.
+
+    Unknown kinds stay, for `attach` to report.
+    """
+    return [b for b, is_marked in blocks_in(message) if b["type"] != "text" and not is_marked]
+
+
+def blocks_in(message: BaseMessage) -> list[tuple[Block, bool]]:
+    """Each block of a user's message, and whether it is marked untrusted."""
     if message.type != "human" or isinstance(message.content, str):
         return []
-    return [as_block(b) or dict(b) for b in message.content_blocks if b["type"] != "text"]
+    return [(as_block(b) or dict(b), _is_marked(b)) for b in message.content_blocks]
+
+
+def _is_marked(part: Any) -> bool:
+    """Look at any depth, since LangChain moves the keys that it does not know."""
+    return isinstance(part, dict) and bool(
+        part.get("untrusted") or any(map(_is_marked, part.values()))
+    )
 
 
 def with_files(text: str, files: Sequence[Mapping[str, Any]]) -> Any:
@@ -93,7 +108,7 @@ def with_files(text: str, files: Sequence[Mapping[str, Any]]) -> Any:
             "type": "file",
             "mime_type": f["mime_type"],
             "base64": f["base64"],
-            "extras": {"filename": f["name"]},
+            "extras": {"filename": f["name"]} | ({"untrusted": True} if f.get("untrusted") else {}),
         }
         for f in files
     ]

@@ -49,6 +49,7 @@ from agentgraphs.patterns.program.state import (
     functions_of,
     is_saved,
     own_tools,
+    trust_to_start_with,
 )
 from agentgraphs.program.check import writers_in
 from agentgraphs.program.functions import Functions
@@ -134,7 +135,8 @@ def create_program(
 
     async def planner(state: ProgramState, run: Run) -> Update:
         now = run.turn.get("now") or datetime.now().astimezone().isoformat()
-        fixed: Update = {"_now": now, "_reads": early_reads(run), "_trust": run.setup.trust}
+        trust = trust_to_start_with(state, run)
+        fixed: Update = {"_now": now, "_reads": early_reads(run), "_trust": trust}
         fixed["_lookups"] = await run.driver.offload(lambda: lookup_names(own_tools(run.tools)))
         state = {**state, **fixed}  # type: ignore[typeddict-item]
         fixed |= as_turn_starts(state, run) | opening(state, run)
@@ -183,7 +185,9 @@ def create_program(
     graph.add("solver", _solve)
     setup = graph.set_up(model, tools, options)
     if on_offer:
-        on_offer.usable(Functions(own_tools(setup.tools), (), can_ask=True))
+        functions = Functions(own_tools(setup.tools), (), can_ask=True)
+        functions.has_files = "files" not in setup.custom_hints
+        on_offer.usable(functions)
     if not (isinstance(review_changes, bool) or callable(review_changes)):
         raise ConfigError("review_changes must be True, False or a function of the changes.")
     setup.review_changes = review_changes

@@ -19,6 +19,7 @@ from agentgraphs.core.text import shorten
 from agentgraphs.errors import InputError, PlanError, ReplyError
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.catalog import Catalog
+from agentgraphs.patterns.program.prompts import FILES
 from agentgraphs.patterns.program.screen import screened
 from agentgraphs.program.analysis import loaded
 from agentgraphs.program.check import MODULES, check_program
@@ -43,6 +44,7 @@ from agentgraphs.program.surprises import WRONG_KIND
 _RESULT_CHARACTERS = 1_500
 _BLOCK = re.compile(r"^```(?:py\w*)?[ \t]*\n(.*)^```", re.MULTILINE | re.DOTALL)
 _OWN_HEADER = re.compile(r"^[ \t]*#[ \t]*agentgraphs\b.*\n", re.MULTILINE)
+_SAME_FILES = "- The call must write the same files as the run did, with the same content."
 
 LEARNER = Prompt(
     "learner",
@@ -92,7 +94,7 @@ def learn(
     No tool is called. If the run had `untrusted` tools, the model is shown nothing from them.
 
     Args:
-        output: What the run returned.
+        output: What the run returned, or the thread's state if the run was given files.
         model: A chat model, or its name. Choose one that writes Python well.
         into: The folder of recipes. It is made if need be.
         name: The recipe's name. By default the model chooses it.
@@ -109,6 +111,7 @@ def learn(
     recording, folder = Recording(output), Path(into).expanduser()
     if flaw := _why_unlearnable(recording):
         raise InputError(f"No recipe can be learned from this run: {flaw}.")
+    uses_files = recording.uses_files([one["source"] for one in recording.rounds])
     task = with_inputs(recording.task, recording.inputs)
     if name is not None and (not name.isidentifier() or name.startswith("_")):
         raise InputError(f"{name!r} cannot name a recipe. Use letters, digits and underscores.")
@@ -117,7 +120,7 @@ def learn(
 
     async def write(_: State, run: Run) -> Update:
         values: dict[str, Any] = {
-            "tools": _tools_for(recording),
+            "tools": _tools_for(recording) + (f"\n{FILES}{_SAME_FILES}" if uses_files else ""),
             "run": _show(recording),
             "naming": f"Name the function {name}.\n" if name else "",
         }
@@ -149,7 +152,7 @@ def _why_unlearnable(recording: Recording) -> str | None:
         return f"its stop_reason is {stop_reason!r}"
     if recording.is_dry_run:
         return "it was a dry run"
-    if not steps:
+    if not (steps or recording.written_files):
         return "it made no call"
     if any(result["status"] == "rejected" for result in recording.results.values()):
         return "a person rejected one of its calls"
@@ -175,6 +178,7 @@ def _show(recording: Recording) -> Evidence:
             call = recording.show(step["tool"], step["args"])
             result = shorten(observation(results[step["id"]]), _RESULT_CHARACTERS)
             entries.append((f"{'Write' if step['id'] in writes else 'Call'}: {call}", result))
+        entries += [(f"File written: {name}", text) for name, text in one.get("files", {}).items()]
     return Evidence(entries)
 
 
@@ -187,7 +191,7 @@ def _verified(recording: Recording, name: str | None, reply: str) -> Recipe:
     playback = Playback(recording).play(programs)
     if fault := _fault_in(Replay(playback), recording):
         raise ValueError(f"The replay differs from the run. {fault}")
-    if not playback.calls or playback.answer is None:
+    if not (playback.calls or playback.files) or playback.answer is None:
         raise ValueError("It must look things up as the run did, and return the reply to the user.")
     faults = [
         *hard_coded_values(recipe, recording),
@@ -204,6 +208,7 @@ def _verified(recording: Recording, name: str | None, reply: str) -> Recipe:
 def _fault_in(replay: Replay, recording: Recording) -> str | None:
     """One way in which a replay differs from the run. It quotes no untrusted data."""
     hides = any(step["tool"] in recording.untrusted for step in recording.steps)
+    hides |= any("opened_untrusted" in one for one in recording.rounds)
 
     def quote(call: Call) -> str:
         shown = recording.show(call["tool"], {} if hides else call["args"])
@@ -224,6 +229,9 @@ def _fault_in(replay: Replay, recording: Recording) -> str | None:
     if replay.error:
         is_safe = not hides or "surprises" in replay.rounds[-1]
         return f"It stops at line {replay.line or 1}{f': {replay.error}' if is_safe else '.'}"
+    if replay.changed_files and not replay.missing:
+        names = "" if hides else f": {', '.join(replay.changed_files)}"
+        return f"It does not write the same files as the run{names}."
     return f"It never calls {quote(replay.missing[0])}." if replay.missing else None
 
 

@@ -152,10 +152,11 @@ def _values(
     if schema := run.setup.response_format:
         rules.append(f"- Give answer a value that fits: {json.dumps(json_schema(schema))}\n")
     rules += [prompts.CITING] if run.cites else []
+    rules.append(prompts.untrusted_rules(functions, tells_of_files=tells_of_files))
     given = functions.inputs_from(inputs_of(run), run.turn.get("input_types"))
     return {
         "means": prompts.BY_CALL if is_native else prompts.BY_BLOCK,
-        "answer_format": "".join([*rules, prompts.untrusted_rules(functions)]),
+        "answer_format": "".join(rules),
         "inputs": "".join(_show_input(name, value) for name, value in given.items()),
     }
 

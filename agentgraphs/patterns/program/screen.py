@@ -1,6 +1,6 @@
 """Hiding untrusted data from the planner, both in this turn and in the conversation.
 
-Only what is known to be free of untrusted tools' results is let through.
+Only what is known to be free of untrusted tools' results and files is let through.
 """
 
 import builtins
@@ -14,6 +14,7 @@ from agentgraphs.core.prompt.conversation import summaries
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import Result, Step, Update
 from agentgraphs.core.toolbox import Toolbox
+from agentgraphs.core.trust import is_marked, untrusted_sources
 from agentgraphs.errors import ConfigError
 from agentgraphs.patterns.program.conversation import with_programs
 from agentgraphs.patterns.program.state import ProgramState, functions_of, trust_of
@@ -40,7 +41,11 @@ def screened_run(state: ProgramState, run: Run) -> Run:
     # An earlier turn is trusted only if it was checked against all of today's untrusted tools.
     marks = filter(None, (m.response_metadata.get(_TRUSTED_TURN) for m in messages))
     turns = tuple(mark["id"] for mark in marks if {*trust["untrusted"]} <= {*mark["free_of"]})
-    kept = [one for m in messages if m.id not in summarised for one in _screened_message(m, turns)]
+    # With no untrusted tools, nothing was untrusted before the first marked file came.
+    ids, first = [m.id for m in messages], state.get("_thread_guarded_from")
+    start = ids.index(first) if first and first in ids and not trust["untrusted"] else 0
+    later = [one for message in messages[start:] for one in _screened_message(message, turns)]
+    kept = [message for message in [*messages[:start], *later] if message.id not in summarised]
     shown: Any = {**run.state, "messages": kept}
     run = replace(run, state=shown, hides_data=True)
     return replace(run, history=untold_changes(run))
@@ -56,7 +61,7 @@ def planners_run(state: ProgramState, run: Run) -> Run:
 def mark_if_trusted(state: ProgramState, run: Run) -> Update:
     """If this turn read nothing untrusted, mark its answer, so later planners may see the turn."""
     trust = trust_of(state, run)
-    if not trust or _first_untrusted(state["rounds"], state["steps"], trust["untrusted"]):
+    if not trust or _first_untrusted(state["rounds"], state["steps"], untrusted_sources(trust)):
         return {}
     mark = {"id": run.turn["id"], "free_of": trust["untrusted"]}
     return {"response_metadata": {_TRUSTED_TURN: mark}}
@@ -66,7 +71,7 @@ def screened_report(state: ProgramState, run: Run) -> Report:
     """The report on this turn's programs, with no untrusted data."""
     record = state["rounds"], state["steps"], state["results"]
     if trust := trust_of(state, run):
-        record = screened(*record, trust["untrusted"], run.tools)
+        record = screened(*record, untrusted_sources(trust), run.tools)
     return Report(*record, functions_of(state, run))
 
 
@@ -92,7 +97,8 @@ def _first_untrusted(rounds: list[Round], steps: list[Step], untrusted: list[str
     """The number of the first round that may have held untrusted data, if any did."""
     numbers = [step["round"] for step in steps if _is_untrusted(step, untrusted)]
     for number, one in enumerate(rounds, 1):
-        if any(set(untrusted).intersection(tools) for tools in one.get("borrowed", {}).values()):
+        borrowed = set[str]().union(*one.get("borrowed", {}).values())
+        if one.get("opened_untrusted") or not borrowed.isdisjoint(untrusted):
             numbers.append(number)
     return min(numbers, default=None)
 
@@ -117,7 +123,11 @@ def _screened_round(one: Round, trusted_errors: set[str]) -> Round:
     error = one["error"]
     if error and error not in trusted_errors and not one.keys() & {"held", "surprises"}:
         error = f"{_kind_of(error)} {HIDDEN}"
-    return one | {"printed": one.get("shown", ""), "error": error}
+    copy = one | {"printed": one.get("shown", ""), "error": error}
+    written, marks = copy.pop("files", {}).items(), one.get("marks", {})
+    if trusted := {name: about for name, about in written if not is_marked(marks, name)}:
+        copy["files"] = trusted
+    return copy
 
 
 def _screened_step(step: Step, untrusted: list[str], tools: Toolbox) -> Step:

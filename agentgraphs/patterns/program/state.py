@@ -13,7 +13,7 @@ from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.state import APPENDED, MERGED, Input, Output, Result, State
 from agentgraphs.core.tool.question import can_wait_for_reply, is_ask_user
 from agentgraphs.core.toolbox import Toolbox
-from agentgraphs.core.trust import Trust
+from agentgraphs.core.trust import Marks, Trust
 from agentgraphs.errors import InputError
 from agentgraphs.patterns.program.catalog import lookups
 from agentgraphs.program.functions import Functions
@@ -107,6 +107,10 @@ class ProgramState(State, ProgramOutput):
     """By turn and name. See `memory.py`."""
     _thread_files: Annotated[dict[str, StoredFile], DeltaChannel[Any](_merge_or_delete)]
     """By turn, round and name. See `files.py`."""
+    _thread_marks: Marks
+    """Which files are untrusted. Once it has an entry, every later turn is guarded."""
+    _thread_guarded_from: str
+    """The id of the message at which a marked file turned on the guard, if it was off till then."""
 
 
 def is_saved(state: ProgramState) -> bool:
@@ -134,6 +138,13 @@ def own_tools(tools: Toolbox) -> Toolbox:
     return {name: tool for name, tool in tools.items() if not is_ask_user(tool)}
 
 
+def trust_to_start_with(state: ProgramState, run: Run) -> Trust | None:
+    """The graph's rules for untrusted tools, with the marks of the thread's files."""
+    if not (marks := state.get("_thread_marks")):
+        return run.setup.trust
+    return (run.setup.trust or Trust(untrusted=[], allowed={})) | {"files": marks}
+
+
 def trust_of(state: ProgramState, run: Run) -> Trust | None:
     """The turn's stored rules for untrusted tools, with any that the graph has added since."""
     stored, given = state.get("_trust"), run.setup.trust
@@ -156,7 +167,7 @@ def functions_of(state: ProgramState, run: Run) -> Functions:
     functions.rehearses = (
         bool(is_reviewed or run.turn["approve_tools"] or trust) and not run.is_old_turn
     )
-    functions.has_files = has_files(run) and not trust
+    functions.has_files = has_files(run)
     return functions
 
 

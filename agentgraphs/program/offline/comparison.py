@@ -25,6 +25,7 @@ class Replay:
         missing: The run's writes that the replay passes over.
         changed: Pairs of the run's write and the replay's, which gives the tool other arguments.
         reordered: Whether the writes that both make come in another order.
+        changed_files: The names of the files that the replay and the run do not write alike.
         unrecorded: The call that stopped the replay because the run has no result for it, or None.
         assumed: The reads whose results were recorded after other writes than the replay's, and
             so might really be different.
@@ -49,6 +50,10 @@ class Replay:
             for index, step in enumerate(reached)
             if index not in matched
         ]
+        old, new = recording.written_files, playback.files
+        self.changed_files: list[str] = []
+        if old is not None and not self.unrecorded:
+            self.changed_files = [name for name in old | new if old.get(name) != new.get(name)]
         self.changed: list[tuple[Call, Call]] = []
         self._pair_off(self._subject_of)
         self._pair_off(lambda call: call["tool"])
@@ -62,6 +67,7 @@ class Replay:
             *_listed("Added", self.added, show),
             *_listed("Missing", self.missing, show),
             *_listed("Changed", self.changed, lambda pair: self._show_change(*pair)),
+            *_listed("Changed file", self.changed_files, _brief),
             *(["The writes come in another order."] if self.reordered else []),
         ]
         if self.assumed and "assumed" not in ignore:

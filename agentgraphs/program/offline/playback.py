@@ -55,6 +55,8 @@ class Playback:
         """For each write that the run made too, its index in `recording.writes`."""
         self.assumed: list[Call] = []
         self.unrecorded: Call | None = None
+        self.files: dict[str, bytes] = {}
+        """The files that the replay wrote."""
         self.position = 0
         self._has_diverged = False
         self._given: list[tuple[str, Result]] = []
@@ -87,6 +89,7 @@ class Playback:
     @contextmanager
     def _session(self, programs: Programs, first_round: int = 0) -> Iterator[Session]:
         """A session in the run's world, in which the earlier turns' variables are defined."""
+        self.recording.uses_files(programs.sources)
         world = self.recording.world(programs.functions, first_round)
         with Session(programs, replace(world, inputs=world.inputs | self._inputs)) as session:
             if programs.kept:
@@ -133,6 +136,8 @@ class Playback:
         if is_rejected or (needs_result and (self.new_writes or recording.is_dry_run)):
             one["error"] = one["line"] = None
         self.rounds.append(one)
+        if (disk := session.sandbox.disk) and not one.get("lost"):
+            self.files = recording.changed_files(disk.contents())
         line = waiting.line if waiting else end.line if end else 0
         # A dry run stops reading once it has met every write, and so may its replay.
         has_met_all = recording.is_dry_run and not programs.may_write_from(line or 1)

@@ -1,6 +1,6 @@
 """What a run of `program` stores so that it can be replayed, and reading that back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -8,18 +8,23 @@ from typing import Any
 from langchain_core.messages import convert_to_messages
 
 from agentgraphs.core.exact import encode
+from agentgraphs.core.files import File, content_of
 from agentgraphs.core.state import Result, Step
 from agentgraphs.core.text import as_json, describe, shorten
 from agentgraphs.core.tool.arguments import call_identity
 from agentgraphs.core.toolbox import Tool, Toolbox, reads_in
+from agentgraphs.core.trust import FILE
 from agentgraphs.errors import InputError
 from agentgraphs.program.analysis import loaded
 from agentgraphs.program.functions import Functions, Request
-from agentgraphs.program.replay import Round, Setting, may_have_written
+from agentgraphs.program.replay import Round, Setting, files_after, may_have_written
 from agentgraphs.program.sandbox import MAX_SECONDS, World
 from agentgraphs.program.shapes import output_schema
+from agentgraphs.program.taint.files import ways_to_files
 from agentgraphs.program.templates import parse
 from agentgraphs.program.variables import Variable
+
+NEEDS_STATE = "Give the thread's state, graph.get_state(config), and not the run's output."
 
 
 def setting_of(world: World, functions: Functions, only_for: str | None) -> Setting:
@@ -40,6 +45,8 @@ def setting_of(world: World, functions: Functions, only_for: str | None) -> Sett
         can_ask=functions["ask_user"].kind != "answer",
         old_values=functions.old_values,
     )
+    if world.files is not None:
+        setting["files"] = len(world.files)
     if functions.lookups:
         setting["lookups"] = as_json([*map(_described, functions.lookups.values())])
     return setting | {"untrusted": functions.trust["untrusted"]} if functions.trust else setting
@@ -68,7 +75,7 @@ class Recording:
             self.now, self.inputs = datetime.fromisoformat(setting["now"]), setting["inputs"]
             # Release 0.2 kept the seed, which is the turn's id, only in the state.
             self.seed: str | None = setting.get("seed") or run.get("_turn", {}).get("id")
-            self.untrusted = setting.get("untrusted", [])
+            self.untrusted = [*setting["untrusted"], FILE] if "untrusted" in setting else []
             described = [*map(_described, (more_tools or {}).values()), *setting["tools"]]
             self._tools = {tool["name"]: Tool(**tool) for tool in described}
             self._identities: dict[str, str] = {}
@@ -96,6 +103,33 @@ class Recording:
             latest |= {} if turn == own else {name: one}
         return {name: one for name, one in latest.items() if one["kind"] != "dropped"}
 
+    def files_after(self, round_: int) -> dict[str, File]:
+        """The files as a round left them. Those that the turn began with are only in a state."""
+        stored, turn = self.run.get("_thread_files") or {}, self.run.get("_turn", {}).get("id")
+        return files_after(stored, turn, round_)
+
+    def uses_files(self, sources: Sequence[str]) -> bool:
+        """Whether these programs may reach a file. Raises if they do and the files are lacking."""
+        if not (self.functions.has_files and ways_to_files([*map(parse, sources)])):
+            return False
+        has_lost_round = any(one.get("lost") for one in self.rounds[:-1])
+        if (self._setting["files"] or has_lost_round) and "_turn" not in self.run:
+            raise InputError(f"This run had files, which its output does not hold. {NEEDS_STATE}")
+        return True
+
+    def changed_files(self, contents: Mapping[str, bytes]) -> dict[str, bytes]:
+        """Those of these files that the turn did not begin with."""
+        first = {name: content_of(file) for name, file in self.files_after(0).items()}
+        return {name: content for name, content in contents.items() if first.get(name) != content}
+
+    @cached_property
+    def written_files(self) -> dict[str, bytes] | None:
+        """The files that the run wrote. None if it could have kept none."""
+        is_refused = self.rounds[-1].get("refused") in ("dry run", "rejected")
+        if is_refused or not self.functions.has_files:
+            return None
+        return self.changed_files({f["name"]: content_of(f) for f in self.run.get("files") or ()})
+
     def functions_for(self, *, old_values: bool) -> Functions:
         """The run's tools as a program sees them. Any write may get a placeholder for a result."""
         has_asked = any(step["tool"] == "ask_user" for step in self.steps)
@@ -104,16 +138,17 @@ class Recording:
         functions = Functions(
             self._tools, reads, can_ask=can_ask, old_values=old_values, lookups=lookups
         )
-        functions.rehearses = True
+        functions.rehearses, functions.has_files = True, "files" in self._setting
         return functions
 
     def world(self, functions: Functions, first_round: int = 0) -> World:
-        """The clock, seed and inputs of the sandbox that was started for the round at an index."""
+        """The clock, seed, inputs and files of the sandbox for the round at an index."""
         setting = self._setting
         seed = (self.seed or "") + ("+" * first_round if "seed" in setting else "")
         inputs = functions.inputs_from(self.inputs, setting.get("input_types"))
         seconds = setting.get("seconds", MAX_SECONDS)
-        return World(self.now, seed, inputs, seconds, zone=setting.get("zone"))
+        files = self.files_after(first_round) if functions.has_files else None
+        return World(self.now, seed, inputs, seconds, zone=setting.get("zone"), files=files)
 
     def show(self, tool: str, args: Mapping[str, Any]) -> str:
         """A call written as Python, for a prompt, a report or an error."""

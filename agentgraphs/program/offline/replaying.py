@@ -13,12 +13,11 @@ from agentgraphs.errors import InputError
 from agentgraphs.program.check import check_program
 from agentgraphs.program.offline.comparison import Replay
 from agentgraphs.program.offline.playback import Playback
-from agentgraphs.program.offline.recording import Recording
+from agentgraphs.program.offline.recording import NEEDS_STATE, Recording
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.recipes.file import Recipe, read_recipe, recipe_call_in
 
 _RANDOM = re.compile(r"^\s*(import|from)\b.*\b(random|uuid)\b", re.MULTILINE)
-_NEEDS_STATE = "Replay the thread's state, graph.get_state(config), and not the run's output."
 
 
 def replay(
@@ -100,6 +99,6 @@ def _require_whole(recording: Recording) -> None:
     """Raise if the programs depend on something that only the thread's state holds."""
     borrowed = {name for one in recording.rounds for name in one.get("borrowed", ())}
     if lacking := ", ".join(sorted(borrowed - recording.variables.keys())):
-        raise InputError(f"This run used variables of earlier turns: {lacking}. {_NEEDS_STATE}")
+        raise InputError(f"This run used variables of earlier turns: {lacking}. {NEEDS_STATE}")
     if not recording.seed and any(_RANDOM.search(one["source"]) for one in recording.rounds):
-        raise InputError(f"This run used random numbers, and lacks their seed. {_NEEDS_STATE}")
+        raise InputError(f"This run used random numbers, and lacks their seed. {NEEDS_STATE}")

@@ -23,7 +23,7 @@ class Library:
 
 @dataclass(frozen=True)
 class Site:
-    """A tool or `print`, with the line that names it. At run time a call is looked up by both."""
+    """A tool, `print` or a file function, with the line that names it. Both identify a call."""
 
     name: str
     line: int = 0

@@ -6,9 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from agentgraphs.core.trust import ANY_FILE, FILE, Marks
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.taint.calls import Arguments, Library, Site
-from agentgraphs.program.taint.statements import Statements
+from agentgraphs.program.taint.files import FILE_FUNCTIONS, Files, ways_to_files
 from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, union
 from agentgraphs.program.templates import parse
 
@@ -18,7 +19,7 @@ OTHERS = "*"
 _EXITS = re.compile(r"\b(exit|quit|SystemExit)\b")
 
 Sources = frozenset[str]
-"""The names of the tools whose results may flow into a value."""
+"""The names of the tools whose results may flow into a value, and `FILE` for a marked file."""
 
 
 @dataclass
@@ -29,6 +30,10 @@ class Flows:
     calls: dict[Site, dict[str | int, Sources]] = field(default_factory=dict)
     """The sources of each call's arguments, by name. Those of `print` are by position."""
     variables: dict[str, Sources] = field(default_factory=dict)
+    written: dict[str, Sources] = field(default_factory=dict)
+    """The sources of what may be written to each file. `ANY_FILE` is for unknown names."""
+    read: Sources = frozenset()
+    """The sources of the files that may be opened."""
     is_followed: bool = True
 
     def into(self, request: Request) -> dict[str, list[str]]:
@@ -42,37 +47,43 @@ def trace(
     failed: Sequence[bool],
     functions: Functions,
     kept: Mapping[str, Sources] | None = None,
+    marks: Marks | None = None,
 ) -> Flows:
     """Analyse the last program, after the earlier ones. `failed` says which ended in an error.
 
-    `kept` has the sources of the variables that earlier turns left.
+    `kept` has the sources of the variables that earlier turns left, and `marks` says which
+    files were untrusted before the first program.
     """
     trees = [parse(source) for source in sources]
     names = {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
     everything = frozenset(f.tool.name for f in functions.given if f.name in names)
     everything = everything.union(*(kept or {}).values())
-    tracer = _Tracer(functions, names)
+    marks, ways = marks or {}, ways_to_files(trees) if functions.has_files else set()
+    everything |= {FILE} if ways and any(marks.values()) else set()
+    tracer = _Tracer(functions, names, marks)
     for name, tools in (kept or {}).items():
         tracer.bind(name, tracer.touch(Value(tools) | tracer.new(name, "opaque")))
     try:
         for source, tree, stopped in zip(sources, trees, [*failed, True], strict=True):
             tracer.follow(tree, may_stop=stopped or bool(_EXITS.search(source)))
         calls = {site: dict(arguments) for site, arguments in tracer.calls.items()}
-        return Flows(everything, calls, tracer.globals())
+        return Flows(everything, calls, tracer.globals(), tracer.written(), tracer.read.sources)
     except (CannotFollow, RecursionError):
-        return Flows(everything, is_followed=False)
+        written = {ANY_FILE: everything} if ways - {"read_table"} else {}
+        read = everything if ways else frozenset()
+        return Flows(everything, written=written, read=read, is_followed=False)
 
 
-class _Tracer(Statements):
+class _Tracer(Files):
     """Completes the interpreter with tools and `print`, and records what reaches their calls."""
 
-    def __init__(self, functions: Functions, names: set[str]) -> None:
-        super().__init__()
+    def __init__(self, functions: Functions, names: set[str], marks: Marks) -> None:
+        super().__init__(marks)
         self.calls: dict[Site, dict[str | int, Sources]] = {}
         self._functions = functions
         self._tools = {function.tool.name for function in functions.given}
         for name in names:
-            if name in functions or name == "print":
+            if name in functions or name == "print" or name in FILE_FUNCTIONS:
                 self.bind(name, ref(Site(name)))
             elif hasattr(builtins, name) or name in ("exit", "quit"):
                 self.bind(name, ref(Library(f"builtins.{name}")))
@@ -99,7 +110,10 @@ class _Tracer(Statements):
         whole = self.text(given.all)
         if site.name == "print":
             self._note(site, self._printed(given))
+            self.store(self.argument(given, None, "file"), whole)
             return NOTHING
+        if site.name not in self._functions:
+            return self.call_on_file(node, site, given)
         function = self._functions[site.name]
         passed: dict[str | int, Value] = {OTHERS: whole}
         for place, (name, real) in enumerate(function.parameters.items()):

@@ -7,6 +7,7 @@ from typing import Any
 
 from agentgraphs.core.text import shorten
 from agentgraphs.core.toolbox import reaches_open_web
+from agentgraphs.core.trust import ANY_FILE, Marks, untrusted_sources
 from agentgraphs.program.functions import Function, Request
 from agentgraphs.program.programs import Programs
 from agentgraphs.program.replay import Round, first_kept
@@ -18,17 +19,20 @@ _MAX_VARIABLES = 40
 _LEFT_OUT = "What was printed under the control of untrusted data is left out."
 _UNFOLLOWED = (
     "All of this program's data counts as untrusted, since it is too hard to follow. That comes of "
-    "methods in a class, recursion, getattr, and a method such as append that is passed on."
+    "methods in a class, recursion, getattr, pathlib, os, and a method such as append that is "
+    "passed on."
 )
 
 
 class TaintGuard:
-    """Applies the taint analysis to the last of the `programs`, if any tool is untrusted."""
+    """Applies the taint analysis to the last of the `programs`, if a tool or file is untrusted."""
 
     def __init__(self, rounds: Sequence[Round], programs: Programs) -> None:
         self._rounds, self._programs = rounds[first_kept(rounds) :], programs
         self._trust = programs.functions.trust or {"untrusted": [], "allowed": {}}
-        self.is_on = bool(self._trust["untrusted"])
+        self.is_on = bool(programs.functions.trust)
+        lost = rounds[: first_kept(rounds)]
+        self._marks = lost[-1].get("marks", {}) if lost else self._trust.get("files", {})
 
     @cached_property
     def flows(self) -> Flows:
@@ -36,7 +40,17 @@ class TaintGuard:
         programs = self._programs
         failed = [False] * programs.first + [bool(one["error"]) for one in self._rounds]
         kept = {holder_of(name): frozenset(one["sources"]) for name, one in programs.kept.items()}
-        return trace(programs.sources, failed, programs.functions, kept)
+        return trace(programs.sources, failed, programs.functions, kept, self._marks)
+
+    def marks(self) -> Marks:
+        """Which files are untrusted, once the program has ended."""
+        names = [name for name, tools in self.flows.written.items() if self._untrusted(tools)]
+        names += self._marks if ANY_FILE in names else ()
+        return self._marks | dict.fromkeys(names, True)
+
+    def opens_untrusted_file(self) -> bool:
+        """Whether the programs may have opened a file that was untrusted then."""
+        return bool(self._untrusted(self.flows.read))
 
     def sources_of(self, variable: str) -> list[str]:
         """The tools whose results may have flowed into a variable, once the program has ended."""
@@ -108,4 +122,4 @@ class TaintGuard:
         return "\n".join(filter(None, [shorten(printed.strip(), MAX_PRINTED), *notes]))
 
     def _untrusted(self, tools: Iterable[str]) -> list[str]:
-        return sorted(set(tools).intersection(self._trust["untrusted"]))
+        return sorted(set(tools).intersection(untrusted_sources(self._programs.functions.trust)))

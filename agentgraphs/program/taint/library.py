@@ -14,14 +14,16 @@ from agentgraphs.program.taint.heap import KEYS, REST, Box
 from agentgraphs.program.taint.memory import Memory
 from agentgraphs.program.taint.values import NOTHING, CannotFollow, Value, ref, together, union
 
-MUTATORS = MUTATING_METHODS | {"symmetric_difference_update", "move_to_end", "truncate"}
+MUTATORS = MUTATING_METHODS | {
+    *("symmetric_difference_update", "move_to_end", "truncate", "writelines", "readlines"),
+}
 """The methods that change the object on which they are called."""
 CONSUMERS = {"list", "tuple", "set", "sorted", "min", "max", "sum", "any", "all", "next", "join"}
 """The functions that have finished with a generator by the time they return."""
 
 # Importing any other module taints everything. This is not derived from the modules that programs
 # are offered, because a new one must first be checked for hidden state.
-_MODULES = {
+MODULES = {
     *("re", "json", "datetime", "collections", "decimal", "statistics", "math", "itertools"),
     *("functools", "csv", "io", "operator", "heapq", "calendar", "string", "textwrap", "copy"),
     *("time", "typing", "dataclasses", "random", "sys", "pprint", "__future__", "builtins"),
@@ -32,7 +34,7 @@ _UNFOLLOWED = {
     *("getattr", "setattr", "delattr", "vars", "globals", "locals", "eval", "exec", "super"),
     *("dump", "seed", "shuffle", "setstate", "Random", "exc_info", "exception", "modules"),
     *("getcontext", "setcontext", "localcontext", "register_dialect", "__import__"),
-    *("with_members", "_chance"),
+    *("with_members", "_chance", "open"),
 }
 # `_FRESH` functions return a new collection, and `_PLAIN` ones text, a number or a date.
 _FRESH = {"split", "rsplit", "splitlines", "findall", "loads"}
@@ -49,7 +51,7 @@ def library(name: str) -> Value:
     """The value of a dotted name such as `builtins.len`. Raises if it cannot be followed."""
     module, last = name.partition(".")[0], name.rpartition(".")[2]
     is_mutator = last in MUTATORS and module != "operator"
-    if module not in _MODULES or last in _UNFOLLOWED or is_mutator:
+    if module not in MODULES or last in _UNFOLLOWED or is_mutator:
         raise CannotFollow
     return ref(Library(name))
 
@@ -85,7 +87,7 @@ class LibraryCalls(Memory, ABC):
             found = self.call_unknown(node, holder | given.all)
         if known := None if given.is_spread else self._method(node, holder, name, given, key):
             return found | known
-        if name in MUTATORS:
+        if name in MUTATORS or name == "close":
             found |= self.call_unknown(node, given.all)
             # Also store an opaque object's own taint, since a CSV writer puts its field names into
             # its buffer.

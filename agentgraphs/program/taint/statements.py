@@ -224,6 +224,7 @@ class Statements(Expressions):
         with self.attempt() as body:
             for item in node.items:
                 found = self.value(item.context_expr)
+                self.store(found, NOTHING)  # Leaving the block closes a file, which is a change.
                 if item.optional_vars:
                     self.assign(item.optional_vars, found)
             self.block(node.body)

@@ -39,6 +39,12 @@ ROUTES = {
         f"try:\n    {raising}\n    NEW = 'x'\nexcept Exception as error:\n    NEW = str(error)"
         for raising in ("raise ValueError(OLD)", "fail(OLD)", "assert not OLD, OLD")
     ],
+    "files": [
+        "write_table('OWN.csv', [{'k': OLD + '.'}])\nNEW = read_table('OWN.csv')[0]['k']",
+        "with open('OWN', 'w') as OWN:\n    OWN.write(OLD)\nNEW = open('OWN').read()",
+        "open('OWN', 'w').close()\nOWN = open('OWN')\n"
+        "open('OWN', 'a').write(OLD)\nNEW = OWN.read()",
+    ],
     "llm": ["NEW = llm(OLD)", "NEW = llm(OLD, {'type': 'object'})['k']"],
 }
 

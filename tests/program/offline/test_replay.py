@@ -298,7 +298,7 @@ def test_each_turn_replays_with_the_variables_that_it_had(bank):
     ends = [state for state in bank.graph.get_state_history(THREAD) if not state.next]
     assert [same(through_json(state.values)).answer for state in ends] == [5, 4, 2]
     assert values(replay(ends[1], "pay('a', n + 5)").writes) == [("a", 7)]
-    with pytest.raises(InputError, match=r"earlier turns: n, twice\. Replay the thread's state"):
+    with pytest.raises(InputError, match=r"earlier turns: n, twice\. Give the thread's state"):
         replay(output)
 
 

@@ -192,10 +192,11 @@ def generate(chance, kind, depth, grammar=GRAMMAR, simple=SIMPLE):
     return first + "".join(filled)
 
 
-def statements(chance, count):
+def statements(chance, count, grammar=GRAMMAR):
     """So many statements that Python takes. A `:=` is not allowed everywhere."""
     while True:
-        source = "\n".join(generate(chance, "S", chance.randint(1, 3)) for _ in range(count))
+        depths = (chance.randint(1, 3) for _ in range(count))
+        source = "\n".join(generate(chance, "S", depth, grammar) for depth in depths)
         try:
             compile(source, "program", "exec")
         except SyntaxError:
@@ -205,6 +206,31 @@ def statements(chance, count):
 
 def program(seed):
     return START + "\n".join([statements(random.Random(seed), 8), *END])
+
+
+# N is a file's Name, and W a Write to a file.
+WITH_FILES = GRAMMAR | {
+    "N": ["'p'", "'q'", "'p'", "'./q'", "name", "('p' if $Q else 'q')"],
+    "T": [*GRAMMAR["T"][:12], "open($N).read()", "str(list(open($N)))", "early.read()", "load($N)"],
+    "S": [*GRAMMAR["S"][:8], "$W", "$W", "$W", "$W", "if $Q:\n$B", "for _ in 'ab':\n$B"],
+    "W": [
+        *("open($N, 'w').write($T)", "open($N, mode='a').writelines($L)", "log.write($T)"),
+        *("csv.writer(open($N, 'a')).writerow($L)", "print($T, file=open($N, 'a'))"),
+        *("with open($N, 'r+') as file:\n    file.write($T)", "partial(open, $N)('a').write($T)"),
+        *("[open][0]($N, *['a']).write($T)", "early = open($N)"),
+    ],
+}
+FILES_START = """\
+name, log, load = "q", open("p", "w"), lambda name: open(name).read()
+open("q", "w").close()
+early = open("q")
+"""
+
+
+def program_with_files(seed):
+    ends = [f"send({read}, 'end')" for read in ("open('p').read()", "load('q')", "early.read()")]
+    middle = statements(random.Random(seed), 6, WITH_FILES)
+    return START + FILES_START + "\n".join([middle, "log.close()", *ends, *END])
 
 
 class Office:

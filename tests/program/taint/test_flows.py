@@ -12,9 +12,11 @@ from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.program.functions import Functions, Request
 from agentgraphs.program.taint import expressions
 from agentgraphs.program.taint.expressions import constant
+from agentgraphs.program.taint.files import Files
 from agentgraphs.program.taint.flows import trace
 from agentgraphs.program.taint.heap import Heap
 from agentgraphs.program.taint.memory import Memory
+from agentgraphs.program.taint.values import NOTHING
 from tests.program.taint import rows
 from tests.program.taint.generated import (
     MARKER,
@@ -24,6 +26,7 @@ from tests.program.taint.generated import (
     Office,
     is_marked,
     program,
+    program_with_files,
 )
 
 FUNCTIONS = Functions(make_toolbox(Office().tools), READS, can_ask=True)
@@ -47,8 +50,9 @@ def missed_flows(source):
         return {"k": prompt} if schema else prompt
 
     names = {name: getattr(office, name) for name in READS} | {"send": send, "llm": llm}
+    names["print"] = lambda *values, file=None, **_: file and print(*values, file=file)
     with suppress(Exception):
-        exec(source, names | {"print": lambda *_, **__: None, "__name__": __name__})
+        exec(source, names | {"__name__": __name__})
 
     flows = trace([source], [], FUNCTIONS)
     return [
@@ -64,6 +68,15 @@ def missed_flows(source):
 def test_no_flow_that_cpython_makes_is_missed(make, seed):
     source = make(seed)
     assert not missed_flows(source), source
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_no_flow_through_a_file_is_missed_unless_writes_are_overlooked(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    sources = [*map(program_with_files, range(SEEDS.start * 5, SEEDS.stop * 5))]
+    assert [source for source in sources if missed_flows(source)] == []
+    monkeypatch.setattr(Files, "_taint_of", lambda *_: NOTHING)
+    assert any(map(missed_flows, sources))
 
 
 @pytest.mark.parametrize(
