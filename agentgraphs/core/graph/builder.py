@@ -78,7 +78,8 @@ class Builder(StateGraph[Any, Any, Any, Any]):
             self._hints["structured_response"] = schema | None if isinstance(schema, type) else Any
         self._input_hints = get_type_hints(blueprint.input, include_extras=True)
         self._custom = setup.custom_hints
-        if blueprint.take_files and "files" in self._custom:  # deepagents, for one, has that key.
+        self.takes_files = bool(blueprint.take_files) and "files" not in self._custom
+        if blueprint.take_files and not self.takes_files:  # deepagents, for one, has that key.
             del self._hints["files"], self._input_hints["files"]
         public = {key: hint for key, hint in self._hints.items() if not key.startswith("_")}
         state, input = blueprint.state, blueprint.input
@@ -99,10 +100,8 @@ class Builder(StateGraph[Any, Any, Any, Any]):
     def storable_input(self, given: Any) -> Any:
         """The input as a checkpointer can store it."""
         # The key `files` is also output, so an input that lacked it would inherit the last turn's.
-        has_files = self.blueprint.take_files and "files" not in self._custom
-        return storable_input(
-            {"files": []} | given if has_files and isinstance(given, dict) else given
-        )
+        has_files = self.takes_files and isinstance(given, dict)
+        return storable_input({"files": []} | given if has_files else given)
 
     task_tool = staticmethod(task_tool)
     changes_of_turn = staticmethod(changes_of_turn)
@@ -190,10 +189,9 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         blank = {k: _blank(hint) for k, hint in self._hints.items() if not k.startswith("_thread_")}
         setup = await self._setup_now(driver, {})
         setup = self._for_turn(setup, is_chat(state, setup))
-        has_files = bool(take_files) and "files" not in self._custom
         # `start_turn` may block, since it reads the name of the time zone from a file.
         update = blank | await driver.offload(
-            partial(start_turn, state, setup, sorted(given), has_files=has_files)
+            partial(start_turn, state, setup, sorted(given), has_files=self.takes_files)
         )
         if take_files:
             served = is_served(self, get_config()["configurable"])

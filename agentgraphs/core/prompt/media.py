@@ -95,9 +95,10 @@ def blocks_in(message: BaseMessage) -> list[tuple[Block, bool]]:
 
 
 def _is_marked(part: Any) -> bool:
-    """Look at any depth, since LangChain moves the keys that it does not know."""
-    return isinstance(part, dict) and bool(
-        part.get("untrusted") or any(map(_is_marked, part.values()))
+    """Look at any depth, since LangChain moves and prefixes the keys that it does not know."""
+    return isinstance(part, dict) and any(
+        (str(key).endswith("untrusted") and value) or _is_marked(value)
+        for key, value in part.items()
     )
 
 

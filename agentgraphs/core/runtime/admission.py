@@ -43,13 +43,21 @@ async def admit(driver: Driver, graph: AnyGraph, input: Any, config: Any) -> Non
     has_dry_runs = "dry_run" in graph.builder.input_schema.__annotations__
     if isinstance(input, Mapping) and input.get("dry_run") and not has_dry_runs:
         raise InputError("Only the pattern program has a dry run. Nothing was run.")
-    has_files = "files" in graph.builder.input_schema.__annotations__
-    if isinstance(input, Mapping) and input.get("files") and not has_files:
+    # As a node, a pattern is given the whole state of the graph around it.
+    may_have_files = "files" in graph.builder.input_schema.__annotations__ or _is_in_a_node(config)
+    if isinstance(input, Mapping) and input.get("files") and not may_have_files:
         raise InputError("This pattern takes no files. Use program, or attach them to a message.")
     if is_remote(graph, config):
         await _check_input(driver, graph, input, config)
     if not enclosing_run():  # Inside a pattern, the outer one has already checked the thread.
         await require_history(driver, graph, settings)
+
+
+def has_callers_files(graph: AnyGraph, input: Any, config: Any) -> bool:
+    """Whether the input's `files` is the outer graph's own, as the dict of deepagents is."""
+    is_dict = isinstance(input, Mapping) and isinstance(input.get("files"), Mapping)
+    takes_files = getattr(graph.builder, "takes_files", False)
+    return is_dict and takes_files and _is_in_a_node(config)
 
 
 def is_served(builder: Any, settings: Mapping[str, Any]) -> bool:
@@ -94,6 +102,11 @@ def _is_nested(settings: Mapping[str, Any]) -> bool:
     """Whether a node invoked this graph. A remote caller cannot forge the node's `Runtime`."""
     runtimes = (value for value in settings.values() if isinstance(value, Runtime))
     return any(runtime.execution_info for runtime in runtimes)
+
+
+def _is_in_a_node(config: Any) -> bool:
+    """Like `_is_nested`, and also if the node passes a config of its own, as deepagents does."""
+    return any(_is_nested(ensure_config(one)["configurable"]) for one in (config, None))
 
 
 def _prepare_channels(graph: AnyGraph, settings: Mapping[str, Any]) -> None:

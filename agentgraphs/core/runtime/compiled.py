@@ -10,7 +10,13 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import RunControl
 from langgraph.types import StateSnapshot
 
-from agentgraphs.core.runtime.admission import admit, admit_updates, admits_undo, is_remote
+from agentgraphs.core.runtime.admission import (
+    admit,
+    admit_updates,
+    admits_undo,
+    has_callers_files,
+    is_remote,
+)
 from agentgraphs.core.runtime.cancel import cancellable
 from agentgraphs.core.runtime.drivers import Awaiting, Blocking, Driver
 from agentgraphs.core.runtime.invocation import Invocation
@@ -26,10 +32,12 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     def invoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
         invocation = kwargs["invocation"] = Invocation()
+        input = self._without_callers_files(input, config, kwargs)
         return _with_changes(super().invoke(input, config, **kwargs), invocation)
 
     async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
         invocation = kwargs["invocation"] = Invocation()
+        input = self._without_callers_files(input, config, kwargs)
         return _with_changes(await super().ainvoke(input, config, **kwargs), invocation)
 
     def stream(self, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
@@ -127,6 +135,13 @@ class PatternGraph(CompiledStateGraph[Any, Any, Any, Any]):
             about: dict[str, Any] = {"name": name, "description": description}
             return super().as_tool(args_schema, arg_types=arg_types, **about)
         return cast(BaseTool, cast(Any, self.builder).task_tool(self, name, description))
+
+    def _without_callers_files(self, input: Any, config: Any, kwargs: dict[str, Any]) -> Any:
+        """Keep an outer graph's own `files` out of the input, and out of the keys to output."""
+        if not has_callers_files(self, input, config):
+            return input
+        kwargs.setdefault("output_keys", [key for key in self.output_channels if key != "files"])
+        return {key: value for key, value in input.items() if key != "files"}
 
     def _storable(self, input: Any) -> Any:
         """Convert any DataFrame in the input to rows, since a checkpointer cannot store one."""

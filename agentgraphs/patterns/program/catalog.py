@@ -59,14 +59,15 @@ _SENTENCE_END = re.compile(r"(?<=[.!?。]) ")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-def lookup_names(tools: Toolbox) -> list[str]:
+def lookup_names(tools: Toolbox, saved: str = "") -> list[str]:
     """The names for the search and the details, or none if the tools are few. This blocks."""
     functions = Functions(tools, (), can_ask=True)
     if len(functions.listing()) <= FULL_CHARACTERS:
         return []
     names = []
     for name in (_SEARCH.name, _DESCRIBE.name):
-        while name in functions:  # The user's own tool keeps its name.
+        # The user's own tool keeps its name, and so does a function in the `saved` program.
+        while name in functions or re.search(rf"\bdef\s+{name}\b", saved):
             name += "_"
         names.append(name)
     return names

@@ -137,7 +137,8 @@ def create_program(
         now = run.turn.get("now") or datetime.now().astimezone().isoformat()
         trust = trust_to_start_with(state, run)
         fixed: Update = {"_now": now, "_reads": early_reads(run), "_trust": trust}
-        fixed["_lookups"] = await run.driver.offload(lambda: lookup_names(own_tools(run.tools)))
+        tools, saved = own_tools(run.tools), str(run.given.get("saved_plan", ""))
+        fixed["_lookups"] = await run.driver.offload(lambda: lookup_names(tools, saved))
         state = {**state, **fixed}  # type: ignore[typeddict-item]
         fixed |= as_turn_starts(state, run) | opening(state, run)
         state = without_stale_variables(state)

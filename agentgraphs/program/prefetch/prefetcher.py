@@ -88,6 +88,7 @@ class Prefetcher:
             # Middleware may end the run on a tool's error, such as a rate limit that we caused.
             if not (is_fatal(fault) and is_transient(fault) and self._overlapped(read)):
                 raise
+            run.meter.absorb(read.run.meter)
             return await self._read_alone(run, key, request, read.concurrency)
         overlapped = self._overlapped(read)
         error = request.tool, record["result"].get("raised", {}).get("type")
@@ -125,9 +126,9 @@ class Prefetcher:
     async def _claim(self, run: Run, key: CallKey, read: _Read) -> Record:
         while not read.record.done():
             await run.wait_a_while(read.record)
+        record = read.record.result()  # A read that raises stays, so that it is not made again.
         with self._lock:
             run.meter.absorb(self._unclaimed.pop(key).run.meter)
-        record = read.record.result()
         run.custom.changes |= read.run.custom.changes
         return record
 

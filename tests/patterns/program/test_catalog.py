@@ -198,3 +198,9 @@ def test_a_recipe_is_learned_from_a_run_that_looked_up_its_tool(tmp_path):
     assert learn(output, learner, into=tmp_path).exists()
     assert REFUND in learner.calls[0].text
     assert "dial" not in learner.calls[0].text
+
+
+def test_a_saved_program_keeps_a_function_that_is_named_like_a_look_up():
+    source = "def search_tools(words):\n    return 'mine'\nanswer(search_tools('dial'))"
+    graph = create_program(ScriptedModel([]), fillers(300))
+    assert graph.invoke({"task": "Search.", "saved_plan": source})["answer"] == "mine"

@@ -6,6 +6,7 @@ from typing import TypedDict
 import pytest
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import StateGraph
 from langgraph.types import Command
 
 from agentgraphs import InputError, PlanError, create_program, create_rewoo
@@ -201,3 +202,28 @@ def test_a_large_table_comes_and_goes_whole(office):
     source = "write_table('a.csv', [{'n': n} for n in range(12_345)])\n"
     source += "answer([row['n'] for row in read_table('a.csv')] == list(range(12_345)))"
     assert office.run(source)["answer"] == "true"
+
+
+@pytest.mark.parametrize("own", [{}, {"/notes.txt": "Kept."}])
+@pytest.mark.parametrize("create", [create_program, create_rewoo])
+def test_a_pattern_as_a_node_leaves_the_outer_graphs_dict_of_files_alone(create, own, invoke):
+    class Outer(TypedDict):
+        task: str
+        answer: str
+        files: dict
+
+    plan = code(f"{NOTE}\nanswer(2)") if create is create_program else "#E1 = llm[Add.]"
+    graph = StateGraph(Outer).add_node("agent", create(ScriptedModel([plan, "2", "2"])))
+    output = invoke(graph.set_entry_point("agent").compile(), {"task": "Add.", "files": own})
+    assert (output["answer"], output["files"]) == ("2", own)
+
+
+def test_a_subagent_that_is_called_with_its_own_config_returns_no_files():
+    inner = create_program(ScriptedModel([code("answer(2)")]))
+
+    def call(state):
+        return inner.invoke(state, {"configurable": {"kind": "subagent"}})
+
+    outer = StateGraph(dict).add_node(call).set_entry_point("call").compile()
+    output = outer.invoke({"task": "Add.", "files": {"/notes.txt": "Kept."}})
+    assert output["answer"] == "2" and "files" not in output
