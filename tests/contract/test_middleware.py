@@ -202,7 +202,7 @@ def approving(run, graph, given, **kwargs):
 @pytest.mark.parametrize("gated", [[], ["search"]])
 def test_tools_read_context_and_state_and_their_updates_last(searching, run, gated):
     @tool
-    def search(query: str, runtime: ToolRuntime):
+    def search(query: str, runtime: ToolRuntime[User]):
         """Find a code."""
         searching.searched.append(query)
         said = ToolMessage(

@@ -90,6 +90,7 @@ import textwrap; put(textwrap.dedent("  a\n   \n    b"))
 
 
 @pytest.mark.parametrize("source", PROGRAMS)
+@pytest.mark.filterwarnings("ignore:'count' is passed as positional")  # Models still write it.
 def test_it_does_what_cpython_does(source):
     plain, shop = Shop(), Shop()
 

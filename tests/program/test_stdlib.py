@@ -210,6 +210,7 @@ put(abs(datetime.utcnow().replace(tzinfo=UTC) - datetime.now(UTC)).seconds)
     [(first, one) for first, sources in PROGRAMS.items() for one in sources.strip().split("\n\n")],
     ids=lambda source: source.strip()[:25],
 )
+@pytest.mark.filterwarnings("ignore:datetime.datetime.utc")  # Models still write it.
 def test_it_does_what_cpython_does(first, source):
     plain, shop = Shop(), Shop()
 

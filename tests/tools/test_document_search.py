@@ -111,7 +111,8 @@ def test_hidden_files_are_passed_over_unless_named(write, tmp_path):
     write("a.txt", "kiln one")
     write(".git/b.txt", "kiln two")
     hidden = write(".c.txt", "kiln three")
-    assert found(tmp_path, "kiln") == ["kiln one"]
+    with pytest.warns(UserWarning, match=r"\.c\.txt is hidden"):
+        assert found(tmp_path, "kiln") == ["kiln one"]
     assert found([tmp_path, hidden], "kiln") == ["kiln one", "kiln three"]
 
 

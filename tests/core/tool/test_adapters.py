@@ -45,13 +45,13 @@ def from_config(text: str, config: RunnableConfig):
     return [text, config["configurable"]["said"]]
 
 
-def from_runtime(text: str, runtime: ToolRuntime):
+def from_runtime(text: str, runtime: ToolRuntime[dict]):
     stored = runtime.store.get(("notes",), "first").value["said"]
     assert runtime.tool_call_id and stored == runtime.state["messages"][0].text
     return [text, runtime.context["said"]]
 
 
-async def from_runtime_awaited(text: str, runtime: ToolRuntime):
+async def from_runtime_awaited(text: str, runtime: ToolRuntime[dict]):
     return [text, (await runtime.store.aget(("notes",), "first")).value["said"]]
 
 

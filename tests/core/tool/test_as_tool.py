@@ -55,6 +55,7 @@ def test_a_structured_answer_is_json():
     assert graph.as_tool().invoke(CALL).text == '{"total": 5}'
 
 
+@pytest.mark.filterwarnings("ignore::langchain_core._api.LangChainBetaWarning")
 def test_with_arguments_of_your_own_it_is_langchains_tool():
     graph = create_program(ScriptedModel([]))
     tool = graph.as_tool(arg_types={"task": str, "saved_plan": str})

@@ -13,6 +13,9 @@ from agentgraphs import create_rewoo
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
 
+# LangGraph has deprecated this stream, but a secret must stay out of it for as long as it works.
+pytestmark = pytest.mark.filterwarnings('ignore:`stream_events.version="v3".` is deprecated')
+
 SECRET = "made-up-password"
 ASK = {"messages": [("user", "List the orders.")]}
 THREAD = {"configurable": {"thread_id": "1"}}
