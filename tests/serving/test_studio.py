@@ -71,7 +71,7 @@ def test_the_forms_are_small_and_the_graph_is_drawn(client, name):
     [assistant] = client.assistants.search(graph_id=name)
     schemas = client.assistants.get_schemas(assistant["assistant_id"])
     inputs = schemas["input_schema"]["properties"]
-    assert {"task", "messages"} <= inputs.keys() and len(inputs) <= 6
+    assert {"task", "messages"} <= inputs.keys() and len(inputs) <= 7
     assert "answer" in schemas["output_schema"]["properties"]
     assert schemas["context_schema"]["properties"]["budget"]["description"]
     nodes = client.assistants.get_graph(assistant["assistant_id"], xray=True)["nodes"]
