@@ -1,6 +1,7 @@
 """`ProgramMiddleware`, which gives an agent of LangChain's `create_agent` the tool `run_python`."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Any, Literal, cast
 
 from langchain.agents.middleware import (
@@ -8,6 +9,7 @@ from langchain.agents.middleware import (
     ExtendedModelResponse,
     ModelRequest,
     ModelResponse,
+    ToolCallRequest,
     hook_config,
 )
 from langchain_core.messages import AIMessage
@@ -22,6 +24,7 @@ from agentgraphs.core.state import Change, Update
 from agentgraphs.core.tool.call import WORKER
 from agentgraphs.errors import ConfigError
 from agentgraphs.middleware.agent import arguments_of_create_agent, guards_around
+from agentgraphs.middleware.direct import as_program, as_written, refusal_of, writes_in
 from agentgraphs.middleware.history import for_the_model, with_writes_listed
 from agentgraphs.middleware.record import begin_turn, catch_up
 from agentgraphs.middleware.running import Runner
@@ -29,6 +32,7 @@ from agentgraphs.middleware.state import NAMES, ProgramsState, memory_in
 from agentgraphs.middleware.tools import ProgramTool, tools_for
 from agentgraphs.models import ModelSpec
 from agentgraphs.patterns.program.prompts import PLANNER, SOLVER
+from agentgraphs.program.functions import Function
 from agentgraphs.program.recipes.folder import Folder, Recipes
 
 Response = ExtendedModelResponse[Any]
@@ -55,7 +59,8 @@ class ProgramMiddleware(AgentMiddleware[ProgramsState, Any, Any]):
             their calls together. The rest are writes, which run in order.
         recipes: A folder of recipes, which the agent can run with the tool `run_recipe`.
         review_changes: Pause once for a person to review all of a program's writes, or a rule
-            that decides whether to, as in `create_program`.
+            that decides whether to, as in `create_program`. The writes that the model calls
+            directly then run as a program too.
         llm: A model that programs may ask with `llm(prompt)`. Its calls do not pass the agent's
             middleware. By default programs have no `llm`.
         budget: Limits on each program, such as `Budget(step_seconds=900)`.
@@ -81,6 +86,7 @@ class ProgramMiddleware(AgentMiddleware[ProgramsState, Any, Any]):
         self._options = Options(read_only=read_only, budget=budget)
         self._recipes = None if recipes is None else Recipes(recipes)
         self._review_changes, self._llm = review_changes, llm
+        self._reviewed: dict[str, Function] = {}
 
     @property
     def tools(self) -> Sequence[BaseTool]:  # type: ignore[override]
@@ -93,6 +99,7 @@ class ProgramMiddleware(AgentMiddleware[ProgramsState, Any, Any]):
         prompts = [PLANNER, SOLVER, WORKER.with_parts(examples=())]
         setup = Setup(prompts, agent["model"], agent["tools"], options, (), lambda o: (guards, o))
         setup.review_changes = self._review_changes
+        self._reviewed |= writes_in(setup.tools) if self._review_changes else {}
         if "tools" in (agent["interrupt_before"] or ()):  # The application looks at every call.
             setup.options["approve_tools"] = [n for n, t in setup.tools.items() if not t.read_only]
         return tools_for(Runner(setup), self._recipes, has_llm=bool(self._llm))
@@ -119,7 +126,7 @@ class ProgramMiddleware(AgentMiddleware[ProgramsState, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> Response:
         """Note which tools the model is offered, since its program may call no others."""
-        return _with_offer(request, handler(_as_sent(request)))
+        return self._as_stored(request, handler(_as_sent(request)))
 
     async def awrap_model_call(
         self,
@@ -127,7 +134,20 @@ class ProgramMiddleware(AgentMiddleware[ProgramsState, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> Response:
         """`wrap_model_call`, in an async run."""
-        return _with_offer(request, await handler(_as_sent(request)))
+        return self._as_stored(request, await handler(_as_sent(request)))
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """If changes are reviewed, let no write be made outside a program."""
+        return (self._review_changes and refusal_of(request)) or handler(request)
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """`wrap_tool_call`, in an async run."""
+        return (self._review_changes and refusal_of(request)) or await handler(request)
+
+    def _as_stored(self, request: ModelRequest[Any], response: ModelResponse[Any]) -> Response:
+        result = [as_program(message, self._reviewed) for message in response.result]
+        offer: Command[Any] = Command(update={"program_tools": _offered(request)})
+        return ExtendedModelResponse(replace(response, result=result), offer)
 
 
 async def _after_a_program(driver: Driver, state: ProgramsState) -> Update:
@@ -157,10 +177,5 @@ def _offered(request: ModelRequest[Any]) -> list[str]:
 def _as_sent(request: ModelRequest[Any]) -> ModelRequest[Any]:
     notices, offered = memory_in(request.state).get("notices", {}), set(_offered(request))
     tools = [t.offered_with(offered) if isinstance(t, ProgramTool) else t for t in request.tools]
-    return request.override(
-        messages=[*for_the_model(request.messages, notices, NAMES)], tools=tools
-    )
-
-
-def _with_offer(request: ModelRequest[Any], response: ModelResponse[Any]) -> Response:
-    return ExtendedModelResponse(response, Command(update={"program_tools": _offered(request)}))
+    messages = as_written(for_the_model(request.messages, notices, NAMES))
+    return request.override(messages=[*messages], tools=tools)

@@ -1,6 +1,5 @@
 """The tools that the agent gains: `run_python`, and `run_recipe` if there are recipes."""
 
-import re
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
@@ -22,6 +21,7 @@ from agentgraphs.patterns.program.state import own_tools
 from agentgraphs.program import shapes
 from agentgraphs.program.functions import LLM, Functions
 from agentgraphs.program.recipes.folder import Recipes
+from agentgraphs.program.reply import called_in
 
 _PYTHON = """\
 Run sequential Python, in which your other tools are functions that take keyword arguments. Use it \
@@ -34,7 +34,6 @@ PermissionError. After an error or an unexpected result it stops, and you see wh
 """
 _LLM = "- llm(prompt, schema=None) has a model read or write text, or JSON for a schema.\n"
 _DIRECT = "- These are not functions, so call them directly: {}.\n"
-_CALLS_LLM = re.compile(r"(?<![\w.])(?<!def )llm\(")
 _NOT_RUN = "The program was not run. {}"
 _RECIPE = "Run a reviewed program, if one does just what the task asks:\n"
 
@@ -66,7 +65,7 @@ def tools_for(runner: Runner, recipes: Recipes | None, *, has_llm: bool) -> list
         return f"{_PYTHON}{_LLM * has_llm}{direct}{shapes.once_each(lines)}".strip()
 
     def python(code: str) -> str:
-        if not has_llm and functions[LLM.name].tool is LLM and _CALLS_LLM.search(code):
+        if not has_llm and functions[LLM.name].tool is LLM and LLM.name in called_in(code):
             raise InputError("There is no function llm.")
         return code
 

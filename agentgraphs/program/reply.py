@@ -55,7 +55,7 @@ def find_program(
         if _holds_a_call(_SHOWN.sub("", text), functions):
             raise unclear
         return None
-    called = _called_in(source)
+    called = called_in(source)
     if is_native and called.isdisjoint({*functions, *defined}):
         # Code that calls no tool is an answer, since the user may have asked for some Python.
         return None
@@ -72,7 +72,7 @@ def with_last_value_printed(source: str, functions: Functions) -> str:
         last, lines = parse(source).body[-1:], source.split("\n")
         match last:
             case [ast.Expr(value, col_offset=0)] if _is_only_a_value(value):
-                if _called_in(source).isdisjoint({"print", *functions.of_kind("answer")}):
+                if called_in(source).isdisjoint({"print", *functions.of_kind("answer")}):
                     return "\n".join([*lines[: last[0].lineno - 1], f"print({ast.unparse(value)})"])
     return source
 
@@ -98,7 +98,7 @@ def _in_calls(calls: list[dict[str, Any]], unclear: PlanError) -> str:
         if not isinstance(call["args"].get("code"), str):
             raise PlanError("Give the program as the text of the argument code.")
     sources = [_dedent(call["args"]["code"]) for call in calls]
-    if any("answer" in _called_in(source) for source in sources[:-1]):
+    if any("answer" in called_in(source) for source in sources[:-1]):
         raise PlanError("Write the whole program in one call.")
     return "\n".join(sources)
 
@@ -120,7 +120,7 @@ def _in_text(text: str, functions: Functions) -> tuple[str | None, bool]:
         for language, code in blocks
         if language.startswith(_PYTHON) or (not language and _calls_any(code, functions))
     ]
-    if len(programs) > 1 and any(not _called_in(code).isdisjoint(functions) for code in programs):
+    if len(programs) > 1 and any(not called_in(code).isdisjoint(functions) for code in programs):
         raise PlanError("Write the whole program in one code block.")
     has_words = text[: fences[0].start()].strip() or text[fences[-1].end() :].strip()
     return programs[0] if len(programs) == 1 else None, bool(has_words or pairs[1:])
@@ -145,10 +145,10 @@ def _is_only_a_value(node: ast.expr) -> bool:
 
 
 def _calls_any(code: str, functions: Functions) -> bool:
-    return not _called_in(code).isdisjoint({*functions, "print"})
+    return not called_in(code).isdisjoint({*functions, "print"})
 
 
-def _called_in(code: str) -> set[str]:
+def called_in(code: str) -> set[str]:
     """The names that code calls, or passes on to be called, as `map(refund, ids)` does."""
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         nodes = walk(parse(_dedent(code)))
