@@ -9,6 +9,7 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain.agents import middleware as lc
 
+from agentgraphs.core.middleware.builtin import calls_hidden_tools
 from agentgraphs.core.middleware.install import hooks_of
 from agentgraphs.core.middleware.stack import Middleware, Stack, defines
 from agentgraphs.core.runtime.hooks import Hooks
@@ -35,6 +36,11 @@ def guards_around(own: Middleware, everything: Sequence[Middleware]) -> Hooks:
         raise ConfigError(
             "Put ProgramMiddleware after LLMToolSelectorMiddleware, so that a program can call "
             "only the tools that were selected."
+        )
+    if any(map(calls_hidden_tools, everything[: everything.index(own)])):
+        raise ConfigError(
+            "Put ProgramMiddleware before ToolSearchMiddleware, so that a program can call the "
+            "tools that a search finds."
         )
     stack = _Guards([one for one in everything if one is not own])
     # Earlier hooks have hidden their tools by the time `own` sees a request. Later ones have not.

@@ -32,6 +32,10 @@ through the conversation. JSON arrives parsed. There are no files and no network
 - Write the least code for the expected case. A failed call raises, and a refused one raises \
 PermissionError. After an error or an unexpected result it stops, and you see which calls were made.
 """
+_GATED = """\
+- A person may refuse some calls and approve the rest. In a loop of changes, catch PermissionError \
+and go on to the next item.
+"""
 _LLM = "- llm(prompt, schema=None) has a model read or write text, or JSON for a schema.\n"
 _DIRECT = "- These are not functions, so call them directly: {}.\n"
 _NOT_RUN = "The program was not run. {}"
@@ -56,13 +60,15 @@ def tools_for(runner: Runner, recipes: Recipes | None, *, has_llm: bool) -> list
     # Middleware that comes later may still hide a tool, whose name must then not be given away.
     may_name_tools = not runner.setup.hooks.stack.custom_wrappers
     notes = {f.tool.name: _note(f) for f in functions.given} if may_name_tools else {}
+    # A review leaves a change out with no error, but a rejected approval stops the program.
+    gated = _GATED if runner.setup.gates and not runner.setup.review_changes else ""
 
     def describe(offered: Collection[str]) -> str:
         lines = {name: note for name, note in notes.items() if note and name in offered}
         # These are the tools with `return_direct`, and those that a hook adds to a request.
         others = sorted({*offered} - callable_in(runner.setup.tools) - {*NAMES})
         direct = _DIRECT.format(", ".join(others)) if others and may_name_tools else ""
-        return f"{_PYTHON}{_LLM * has_llm}{direct}{shapes.once_each(lines)}".strip()
+        return f"{_PYTHON}{gated}{_LLM * has_llm}{direct}{shapes.once_each(lines)}".strip()
 
     def python(code: str) -> str:
         if not has_llm and functions[LLM.name].tool is LLM and LLM.name in called_in(code):

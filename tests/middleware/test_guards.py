@@ -51,6 +51,12 @@ def test_each_decision_serves_its_own_call(agent):
     assert agent.refunded == [(1, 10), (3, 1)] and "Not Bob." in agent.report
 
 
+def test_the_model_is_told_to_go_on_past_a_rejection_only_if_there_can_be_one(agent):
+    for guards in ([], [gate()]):
+        agent.run(after=guards)
+        assert ("catch PermissionError" in str(agent.model.calls[0].tools)) == bool(guards)
+
+
 def test_too_few_decisions_ask_again(agent):
     agent.run(REFUND_ALL, after=[gate()])
     assert (asked(agent.decide("approve")), agent.refunded) == (ALL, [])
@@ -184,6 +190,9 @@ def test_an_agent_that_pauses_before_its_tools_pauses_before_a_programs_writes(a
     assert (asked(agent.invoke(None)), agent.refunded) == (ALL, [])
 
 
-def test_a_place_before_the_tool_selector_is_refused():
+@pytest.mark.filterwarnings("ignore:.*is in beta")
+def test_a_place_where_programs_would_get_the_wrong_tools_is_refused():
+    with pytest.raises(ConfigError, match="before ToolSearchMiddleware"):
+        Agent().build(before=[lc.ToolSearchMiddleware(loading="dispatch")])
     with pytest.raises(ConfigError, match="after LLMToolSelectorMiddleware"):
         Agent().build(after=[lc.LLMToolSelectorMiddleware(model=ScriptedModel([]))])
