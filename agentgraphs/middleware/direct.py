@@ -11,9 +11,9 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 
 from agentgraphs.core.declaration import metadata_of
+from agentgraphs.core.model.code_tool import NAME as RUN_PYTHON
 from agentgraphs.core.toolbox import Toolbox
 from agentgraphs.errors import ConfigError
-from agentgraphs.middleware.state import RUN_PYTHON
 from agentgraphs.middleware.tools import ProgramTool
 from agentgraphs.patterns.program.state import own_tools
 from agentgraphs.program.functions import Function, Functions
