@@ -1,9 +1,41 @@
 import asyncio
+import gc
 import json
 import os
+import random
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
+
+NOT_QUICK = {"slow", "model", "server"}
+
+# Graphs make many short-lived objects, and at its default pace the collector keeps rescanning them.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the imported modules and the tests, which live to the end."""
+    gc.freeze()
+
+
+@pytest.hookimpl(tryfirst=True)  # The marks must be there before `-m` selects by them.
+def pytest_collection_modifyitems(items):
+    """Of a test marked `sample(n)`, keep n cases quick and mark the others `slow`.
+
+    The test's name seeds the draw. So every run draws the same cases, while the tests of a file
+    spread over the patterns and over `invoke` and `ainvoke`.
+    """
+    cases_of = defaultdict(list)
+    for item in items:
+        marks = {mark.name for mark in item.iter_markers()}
+        if "sample" in marks and not marks & NOT_QUICK:
+            cases_of[item.path, item.originalname].append(item)
+    for (_, name), cases in cases_of.items():
+        (size,) = cases[0].get_closest_marker("sample").args
+        random.Random(name).shuffle(cases)
+        for case in cases[size:]:
+            case.add_marker("slow")
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ import pytest
 
 from agentgraphs import load_plan, save_plan
 
+pytestmark = pytest.mark.sample(1)
+
 TOOLS = ("--tools", "own_tools:note", "-q")
 RUN = ("run", "Note it", "--pattern", "program", *TOOLS)
 EACH = ("run", "Note #input.word", "--pattern", "program", "--inputs", "rows.csv", *TOOLS)

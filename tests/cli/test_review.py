@@ -16,6 +16,8 @@ from tests.cli.test_program import notes
 from tests.cli.test_program import writes as writes
 from tests.terminal import Terminal
 
+pytestmark = pytest.mark.sample(1)
+
 BANK = '''
 from pathlib import Path
 
@@ -145,6 +147,7 @@ def test_what_changed_during_a_review_comes_first_in_a_long_list(person, writes)
     assert re.search('Since the last review\n +31 +"b" +9 +new or different\n +1 ', second)
 
 
+@pytest.mark.slow
 def test_a_long_list_says_what_is_shortened_and_can_be_seen_whole(person, writes):
     writes("mail('x' * 300 + 'END')\nfor n in range(1000):\n    pay(f'p{n}', n)\nanswer('')")
     first, some, whole, _ = person(*RUN, types=["v 500", "v", "n"]).text.split("[y]es")

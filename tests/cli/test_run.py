@@ -12,6 +12,8 @@ from agentgraphs.patterns import PATTERNS
 from agentgraphs.specs import Pattern
 from agentgraphs.tools.choice import choose_tools
 
+pytestmark = pytest.mark.sample(1)
+
 REWOO = ("run", "--pattern", "rewoo")
 DOCUMENTS = str(Path(__file__).parents[2] / "examples" / "documents")
 

@@ -8,6 +8,8 @@ import pytest
 from agentgraphs import create_program, parse_plan, save_plan
 from agentgraphs.cli.outcome import shortfalls
 
+pytestmark = pytest.mark.sample(1)
+
 BANK = '''
 import logging
 

@@ -7,6 +7,8 @@ import pytest
 from agentgraphs import Budget, ConfigError
 from tests.contract.cases import code_of, task_for
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": task_for("alpha")}
 
 

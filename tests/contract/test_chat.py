@@ -27,6 +27,8 @@ from agentgraphs.testing import ScriptedModel, tool_calls
 from agentgraphs.tools import ask_user
 from tests.contract.cases import task_for
 
+pytestmark = pytest.mark.sample(1)
+
 THREAD = {"configurable": {"thread_id": "1"}}
 SERVED = {"configurable": {"thread_id": "1", "graph_id": "agent"}}
 TASK = {"task": task_for("alpha")}
@@ -214,6 +216,7 @@ def test_a_call_is_kept_with_the_arguments_that_were_sent():
     assert messages[3].tool_calls[0]["args"] == {"order": "ZX-7"}
 
 
+@pytest.mark.slow
 def test_a_program_of_many_reads_leaves_few_messages():
     def page(number: int):
         """Read a page."""

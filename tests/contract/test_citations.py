@@ -10,6 +10,8 @@ from agentgraphs.core.model.citations import CITE_NOTICE
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import COMMON, task_for
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": task_for("alpha")}
 FOUND = {"title": "Codes", "source": "codes.txt", "text": "It is CODE-ALPHA."}
 CITING = "CODE-ALPHA [source: codes.txt] [source: invented.txt:4]"

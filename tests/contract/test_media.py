@@ -8,6 +8,8 @@ from agentgraphs import create_plan_execute, create_program, create_react, creat
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.contract.cases import task_for
 
+pytestmark = pytest.mark.sample(1)
+
 DATA = "QUJD" * 100
 IMAGE = {"type": "image", "base64": DATA, "mime_type": "image/png"}
 PDF = {"type": "file", "base64": DATA, "mime_type": "application/pdf"}

@@ -18,6 +18,8 @@ from agentgraphs import AgentGraphsError, Budget, declare
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import code_of, task_for
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": task_for("alpha")}
 CODE = code_of("alpha")
 THREAD = {"configurable": {"thread_id": "1"}}

@@ -10,6 +10,8 @@ from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.contract.cases import answer_if_found, code_of, task_for
 from tests.contract.test_threads import decide_all
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": task_for("alpha")}
 
 

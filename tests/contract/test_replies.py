@@ -9,6 +9,8 @@ from agentgraphs.errors import PlanError, ReplyError
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import COMMON, code_of, task_for
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": task_for("alpha")}
 SPOILT = "spoilt"
 

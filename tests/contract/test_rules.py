@@ -8,6 +8,8 @@ from langgraph.types import Command
 from tests.contract.cases import code_of, task_for
 from tests.contract.desk import TASK, Desk
 
+pytestmark = pytest.mark.sample(1)
+
 APPROVE, REJECT = ({"type": kind} for kind in ("approve", "reject"))
 
 

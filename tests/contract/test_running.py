@@ -14,6 +14,8 @@ from agentgraphs import ConfigError, InputError
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import COMMON, code_of, task_for
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": task_for("alpha")}
 KEYS = {"plan", "steps", "results", "answer", "output", "usage", "stop_reason", "messages"}
 

@@ -8,6 +8,8 @@ from agentgraphs import ConfigError, InputError, ModelError, declare
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import COMMON, code_of, task_for
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": task_for("alpha")}
 
 

@@ -8,6 +8,8 @@ from langgraph.types import Command
 from agentgraphs import ConflictError, aundo, read_changes, undo
 from tests.contract.desk import TASK, Desk
 
+pytestmark = pytest.mark.sample(1)
+
 APPROVE = Command(resume={"type": "approve"})
 
 

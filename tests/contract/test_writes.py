@@ -14,6 +14,8 @@ from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.contract.cases import code_of, task_for
 from tests.standin import as_asked
 
+pytestmark = pytest.mark.sample(2)
+
 TASK = {"task": "Delete row 7, and list what is left."}
 CHAT = {"messages": TASK["task"]}
 CALLS = [("list_rows", "a"), ("list_rows", "b"), ("delete", "7"), ("list_rows", "c")]

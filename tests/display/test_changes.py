@@ -13,6 +13,8 @@ from agentgraphs.display.trace import Trace
 from tests.program.shop import APPROVE, REJECT
 from tests.program.test_review import CHAIN, GATED, LOOP, THREAD, Bank, review
 
+pytestmark = pytest.mark.sample(1)
+
 PARTIAL = "pay('b', pay('a', 1)['id'] + -99)\nanswer('Done.')"
 
 

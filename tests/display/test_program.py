@@ -63,6 +63,7 @@ def test_each_round_is_shown_with_its_calls_output_and_error(views):
         assert re.search(r'class="bar ok"|━|\(at \d', shown), name
 
 
+@pytest.mark.slow
 def test_many_calls_at_a_line_are_folded_and_a_failure_still_shows(views):
     source = "for n in range(100):\n    try:\n        half(n)\n    except ValueError:\n        pass"
     shown = views(programmed(f"{source}\nanswer(1)"))

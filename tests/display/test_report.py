@@ -14,6 +14,8 @@ from agentgraphs.tools import calculator
 from tests.contract.cases import task_for
 from tests.display.runs import THREE_STEPS, hostile_run, pattern_graph, planned, sixty_steps
 
+pytestmark = pytest.mark.sample(1)
+
 
 @pytest.fixture
 def report(tmp_path):

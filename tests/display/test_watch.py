@@ -21,6 +21,8 @@ from tests.contract.cases import task_for
 from tests.display.runs import hostile_run, pattern_graph, planned, sixty_steps, size
 from tests.display.views import in_notebook, lines_of, on_terminal
 
+pytestmark = pytest.mark.sample(1)
+
 
 def pictures_in(frame):
     return "".join(
@@ -140,6 +142,7 @@ def test_the_output_copies_as_a_plain_dict():
     assert copy.deepcopy(output) == output
 
 
+@pytest.mark.slow
 def test_a_long_plan_is_whole_at_the_end():
     shown = on_terminal(planned(sixty_steps()), "Add")
     assert len(re.findall(r"E\d+ calculator", shown)) == 60

@@ -11,6 +11,8 @@ from agentgraphs.testing import ScriptedModel
 from tests.released.threads import APPROVE, THREAD, database
 from tests.servers import postgresql
 
+pytestmark = pytest.mark.sample(1)
+
 SERVED = {"configurable": THREAD["configurable"] | {"graph_id": "rewoo"}}
 PLAN = "#E1 = note[one]\n#E2 = send[#E1]"
 

@@ -48,6 +48,7 @@ def test_the_recipe_resumes_whichever_checkpoint_was_lost(tmp_path, monkeypatch,
     assert len(charged) == 1
 
 
+@pytest.mark.slow
 def test_a_thread_grows_with_its_turns_and_not_with_their_square(thread):
     sizes = []
     with SqliteSaver.from_conn_string(":memory:") as saver:

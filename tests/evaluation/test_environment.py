@@ -16,6 +16,8 @@ from agentgraphs.tools import ask_user
 from tests.evaluation.shop import clerk, reply, shop, shop_with, task
 from tests.test_docs import blocks
 
+pytestmark = pytest.mark.sample(1)
+
 ALL = ["program", "react", "create_agent"]
 each_pattern = pytest.mark.parametrize("pattern", ALL)
 ONE = [task("1", [1])]

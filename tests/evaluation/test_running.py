@@ -173,6 +173,7 @@ def test_two_evaluations_cannot_share_a_file(sums, out):
         evaluate(sums, [str.upper], out=out)
 
 
+@pytest.mark.slow
 def test_tools_fail_alike_in_every_pattern_at_any_concurrency(model, caplog):
     questions = [(f"What is {n} + 1?", n + 1) for n in range(20)]
 

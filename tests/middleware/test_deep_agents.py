@@ -3,6 +3,7 @@
 import operator
 from typing import Annotated, NotRequired
 
+import pytest
 from langchain.agents import AgentState
 from langchain.agents import middleware as lc
 from langchain.tools import ToolRuntime, tool
@@ -14,6 +15,8 @@ from langgraph.types import Command
 from agentgraphs import read_changes
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.middleware.agents import ALL, REFUND_ALL, THREAD, Agent, asked, program
+
+pytestmark = pytest.mark.sample(1)
 
 GATE = lc.HumanInTheLoopMiddleware({"refund": True})
 DELEGATE = ("task", {"description": "Refund them."})

@@ -9,6 +9,8 @@ from agentgraphs import ConfigError
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.middleware.agents import ALL, REFUND_ALL, Agent, asked
 
+pytestmark = pytest.mark.sample(1)
+
 GOING_ON = """for order in orders():
     try:
         refund(order=order['id'], amount=order['amount'])

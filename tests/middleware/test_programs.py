@@ -18,6 +18,8 @@ from agentgraphs import ConfigError, ProgramMiddleware, create_react, declare, r
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.middleware.agents import ALL, REFUND_ALL, THREAD, Agent, asked, program
 
+pytestmark = pytest.mark.sample(1)
+
 
 def test_a_program_calls_the_agents_tools_and_the_model_sees_only_its_report(agent):
     output = agent.run(f"{REFUND_ALL}\nprint('Three.')")

@@ -11,6 +11,8 @@ from agentgraphs import ConfigError, ConflictError, declare, read_changes, undo
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.middleware.agents import ALL, REFUND_ALL, THREAD, asked, program
 
+pytestmark = pytest.mark.sample(1)
+
 ONE = "refund(order=1, amount=10)"
 BY_TURNS = "found = 1\nwhile found < 4:\n    found += refund(order=found, amount=1)['refunded']"
 GATE = lc.HumanInTheLoopMiddleware({"refund": True})

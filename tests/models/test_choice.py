@@ -14,6 +14,7 @@ from agentgraphs.models import model_name, resolve_model, without_retries
 from tests.standin import OpenAIStandIn
 
 
+@pytest.mark.slow
 def test_importing_and_naming_load_no_client_or_converter():
     code = "import sys, agentgraphs.models as m; m.model_name(None); print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -7,6 +7,8 @@ from langgraph.types import Command
 from agentgraphs import create_adaptive, create_babyagi, create_llm_compiler, create_plan_execute
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Refund the order, and tell the customer."}
 EDIT = {"type": "edit", "edited_action": {"args": {"order": "B2"}}}
 

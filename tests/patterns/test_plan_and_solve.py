@@ -8,6 +8,8 @@ from agentgraphs.patterns.plan_and_solve import STYLES, stated_answer
 from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "How many apples are left?"}
 LONG_PLAN = "\n".join(f"Step {n}: take one away." for n in range(1, 13)) + "\nSo 7 remain."
 

@@ -15,6 +15,8 @@ from agentgraphs import (
 )
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Use ledger Q7; total it"}
 DONE = {"solver": lambda _: "Answer: done"}
 
@@ -267,6 +269,7 @@ def test_bad_settings_are_refused(setting, message):
         create_plan_execute(ScriptedModel([]), **setting)
 
 
+@pytest.mark.slow
 def test_a_long_plan_runs_in_a_batch_and_in_a_chain(invoke):
     plan = "\n".join(f"{n}. count {n}" for n in range(1, 31))
     model = ScriptedModel({"planner": lambda _: plan, **DONE})

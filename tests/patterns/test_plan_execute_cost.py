@@ -8,6 +8,8 @@ from langgraph.types import Command
 from agentgraphs import create_babyagi, create_plan_execute
 from agentgraphs.testing import ScriptedModel, tool_calls
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Where is order 7?"}
 LONG = "Your parcel left the depot on Monday, and it will be with you by Friday."
 CHECKED = "I have checked, and this is what I can tell you of your parcel."

@@ -9,6 +9,8 @@ from langchain_core.tools import StructuredTool
 from agentgraphs import Budget, create_react
 from agentgraphs.testing import ScriptedModel, tool_calls
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "How warm is Oslo?"}
 
 

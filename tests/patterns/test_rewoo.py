@@ -7,6 +7,8 @@ from agentgraphs import Budget, ConfigError, PlanError, create_rewoo, parse_plan
 from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator
 
+pytestmark = pytest.mark.sample(1)
+
 
 def echo(text: str):
     """Say it back."""

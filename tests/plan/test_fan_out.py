@@ -9,6 +9,8 @@ from langgraph.types import Command
 from agentgraphs import Budget, create_adaptive, create_llm_compiler, create_rewoo
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Pay each.", "inputs": {"people": ["ann", "bad", "bob"]}}
 PAY_EACH = "#E1 = pay[#item] for each #input.people\n"
 

@@ -50,6 +50,7 @@ def streamed(text, size, scope=READS):
     return [each for chunk in chunks for each in stream.feed(chunk)] + stream.close()
 
 
+@pytest.mark.slow
 @seeded
 @given(texts(PLAN_PIECES), st.integers(1, 9), st.sampled_from([SCOPE, READS, LENIENT]))
 def test_any_text_is_read_or_refused_alike_in_any_chunks(text, size, scope):
@@ -65,6 +66,7 @@ def test_any_call_is_read_or_refused(tool, text, brackets):
         assert args.keys() <= TOOLS[tool]["properties"].keys()
 
 
+@pytest.mark.slow
 @seeded
 @given(st.sampled_from(["id", "purpose", "tool", "args", "after", "each"]), json_values(st.text()))
 def test_any_data_is_checked_or_refused(key, value):
@@ -72,6 +74,7 @@ def test_any_data_is_checked_or_refused(key, value):
     assert checked == "refused" or check_plan(checked, SCOPE) == checked
 
 
+@pytest.mark.slow
 @seeded
 @given(texts(PUNCTUATION), json_values(texts(PUNCTUATION)))
 def test_any_reference_is_resolved_or_refused(text, value):

@@ -5,6 +5,8 @@ import pytest
 from agentgraphs import create_adaptive, create_hugginggpt, create_llm_compiler, create_rewoo
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(4)
+
 PATTERNS = pytest.mark.parametrize(
     "create", [create_rewoo, create_llm_compiler, create_adaptive, create_hugginggpt]
 )

@@ -5,6 +5,8 @@ import pytest
 from agentgraphs import create_adaptive, create_llm_compiler, create_program
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 SPELLINGS = ["order=1, amount=5.0", 'order="1", amount=5', 'order=1, amount=5, note=""']
 FIVE = "order=1, amount=5"
 HELD = "looks like a repeat"

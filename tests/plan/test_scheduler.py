@@ -17,6 +17,8 @@ from agentgraphs import Budget, create_rewoo
 from agentgraphs.testing import ScriptedModel
 from tests.plan.test_recorded_plans import as_json_schema, listed_arguments
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Run."}
 
 

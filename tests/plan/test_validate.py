@@ -96,6 +96,7 @@ def test_order_is_by_depth_then_as_written():
     assert [each["id"] for each in by_depth(plan)] == ["E3", "E4", "E1", "E2"]
 
 
+@pytest.mark.slow
 def test_the_longest_chain_needs_no_recursion():
     plan = [search(n, f"#E{n + 1}") for n in range(1, 5_000)] + [search(5_000, nested(32))]
     assert by_depth(check_plan(plan, SCOPE)) == plan[::-1]

@@ -11,6 +11,8 @@ from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, REJECT, code, used, waiting
 from tests.program.shop import shop as shop
 
+pytestmark = pytest.mark.sample(1)
+
 GATED = {"approve_tools": ["pay"]}
 LOOP = "answer([pay(who) for who in look('abc')])"
 

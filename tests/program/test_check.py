@@ -9,6 +9,8 @@ from agentgraphs.testing import ScriptedModel
 from tests.program.lookahead import programs_of
 from tests.program.sequential import Shop, in_pattern
 
+pytestmark = pytest.mark.sample(1)
+
 
 @pytest.mark.parametrize(
     ("slip", "told"),

@@ -22,6 +22,8 @@ from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, Shop, code, used
 from tests.program.shop import shop as shop
 
+pytestmark = pytest.mark.sample(1)
+
 
 @pytest.mark.parametrize("limit", ["tool_calls", "steps"])
 @pytest.mark.parametrize("call", ["look", "pay"])

@@ -12,6 +12,8 @@ from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, Shop, waiting
 from tests.program.shop import shop as shop
 
+pytestmark = pytest.mark.sample(1)
+
 EDIT = {"type": "edit", "edited_action": {"name": "pay", "args": {"who": "z"}}}
 RESPOND = {"type": "respond", "message": "No, do not pay."}
 

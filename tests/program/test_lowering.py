@@ -4,6 +4,8 @@ import pytest
 
 from tests.program.sequential import Shop, in_cpython, in_pattern
 
+pytestmark = pytest.mark.sample(5)
+
 PROGRAMS = r"""
 put(next(x for x in [1, 2] if x > 1)); next(x for x in [])
 

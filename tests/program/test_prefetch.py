@@ -14,6 +14,8 @@ from tests.program.lookahead import WORLD, looks, programs_of, trace
 from tests.program.sequential import Shop, in_cpython, in_pattern
 from tests.program.test_meaning import program
 
+pytestmark = pytest.mark.sample(3)
+
 # Each reads the orders 1, 2 and 3, which can end only if all three are in flight together.
 JOBS = {
     "loop": "total = 0\nfor id in ids():\n    total += order(id)['cents']\nput(total)",

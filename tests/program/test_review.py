@@ -12,6 +12,8 @@ from agentgraphs import Budget, ConfigError, InputError, ToolError, create_progr
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, REJECT, code
 
+pytestmark = pytest.mark.sample(1)
+
 THREAD = {"configurable": {"thread_id": "1"}}
 LOOP = "for who in 'abc':\n    pay(who, owed(who))\nanswer('Paid all.')"
 CHAIN = """for who in 'ab':

@@ -15,6 +15,8 @@ from agentgraphs.program.sandbox import PendingCall, Sandbox
 from tests.program.lookahead import WORLD, looks, programs_of, trace
 from tests.program.sequential import Shop, in_cpython, in_pattern
 
+pytestmark = pytest.mark.sample(5)
+
 # Each program needs one shim or rewrite. Delete that once Monty runs the program rightly by itself.
 SHIMMED = r"""
 import re; put([re.findall(r"(\d+)$", "45\n"), re.sub("$", "!", "a\n"), re.findall("[$]", "$\n")])

@@ -12,6 +12,8 @@ from tests.program.lookahead import looks, programs_of, trace
 from tests.program.sequential import Shop, in_cpython, in_pattern
 from tests.program.test_shims import printed
 
+pytestmark = pytest.mark.sample(5)
+
 ENUMS = """
 import copy, enum, json
 from enum import Enum, IntEnum, StrEnum, auto, unique

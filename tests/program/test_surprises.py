@@ -12,6 +12,8 @@ from agentgraphs.errors import InputError
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import code
 
+pytestmark = pytest.mark.sample(2)
+
 USER = {"name": "Ada", "order_ids": ["A1", "A2"]}
 COUNT = "count = len(find().get('orders', []))\n"
 THREAD = {"configurable": {"thread_id": "1"}}

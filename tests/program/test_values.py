@@ -21,6 +21,8 @@ from agentgraphs.testing import ScriptedModel
 from tests.core.tool.test_messages import answering
 from tests.program.shop import APPROVE, code
 
+pytestmark = pytest.mark.sample(2)
+
 PRICE, BIG, PNG = Decimal("2.50"), 2**64, b"\x89PNG"
 EXACT = {"price": PRICE, "id": BIG, "sales": {2030: 7}, "files": [PNG, b"[]"], "text": "2.50"}
 PASS_ON = "put(get())\nanswer('Done.')"

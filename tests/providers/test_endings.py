@@ -9,6 +9,8 @@ from langchain_core.messages import AIMessage
 from agentgraphs import create_llm_compiler, create_rewoo
 from tests.standin import OpenAIStandIn
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Pay a and b."}
 
 

@@ -8,6 +8,8 @@ from langgraph.types import Command, Overwrite, Send
 from agentgraphs import ConfigError, InputError, create_program, graphs
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 SERVED = {"configurable": {"thread_id": "one", "graph_id": "shop"}}
 SOURCE = "answer(refund('A1'))"
 SAVED = {"task": "Go.", "saved_plan": SOURCE}

@@ -17,6 +17,8 @@ from tests.served_cases import case_reply
 from tests.servers import ROOT, clean_environment
 from tests.standin import OpenAIStandIn
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": task_for("alpha")}
 
 

@@ -34,7 +34,10 @@ from agentgraphs import (
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
 
-pytestmark = pytest.mark.filterwarnings("ignore::langchain_core._api.LangChainBetaWarning")
+pytestmark = [
+    pytest.mark.sample(1),
+    pytest.mark.filterwarnings("ignore::langchain_core._api.LangChainBetaWarning"),
+]
 
 ASK = {"messages": [("user", "Is it wet in Oslo?")]}
 THREAD = {"configurable": {"thread_id": "1"}}

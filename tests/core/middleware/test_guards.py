@@ -16,6 +16,8 @@ from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.core.middleware.test_hooks import Selector
 
+pytestmark = pytest.mark.sample(2)
+
 THREAD = {"configurable": {"thread_id": "1"}}
 APPROVE = Command(resume={"type": "approve"})
 TASK = {"task": "Refund, then mail."}

@@ -16,6 +16,8 @@ from agentgraphs import create_program, create_rewoo
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
 
+pytestmark = pytest.mark.sample(1)
+
 THREAD = {"configurable": {"thread_id": "1"}}
 GIVEN = {"task": "Edit.", "files": {"a": "one two", "b": "kept"}}
 EDITED = {"a": "ONE TWO", "b": "kept"}

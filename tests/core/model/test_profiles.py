@@ -12,6 +12,8 @@ from agentgraphs.tools import calculator
 from tests.contract.cases import task_for
 from tests.contract.conftest import Pattern
 
+pytestmark = pytest.mark.sample(1)
+
 INVENTED = re.compile("Halden|Salt Harbour|Skarv|Mia buys|jug|goats|Ada")
 FULL = "# Refunds\n\n1. Can I return it?\nAnswer: Yes.\n\n## Time\n2. How soon?\nAnswer: Monday"
 

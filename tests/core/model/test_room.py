@@ -13,6 +13,8 @@ from agentgraphs.display.wording import SEEN_CUT
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "What do the invoices come to?"}
 AMOUNTS = [*[7] * 1_020, 15]  # 7,155 in all, in some 150,000 characters.
 PLAN = "#E1 = invoices[]\n#E2 = currency[]"

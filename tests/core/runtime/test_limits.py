@@ -16,6 +16,8 @@ from agentgraphs import Budget, create_react, create_rewoo
 from agentgraphs.core.runtime import budget
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Run."}
 
 

@@ -16,7 +16,10 @@ from langgraph.store.memory import InMemoryStore
 from agentgraphs import PlanError, create_react, create_rewoo
 from agentgraphs.testing import ScriptedModel, tool_calls
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(being sunset|is in beta)")
+pytestmark = [
+    pytest.mark.sample(1),
+    pytest.mark.filterwarnings("ignore:.*(being sunset|is in beta)"),
+]
 
 TASK = {"task": "Go."}
 

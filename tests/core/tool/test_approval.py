@@ -8,6 +8,8 @@ from typing_extensions import TypedDict
 from agentgraphs import Budget, ConfigError, create_rewoo, declare
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Send."}
 
 

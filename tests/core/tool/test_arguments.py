@@ -14,6 +14,8 @@ from agentgraphs.core.tool.arguments import ArgumentError, exact_arguments, fit_
 from agentgraphs.core.toolbox import make_toolbox
 from tests.core.tool.calling import result_of
 
+pytestmark = pytest.mark.sample(3)
+
 
 def fitted(function, **args):
     [tool] = make_toolbox([function]).values()

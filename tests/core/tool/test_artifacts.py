@@ -13,6 +13,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from agentgraphs import create_plan_execute, create_program, create_react, create_rewoo
 from agentgraphs.testing import ScriptedModel, tool_calls
 
+pytestmark = pytest.mark.sample(1)
+
 ASK = {"messages": [("user", "Draw.")]}
 THREAD = {"configurable": {"thread_id": "1"}}
 PNG = b"\x89PNG\xff"

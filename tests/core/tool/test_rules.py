@@ -14,6 +14,8 @@ from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.contract.desk import TASK, Desk
 from tests.contract.test_rules import APPROVE, REJECT, gate, is_large, waiting
 
+pytestmark = pytest.mark.sample(1)
+
 ENGINES = pytest.mark.parametrize("name", ["program", "react", "rewoo"])
 
 

@@ -13,8 +13,11 @@ from agentgraphs import create_rewoo
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
 
-# LangGraph has deprecated this stream, but a secret must stay out of it for as long as it works.
-pytestmark = pytest.mark.filterwarnings('ignore:`stream_events.version="v3".` is deprecated')
+# LangGraph has deprecated the v3 stream, but a secret must stay out of it for as long as it works.
+pytestmark = [
+    pytest.mark.sample(1),
+    pytest.mark.filterwarnings('ignore:`stream_events.version="v3".` is deprecated'),
+]
 
 SECRET = "made-up-password"
 ASK = {"messages": [("user", "List the orders.")]}

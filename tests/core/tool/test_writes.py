@@ -39,6 +39,8 @@ from agentgraphs.core.toolbox import make_toolbox, reads_in
 from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel, tool_calls
 
+pytestmark = pytest.mark.sample(2)
+
 TASK = {"task": "Refund Kim, and tell her."}
 APPROVE = Command(resume={"type": "approve"})
 CALLS = [("refund", {"amount": 90}), ("mail", {"text": "Refunded"})]
@@ -359,6 +361,7 @@ def test_later_turns_are_told_of_an_abandoned_turns_writes(desk, thread, durabil
         assert "RCPT-1" in desk.model.calls[first].text
 
 
+@pytest.mark.slow
 def test_a_long_job_is_told_in_limited_room_and_hidden_from_a_guarded_planner(thread):
     desk = Desk("program")
     graph = desk.build()

@@ -3,6 +3,8 @@ import pytest
 from agentgraphs import create_adaptive
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(3)
+
 PASSAGES = [{"title": "Ell", "source": "", "text": "A river."}]
 
 

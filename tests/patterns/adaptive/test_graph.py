@@ -10,6 +10,8 @@ from agentgraphs.cli.reuse import steps_to_reuse
 from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "How high is Orrin?"}
 PAGES = {
     "Orrin": "A peak of 2,140 metres, climbed by Ines Varga.",

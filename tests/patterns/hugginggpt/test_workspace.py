@@ -14,6 +14,8 @@ from agentgraphs.cli import main
 from agentgraphs.patterns.hugginggpt.workspace import Workspace
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 PIXELS = base64.b64encode(b"pixels").decode()
 UPLOAD = f"data:image/png;base64,{PIXELS}"
 TASK = {"task": "Read it.", "files": [UPLOAD]}

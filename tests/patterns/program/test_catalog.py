@@ -16,6 +16,8 @@ from agentgraphs.program.functions import Functions
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import code
 
+pytestmark = pytest.mark.sample(1)
+
 THREAD = {"configurable": {"thread_id": "1"}}
 REFUND = "refund(order_id: str, cents: int)\n  Pay back the money for an order."
 TERMS = "You need a token with the right scope. Ask admin@example.com for one, and keep it safe."

@@ -18,6 +18,8 @@ from tests.program.recipes.store import REFUND, THREAD, Store, recipe
 from tests.program.shop import APPROVE, REJECT, code
 from tests.standin import OpenAIStandIn
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Please refund the orders that arrived damaged for Bo."}
 NONE = '{"call": {"recipe": "none"}}'
 

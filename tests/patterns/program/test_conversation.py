@@ -16,6 +16,8 @@ from agentgraphs.testing import ScriptedModel
 from tests.program.shop import code
 from tests.standin import as_asked
 
+pytestmark = pytest.mark.sample(1)
+
 THREAD = {"configurable": {"thread_id": "1"}}
 JOB = "rows = [row for n in range(10) for row in page(n)]\nanswer(sum(r['due'] for r in rows))"
 GERMANY = "answer(sum(r['due'] for r in rows if r['country'] == 'DE'))"
@@ -241,6 +243,7 @@ def test_the_planner_is_told_what_is_dropped(monkeypatch):
     assert "There is no big here" in chat.prompts[-1]
 
 
+@pytest.mark.slow
 def test_a_long_thread_stores_each_value_once_and_replays_nothing():
     chat = Chat()
     chat.say(JOB)

@@ -14,6 +14,8 @@ from agentgraphs.core import files as limits
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, REJECT, code
 
+pytestmark = pytest.mark.sample(1)
+
 THREAD = {"configurable": {"thread_id": "1"}}
 CSV = b"id,total\n007,1.10\n008,2.20\n"
 ORDERS = {"name": "orders.csv", "content": CSV}

@@ -7,6 +7,8 @@ from agentgraphs import Budget, ModelError, PlanError
 from tests.program.shop import APPROVE, REJECT, code, used, waiting
 from tests.program.shop import shop as shop
 
+pytestmark = pytest.mark.sample(1)
+
 
 class Total(BaseModel):
     total: int
@@ -149,6 +151,7 @@ def ledger():
     return [{"cents": n, "note": "PRIVATE " * 50} for n in range(8_000)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [Budget(), Budget(tool_calls=2), Budget(tokens=1_000_000)])
 def test_megabytes_are_summed_and_reach_no_prompt(shop, budget):
     first = "rows = ledger()\ntotal = sum(row['cents'] for row in rows if row['cents'] % 2)"

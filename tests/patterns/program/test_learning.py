@@ -8,6 +8,8 @@ from agentgraphs.testing import ScriptedModel
 from tests.program.recipes.store import REFUND, THREAD, Store
 from tests.program.shop import code
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Refund Ann's damaged orders."}
 LOOK = "print(policy(), orders('bo'), orders('ann'))"
 ACT = "for o in orders('ann'):\n    if o['id'] == 'A1' and o['age'] <= 30:\n        refund(o['id'])"

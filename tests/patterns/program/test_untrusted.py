@@ -14,6 +14,8 @@ from tests.program.shop import APPROVE, REJECT, Shop, code, waiting
 from tests.program.shop import shop as shop
 from tests.program.taint.generated import MARKER, Office
 
+pytestmark = pytest.mark.sample(1)
+
 SECRET = "mail('m')['body']"
 
 

@@ -12,6 +12,8 @@ from agentgraphs.testing import ScriptedModel
 from tests.program.shop import REJECT, code
 from tests.program.taint.generated import MARKER, READS, UNTRUSTED, Office
 
+pytestmark = pytest.mark.sample(1)
+
 CONFIG = {"configurable": {"thread_id": "one"}}
 TEAM = {"name": "team.csv", "content": "id,name\nA1,Ann\nB2,Bo\n"}
 FORM = {"name": "form.csv", "content": f"to,c{MARKER}\n{MARKER},x\n", "untrusted": True}

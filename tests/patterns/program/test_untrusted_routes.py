@@ -14,6 +14,8 @@ from tests.program.recipes.store import recipe
 from tests.program.shop import APPROVE, code
 from tests.program.taint.generated import MARKER, READS, SEEDS, UNTRUSTED, Office
 
+pytestmark = pytest.mark.sample(1)
+
 CONFIG = {"configurable": {"thread_id": "one"}}
 
 # Each moves the text in OLD to NEW. OWN is a name for it alone.

@@ -20,6 +20,8 @@ from agentgraphs.patterns.shared.actions import read_action, read_native
 from agentgraphs.patterns.shared.react_text import STOP
 from agentgraphs.testing import ScriptedModel, tool_calls
 
+pytestmark = pytest.mark.sample(3)
+
 TASK = {"task": "Save it."}
 
 

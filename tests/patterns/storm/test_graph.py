@@ -11,6 +11,8 @@ from agentgraphs import Budget, ConfigError, create_storm, declare
 from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator, document_search
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Write about Orrin Dam."}
 BUILT = {"title": "Annals", "source": "https://a.test/1", "text": "History: it opened in 1931."}
 FLOOD = {"title": "News", "source": "https://b.test/2", "text": "A flood broke it in 1957."}

@@ -8,6 +8,8 @@ from agentgraphs.testing import ScriptedModel
 from agentgraphs.tools import calculator
 from examples import game24
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Find the way."}
 VALUES = {"a": 0.9, "b": 0.5, "c": 0.0, "aa": 0.4, "ab": 0.3, "ba": 0.2, "bb": 0.1}
 

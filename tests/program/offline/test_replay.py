@@ -23,6 +23,8 @@ from agentgraphs.program.offline import recording
 from agentgraphs.testing import ScriptedModel
 from tests.program.shop import APPROVE, REJECT, code
 
+pytestmark = pytest.mark.sample(1)
+
 THREAD = {"configurable": {"thread_id": "1"}}
 LOOP = "for who in 'abc':\n    pay(who, owed(who))\nanswer('Paid.')"
 CHAIN = "for who in 'ab':\n    mail(f\"No. {pay(who, owed(who))['id']}\")\nanswer('Paid.')"
@@ -415,6 +417,7 @@ def test_a_loop_on_one_recorded_read_ends(paid, monkeypatch):
     assert replay(paid, "while owed('a'):\n    pass").unrecorded["tool"] == "owed"
 
 
+@pytest.mark.slow
 def test_each_call_of_a_long_run_is_identified_once(bank, monkeypatch):
     source = "for n in range(100):\n    mail(f'{n} {owed(\"a\")}')"
     output, identified, identify = bank.saved(source), [], recording.call_identity

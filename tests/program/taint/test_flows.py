@@ -29,6 +29,8 @@ from tests.program.taint.generated import (
     program_with_files,
 )
 
+pytestmark = pytest.mark.sample(25)
+
 FUNCTIONS = Functions(make_toolbox(Office().tools), READS, can_ask=True)
 
 
@@ -70,6 +72,7 @@ def test_no_flow_that_cpython_makes_is_missed(make, seed):
     assert not missed_flows(source), source
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_no_flow_through_a_file_is_missed_unless_writes_are_overlooked(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)

@@ -16,6 +16,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from agentgraphs import create_babyagi, create_plan_execute
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 NEEDLE = "Ask for the vault combination"
 
 
