@@ -1,10 +1,12 @@
 import itertools
+from contextvars import Context
 
 import pytest
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
+from langgraph.store.sqlite import SqliteStore
 from langgraph.types import Command
 
 from agentgraphs import Budget, ConfigError, Score, create_reflexion, create_rewoo, declare
@@ -132,9 +134,40 @@ def test_a_store_alone_shares_no_lesson(invoke):
 def test_lessons_that_an_earlier_release_stored_are_reached_by_their_namespace():
     store, namespace = InMemoryStore(), ("agentgraphs", "reflexion")
     store.put(namespace, "lessons", {"lessons": ["Look in the hall."]})
-    graph, briefs = failing(store=store, namespace=namespace, max_trials=1)
-    graph.invoke(TASK)
-    assert "Look in the hall." in briefs[0]
+    graph, _ = failing(store=store, namespace=namespace, max_trials=1, max_lessons=2)
+    assert graph.invoke(TASK)["lessons"] == ["Look in the hall.", "LESSON-1"]
+    assert graph.invoke(TASK)["lessons"] == ["LESSON-1", "LESSON-2"]
+    assert [item.value["lessons"] for item in store.search(())] == [["LESSON-1"], ["LESSON-2"]]
+
+
+def test_a_lesson_that_another_connection_stores_meanwhile_is_kept(tmp_path):
+    path, namespace = str(tmp_path / "store.db"), ("o'neil",)
+
+    class Overtaken(SqliteStore):
+        def put(self, *args, **kwargs):
+            with SqliteStore.from_conn_string(path) as other:
+                model = ScriptedModel({"reflector": ["THEIRS"]})
+                settings = {"evaluator": never, "max_trials": 1, "namespace": namespace}
+                actor = RunnableLambda(lambda brief: "guess")
+                graph = create_reflexion(model, actor=actor, store=other, **settings)
+                Context().run(graph.invoke, TASK)  # A nested run would inherit this store.
+            super().put(*args, **kwargs)
+
+    with Overtaken.from_conn_string(path) as store:
+        failing(store=store, namespace=namespace, max_trials=1)[0].invoke(TASK)
+    with SqliteStore.from_conn_string(path) as store:
+        reader, _ = failing(store=store, namespace=namespace, evaluator=lambda answer: True)
+        assert sorted(reader.invoke(TASK)["lessons"]) == ["LESSON-1", "THEIRS"]
+
+
+def test_a_namespace_leaves_longer_ones_and_other_items_alone():
+    store = InMemoryStore()
+    store.put(("team",), "profile", {"name": "Ada"})
+    for namespace in [("team", "ada"), ("team",)]:
+        graph, briefs = failing(store=store, namespace=namespace, max_trials=2, max_lessons=1)
+        graph.invoke(TASK)
+        assert briefs[0] == TASK["task"]
+    assert len(store.search(())) == 3
 
 
 def test_a_namespace_keeps_the_latest_lessons_across_threads(invoke):
