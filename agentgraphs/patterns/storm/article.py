@@ -180,8 +180,9 @@ def _cite_only(text: str, sources: Sequence[Passage]) -> str:
     def clean(prose: str) -> str:
         prose = _recite(_LINK.sub(unlink, prose), lambda n: n if 1 <= n <= len(sources) else None)
         prose = re.sub(r" ?\(\s*\)|(?<=\w) +(?=[.,;](?:\s|$))", "", prose)
-        # What is left must not read as a link or a tag.
-        return re.sub(r"<(?=[A-Za-z/!?])", "&lt;", prose.replace("](", "] (").replace("]:", "] :"))
+        # What is left must not read as a link or a tag. After a word, "[1]:" defines no link.
+        prose = re.sub(r"(\w ?(?:\[\d+\])++:)|\]:", lambda found: found[1] or "] :", prose)
+        return re.sub(r"<(?=[A-Za-z/!?])", "&lt;", prose.replace("](", "] ("))
 
     for source in sorted(numbers, key=len, reverse=True):
         if "://" in source and not source.isascii():  # `_URL` cannot tell where such a one ends.

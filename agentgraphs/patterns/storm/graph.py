@@ -25,6 +25,7 @@ from agentgraphs.core.tool.steps import call_all
 from agentgraphs.core.toolbox import ToolLike, make_toolbox, reads_in
 from agentgraphs.errors import ReplyError
 from agentgraphs.models import ModelSpec
+from agentgraphs.patterns.shared.passages import shorten
 from agentgraphs.patterns.storm import prompts
 from agentgraphs.patterns.storm.article import (
     Article,
@@ -86,7 +87,7 @@ def create_storm(
         turns: The most questions in each interview.
         queries: The most searches for each question.
         results: How many hits are kept from each search.
-        snippets: How many passages a section is written from, for each of its headings.
+        snippets: How many passages a section is written from, for each heading and fact.
         max_sections: The most top-level sections.
         remove_repeats: Drop sentences that the sections repeat word for word.
         search_tools: The names of the tools to search with. By default, the searches in `tools`.
@@ -151,7 +152,7 @@ def create_storm(
         chosen: list[str] = []
         if perspectives:
             survey = await run.driver.offload(partial(found, state))
-            contents = Evidence([("", f"{s['title']}: {s['text'][:120]}") for s in survey])
+            contents = Evidence([("", f"{s['title']}: {shorten(s['text'], 120)}") for s in survey])
             chosen = await ask(
                 run,
                 prompts.PERSPECTIVES,
@@ -212,13 +213,15 @@ def create_storm(
         library = await run.driver.offload(partial(Library, state, results))
 
         async def writer(run: Run, heading: Heading) -> Section:
-            sources, text = library.about([heading["title"], *heading["parts"]], snippets), ""
+            wanted = [heading["title"], *heading["parts"], *heading.get("facts", [])]
+            sources, text = library.about(wanted, snippets), ""
             if sources:
                 text = await ask(
                     run,
                     prompts.SECTION,
                     outline=write_outline([heading]),
                     sources=as_evidence(sources),
+                    count=len(state["_outline"]),
                 )
             return grounded(heading["title"], text, sources)
 

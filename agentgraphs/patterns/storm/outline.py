@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from agentgraphs.patterns.storm.article import BACK_MATTER, HEADING, without_citations
 
 MAX_PARTS = 6
+MAX_FACTS = 12
 
 _ITEM = re.compile(r"^( *)(?:[-*+•]|\d+(\.\d+)*[.)]?|[IVX]+\.) +(.+)$", re.MULTILINE)
+_FACTS = re.compile(r"^[-*_ ]*+facts[*_]*+[:\uff1a](.*)", re.IGNORECASE | re.MULTILINE)
 # Headings to leave out: the article's lead already introduces and sums up.
 _FRAMING = re.compile(
     "introduction|lead|summary|conclusions?|引言|导言|導言|摘要|总结|總結|结论|結論|はじめに|まとめ"
@@ -23,29 +26,32 @@ class Heading(TypedDict):
 
     title: str
     parts: list[str]
+    facts: NotRequired[list[str]]
+    """What the interviews found for it. A source on "Timetable" may not hold that word."""
 
 
 def read_outline(text: str, topic: str) -> list[Heading]:
     """The sections in Markdown headings, or else in a list."""
-    lines = [(len(found["level"]), found["title"]) for found in HEADING.finditer(text)]
+    lines = [(len(found["level"]), found["title"], found) for found in HEADING.finditer(text)]
     if len(lines) < 2:
-        items = _ITEM.findall(text)
-        lines += [(10 + len(indent) + len(dotted), title) for indent, dotted, title in items]
-    lines = [(level, _title(title)) for level, title in lines]
+        items = (item for item in _ITEM.finditer(text) if not _FACTS.match(item[0]))
+        lines += [(10 + len(item[1]) + len(item[2] or ""), item[3], item) for item in items]
+    lines = [(level, _title(title), found) for level, title, found in lines]
     if len(lines) > 1 and _is_title(lines, topic):
         del lines[0]
     sections: dict[str, Heading] = {}
-    parts: list[str] = []
     top = lines[0][0] if lines else 0
-    for level, title in lines:
+    ends = [*(found.start() for _, _, found in lines), len(text)][1:]
+    for (level, title, found), end in zip(lines, ends, strict=True):
         if level <= top:
-            top, parts = level, []
+            top, section = level, Heading(title=title, parts=[])
             if title and not BACK_MATTER.fullmatch(title) and not _FRAMING.fullmatch(title):
-                parts = sections.setdefault(title.casefold(), Heading(title=title, parts=[]))[
-                    "parts"
-                ]
-        elif title and title not in parts and len(parts) < MAX_PARTS:
-            parts.append(title)
+                section = sections.setdefault(title.casefold(), section)
+        elif title and title not in section["parts"] and len(section["parts"]) < MAX_PARTS:
+            section["parts"].append(title)
+        for listed in _FACTS.findall(text, found.end(), end):
+            facts = [fact.strip("*_ ") for fact in re.split("[;\uff1b]", listed)]
+            section["facts"] = [*section.get("facts", []), *filter(None, facts)][:MAX_FACTS]
     if not sections:
         raise ValueError("Give each section a line of its own, such as '## History'.")
     return list(sections.values())
@@ -59,10 +65,10 @@ def write_outline(headings: Sequence[Heading]) -> str:
     )
 
 
-def _is_title(lines: list[tuple[int, str]], topic: str) -> bool:
+def _is_title(lines: list[tuple[int, str, re.Match[str]]], topic: str) -> bool:
     """Whether the first heading is that of the whole article."""
-    (level, title), *rest = lines
-    stands_alone = level == 1 and all(other > 1 for other, _ in rest)
+    (level, title, _), *rest = lines
+    stands_alone = level == 1 and all(other > 1 for other, _, _ in rest)
     return stands_alone or title.casefold() == topic.casefold()
 
 

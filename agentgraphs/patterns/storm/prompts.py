@@ -108,8 +108,9 @@ REVISE: Prompt[Any] = Prompt(
     "revise",
     role="planner",
     system="Revise the outline of an article to fit what the interviews found, in the outline's "
-    "language. Add what it lacks and drop what they do not support. Write only headings: ## for "
-    "a section and ### for a part.",
+    "language. Add what it lacks and drop what they do not support. Write headings: ## for a "
+    "section and ### for a part. End each section with one line of the interviews' facts that "
+    "belong in it, in their words:\nFacts: one; another",
     user="Topic: {topic}\nOutline:\n{draft}\n"
     "Interviews:\n{conversation}\nSections at most: {count}",
     salvage=whole_lines,
@@ -119,7 +120,8 @@ SECTION = Prompt(
     role="writer",
     system="Write one section of the article that the task asks for, in the task's language, "
     "and as full as the sources allow. Use only their facts, and keep to the section's "
-    "headings: others write the rest. Write no list of references.",
+    "headings: others write the rest. The article's sections, {count} in all, share any length "
+    "that the task sets. Where sources disagree, say so. Write no list of references.",
     user=f"Sources:\n{{sources}}\nTask: {{task}}\nSection:\n{{outline}}\n{_CITE}",
     salvage=until_loop,
 )

@@ -28,6 +28,7 @@ SOURCES = [{"title": name, "source": f"https://{name}.test/", "text": name} for 
         ("Take `items[7]` in [sic] 1931.", "Take `items[7]` in [sic] 1931."),
         ("So [1].\n\n**References:**\n[1] Made up, 1999.", "So [1]."),
         ("```py\n# Last\nxs[7]\n```\nSo [7].", "```py\n# Last\nxs[7]\n```\nSo."),
+        ("Two risks [1]:\n> [2]: //made.up", "Two risks [1]:\n> [2] : //made.up"),
         ("So [1].\n[1]: https://made.up", "So [1]."),
         ("## History\nSo.\n# Later\nThen.\n## Empty", "So.\n\n### Later\n\nThen."),
         ("It opened. [1] It has no full stop", "It opened. [1] It has no full stop"),

@@ -89,6 +89,21 @@ def test_each_section_gets_the_snippets_that_suit_its_headings():
     assert seen == {"History": ["1931"], "Flood": ["1957"]}
 
 
+@pytest.mark.parametrize(
+    "outline",
+    [
+        "## Timeline\n### Later\nFacts: opened in 1931; broke in 1957\n## Sources\nFacts: none",
+        "## Timeline\n- **Facts:** opened in 1931\n- **Facts:** broke in 1957",
+    ],
+)
+def test_a_section_gets_the_sources_of_its_facts_though_they_lack_its_title(outline):
+    model = model_for(revise=outline)
+    output = create_storm(model, [search], snippets=1, **SMALL).invoke(TASK)
+    [prompt] = asked(model, "section")
+    assert re.findall(r"19\d\d", prompt) == ["1931", "1957"]
+    assert "Facts" not in output["plan"]
+
+
 def test_a_source_has_one_number_whatever_each_writer_called_it():
     def section(call):
         return f"Opened {cite(1931, call)}. Broke {cite(1957, call)}."
