@@ -21,7 +21,7 @@ MAX_OTHER_MEGABYTES = 20
 MAX_PASSAGES = 200_000
 
 _KINDS = ", ".join(READERS)
-_NEVER_DOCUMENTS = (".git", ".DS_Store")
+_NEVER_DOCUMENTS = (".git", ".DS_Store", "~$*")  # The last is the lock of an open Office file.
 _PACKAGE_FOLDERS = {"node_modules", "site-packages"}
 # Data files, and the settings of programs, whose names suggest that they hold keys.
 _SECRET_DATA = re.compile(
@@ -63,7 +63,10 @@ class Corpus:
         for path, cause in self._passed_over.items():
             if path.resolve() not in self._counts:
                 by_cause.setdefault(cause, []).append(str(path))
-        grouped = [f"{', '.join(paths)} {cause}" for cause, paths in by_cause.items()]
+        grouped = [
+            f"{first} {cause}" + (f" The same goes for {', '.join(rest)}." if rest else "")
+            for cause, (first, *rest) in by_cause.items()
+        ]
         return [*self._causes.values(), *grouped]
 
     def _nothing_in(self, root: Path, files: list[Path]) -> InputError:
@@ -151,7 +154,7 @@ def _read(file: File) -> Iterator[Passage]:
 
 
 def _bytes_to_read(path: Path) -> int:
-    """Word and Excel files are packed, and their pictures are never read."""
+    """Office files are packed, and their pictures are never read."""
     with suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as packed:
         return sum(part.file_size for part in packed.infolist() if "/media/" not in part.filename)
     return path.stat().st_size

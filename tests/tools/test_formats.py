@@ -1,5 +1,7 @@
 import datetime
 import json
+import zipfile
+from email.message import EmailMessage
 
 import docx
 import nbformat.v4 as nb
@@ -279,3 +281,69 @@ def test_tables_never_crowd_out_text(write, tmp_path, monkeypatch):
     write("b.txt", "kiln")
     with pytest.warns(UserWarning, match="a.csv would pass the limit"):
         assert hits(tmp_path, "kiln") == [("/b.txt:1", "kiln")]
+
+
+@pytest.mark.parametrize(
+    ("style", "shown"),
+    [
+        ('"£"#,##0', "£450"),
+        ("#,##0 [$€-407]", "€450"),
+        ("[$CHF] 0.00", "CHF 450"),
+        ('_("R$"* #,##0_)', "R$450"),
+        ("#,##0 _€", "450"),
+        ("[$-409]0", "450"),
+    ],
+)
+def test_a_cell_keeps_its_currency(tmp_path, style, shown):
+    book = openpyxl.Workbook()
+    book.active.append(["Item", "Cost"])
+    book.active.append(["Racking", 450])
+    book.active["A2"].number_format = book.active["B2"].number_format = style
+    book.save(tmp_path / "a.xlsx")
+    assert hits(tmp_path / "a.xlsx", "racking")[0][1] == f"Item: Racking; Cost: {shown}"
+
+
+def test_chapters_are_titled_with_their_document_and_its_lock_is_passed_over(tmp_path, recwarn):
+    minutes = docx.Document()
+    for heading in ["Present", "Budget"]:
+        minutes.add_heading(heading, 1)
+        minutes.add_paragraph("Agreed.")
+    minutes.save(tmp_path / "Minutes.docx")
+    (tmp_path / "~$nutes.docx").write_bytes(b"Ada")
+    assert document_search(tmp_path).invoke("budget")[0]["title"] == "Minutes > Budget"
+    assert not [warning for warning in recwarn if "Left out" in str(warning.message)]
+
+
+def test_slides_are_numbered_as_they_are_shown(tmp_path):
+    def row(*cells):
+        return "<tr>" + "".join(f"<tc><p><t>{cell}</t></p></tc>" for cell in cells) + "</tr>"
+
+    slides = {
+        "c": '<sld show="0"><p><t>Old fees</t></p></sld>',
+        "b": "<sld><p><t>Fe</t><t>es</t><br/><t>rise</t></p><p><t>In May</t></p></sld>",
+        "a": f"<sld><tbl>{row('Port', 'Fee')}{row('Dravik', 12)}</tbl></sld>",
+    }
+    with zipfile.ZipFile(path := tmp_path / "a.pptx", "w") as parts:
+        listed = "".join(f'<sldId id="256" r:id="{name}"/>' for name in slides)
+        parts.writestr("ppt/presentation.xml", f'<a xmlns:r="r"><sldIdLst>{listed}</sldIdLst></a>')
+        links = "".join(f'<link Id="{name}" Target="slides/{name}.xml"/>' for name in slides)
+        parts.writestr("ppt/_rels/presentation.xml.rels", f"<links>{links}</links>")
+        for name, slide in slides.items():
+            parts.writestr(f"ppt/slides/{name}.xml", slide)
+    with pytest.warns(UserWarning, match="slide=1 is hidden"):
+        found = sorted(hits(path, "fees"))
+    assert found == [("#slide=2", "Fees rise | In May"), ("#slide=3", "Port: Dravik; Fee: 12")]
+
+
+@pytest.mark.parametrize(("kind", "body"), [("plain", "It is £12."), ("html", "<p>It is £12.</p>")])
+def test_an_email_is_titled_with_its_subject_sender_and_date(tmp_path, kind, body):
+    mail = EmailMessage()
+    mail["Subject"], mail["From"] = "Café fee", "ada@example.org"
+    mail["Date"] = date = "Tue, 19 May 2026 09:12:00 +0100"
+    mail.set_content(body, subtype=kind, charset="cp1252", cte="base64")
+    mail.add_attachment("Not the body.", filename="fees.txt")
+    (path := tmp_path / "a.eml").write_bytes(bytes(mail))
+    with pytest.warns(UserWarning, match=r"attachment fees\.txt"):
+        found = document_search(path).invoke("fee")
+    title = f"Café fee, ada@example.org, {date}"
+    assert found == [{"title": title, "source": str(path), "text": "It is £12."}]

@@ -32,7 +32,7 @@ _CITATION = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _PLACE = re.compile(r"(?::\d+(?:-\d+)?|#.*|,? (?:lines?|pages?|pp?\.|rows?) ?\d+)$")
-_KINDS = r"te?xt|rst|mdx?|markdown|pdf|docx|html?|[ct]sv|xls[xm]|jsonl?|ndjson|ipynb"
+_KINDS = r"te?xt|rst|mdx?|markdown|pdf|docx|pptx|eml|html?|[ct]sv|xls[xm]|jsonl?|ndjson|ipynb"
 _PLACE_IN_FILE = re.compile(rf"\w\.(?i:{_KINDS}){_PLACE.pattern}")
 
 

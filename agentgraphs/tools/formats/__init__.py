@@ -7,7 +7,7 @@ raises `InputError` if it can read nothing.
 from collections.abc import Callable, Iterator
 
 from agentgraphs.patterns.shared.passages import Passage
-from agentgraphs.tools.formats import pages, records, tables, text
+from agentgraphs.tools.formats import office, pages, records, tables, text
 from agentgraphs.tools.formats.file import File
 
 Reader = Callable[[File], Iterator[Passage]]
@@ -26,6 +26,8 @@ MAIN_READERS: dict[str, Reader] = {
 OTHER_READERS: dict[str, Reader] = {
     ".mdx": text.read_markdown,
     ".docx": pages.read_word,
+    ".pptx": office.read_slides,
+    ".eml": office.read_email,
     ".html": pages.read_html,
     ".htm": pages.read_html,
     ".csv": tables.read_delimited,

@@ -101,12 +101,12 @@ def read_html(file: File) -> Iterator[Passage]:
 
 
 def _by_heading(file: File, html: str) -> Iterator[Passage]:
-    for chunk in markdown_chunks(_as_markdown(file, html), file.path.stem, file.size):
+    for chunk in markdown_chunks(as_markdown(file, html), file.path.stem, file.size):
         place = f"#section={shorten(chunk.heading, 80)}" if chunk.heading else ""
         yield passage(chunk.title, f"{file.path}{place}", chunk.text)
 
 
-def _as_markdown(file: File, html: str) -> str:
+def as_markdown(file: File, html: str) -> str:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from itertools import islice, pairwise, zip_longest
 from typing import Any
 
+import regex
+
 from agentgraphs.errors import InputError
 from agentgraphs.patterns.shared.passages import Passage, passage
 from agentgraphs.tables.workbook import cell_text
@@ -18,6 +20,8 @@ Rows = dict[int, list[str]]
 
 _SAMPLE_ROWS = 50
 _MAX_CELLS = 5_000_000
+# In a number format, `_€` is only a space as wide as that sign, and `[$-409]` only a language.
+_CURRENCY = regex.compile(r"_.|\[\$([^\]-]*)[^\]]*\]|([A-Z]*\p{Sc})")
 
 
 def read_delimited(file: File) -> Iterator[Passage]:
@@ -64,10 +68,7 @@ def read_workbook(file: File) -> Iterator[Passage]:
 
 
 def _sheet_rows(sheet: Any, formulas: Any) -> tuple[Rows, bool]:
-    grid = [
-        [cell_text(c.value, c.number_format or "").strip() for c in row]
-        for row in sheet.iter_rows()
-    ]
+    grid = [[_shown(c.value, c.number_format or "") for c in row] for row in sheet.iter_rows()]
     for merged in sheet.merged_cells.ranges:
         for row, column in merged.cells:
             grid[row - 1][column - 1] = grid[merged.min_row - 1][merged.min_col - 1]
@@ -75,6 +76,13 @@ def _sheet_rows(sheet: Any, formulas: Any) -> tuple[Rows, bool]:
     # A formula whose result is empty text has that type, and no value either.
     lacks_results = any(cell.value is None and cell.data_type == "n" for cell in results)
     return {n: cells for n, cells in enumerate(grid, start=1) if any(cells)}, lacks_results
+
+
+def _shown(value: Any, style: str) -> str:
+    """A cell's text, with the currency that only its format holds."""
+    signs = _CURRENCY.findall(style) if type(value) in (int, float) else []
+    sign = next(filter(None, map("".join, signs)), "")
+    return f"{sign}{' ' * sign.isalpha()}{cell_text(value, style)}".strip()
 
 
 def _by_row(file: File, title: str, place: str, rows: Rows) -> Iterator[Passage]:

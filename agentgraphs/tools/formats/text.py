@@ -45,7 +45,8 @@ def markdown_chunks(text: str, name: str, size: int) -> Iterator[Chunk]:
         yield Chunk(name, "", 1 + lines_before, chunk)
 
     line = 1 + text.count("\n", 0, starts[0])
-    trail = {1: name}
+    # A lone top heading is the document's title. Several are chapters, which do not name it.
+    trail = {0 if levels.count(1) > 1 else 1: name}
     for i, heading in enumerate(headings):
         trail = {level: above for level, above in trail.items() if level < levels[i]}
         trail[levels[i]] = re.sub(r"\s#+$", "", heading["heading"].strip())
