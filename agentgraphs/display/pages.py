@@ -5,6 +5,7 @@ from base64 import b64encode
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from agentgraphs.core.text import are_passages, shorten
@@ -25,6 +26,10 @@ COLOURS = {
 """The fill and the line for each status."""
 
 _LONGEST_VALUE = 20_000
+# A model's HTML, links and images stay text, so that they can neither load nor hide anything.
+_markdown = MarkdownIt("js-default", {"breaks": True}).disable(
+    ["link", "image", "autolink", "reference"]
+)
 
 
 def render(template: str, /, **values: Any) -> Markup:
@@ -52,6 +57,7 @@ _environment.globals |= {"wording": wording, "COLOURS": COLOURS}
 _environment.tests["passages"] = are_passages
 _environment.filters |= {
     "pretty": _pretty,
+    "markdown": lambda text: Markup(_markdown.render(wording.printable(text))),
     "one_line": wording.one_line,
     "duration": wording.duration,
     "dollars": wording.dollars,

@@ -35,15 +35,17 @@ def write_report(output: Mapping[str, Any] | Changes, path: str | os.PathLike[st
 
 def _run_page(trace: Trace, output: Mapping[str, Any]) -> Markup:
     tree, critical = branches(trace.listed("tree"), trace.answer), critical_path(trace)
-    files = downloads(trace)
+    files, cited = downloads(trace), _cited(trace)
     shown = _SHOWN_ELSEWHERE | ({"rounds"} if trace.is_program else set())
     shown |= {"files"} if files else set()
+    shown |= {"references", "citations"} if cited else set()
     return render(
         "report.html",
         title=trace.task,
         sections=sections(trace),
         trace=trace,
         files=files,
+        cited=cited,
         critical=critical,
         plan_pictures=plan_diagram(trace, critical),
         tree=tree,
@@ -52,3 +54,14 @@ def _run_page(trace: Trace, output: Mapping[str, Any]) -> Markup:
         tracks=tracks(timeline(trace)),
         rest={key: value for key, value in output.items() if key not in shown and value},
     )
+
+
+def _cited(trace: Trace) -> list[dict[str, Any]]:
+    """The passages that the answer cites, under STORM's numbers if it has them."""
+    numbered = [
+        {"title": f"[{one['number']}] {one['title']}", "source": one["source"], "text": snippet}
+        for one in trace.listed("references")
+        if trace.listed("interviews")  # Another graph's `references` may have any shape.
+        for snippet in one["snippets"]
+    ]
+    return numbered or trace.listed("citations")

@@ -96,6 +96,25 @@ def test_a_replan_is_shown_beside_the_first_plan(report):
     assert "2. calculator" in second
 
 
+def test_an_article_is_typeset_above_the_passages_that_it_cites(tmp_path):
+    def page(**output):
+        write_report(planned().invoke({"task": "Go"}) | output, tmp_path / "run.html")
+        return (tmp_path / "run.html").read_text(encoding="utf-8")
+
+    answer = "# Dam\n\n**Old** [1]. <img src=x> ![a](b.png) [c](//d.test) <https://e.test>"
+    cited = {"number": 1, "title": "Annals", "source": "a.md:2", "snippets": ["Built in 1931."]}
+    article = page(answer=answer, references=[cited], interviews=[{}])
+    assert "<h1>Dam</h1>\n<p><strong>Old</strong> [1]. &lt;img" in article
+    assert "<img" not in article
+    assert "<a " not in article
+    passages = article.partition('id="cited"')[2].partition("</section>")[0]
+    assert all(text in passages for text in ["[1] Annals", "a.md:2", "Built in 1931."])
+
+    plain = page(answer="2*3*4", citations=[{"title": "A", "source": "a.md:2", "text": "So."}])
+    assert "2*3*4" in plain
+    assert "a.md:2" in plain.partition('id="cited"')[2].partition("</section>")[0]
+
+
 def test_bad_arguments_are_named(tmp_path):
     with pytest.raises(InputError, match="takes what"):
         write_report("run.html", {})
