@@ -31,11 +31,8 @@ logger = logging.getLogger("agentgraphs")
 
 GRACE_SECONDS = 30.0
 """How long later writes wait for a blocking tool that is still running after its time-out."""
-IN_DOUBT = "The change may have been made, so do not repeat it without checking."
 
-_INTERRUPTED = Outcome(
-    status="unknown", value=None, error=f"The run was stopped during this call. {IN_DOUBT}"
-)
+_STOPPED = Outcome(status="unknown", value=None, error="The run was stopped during this call.")
 
 _stragglers: dict[Any, tuple[str, Future[Any], float]] = {}
 """By thread, a blocking tool that timed out: its name, its future, and when to stop waiting."""
@@ -63,6 +60,8 @@ class Write:
         self._asked = call_digest(tool, args) if is_recorded(tool) else ""
         self._is_repeat = False
         self._open: Entry | None = None
+        self._sent_to = tool
+        """The tool of the latest attempt, which a person or middleware may have replaced."""
         self._error: BaseException | None = None
         self._changes: list[str] = []
         self.is_in_doubt = False
@@ -74,9 +73,8 @@ class Write:
             return None
         if "outcome" not in entry:
             await self._ledger.require_dead(self._run.driver, entry)
-        outcome = entry.get("outcome", _INTERRUPTED)
-        is_harmless = self._tool.safe_to_repeat or self._tool.takes_call_id
-        if outcome["status"] == "rejected" or (outcome["status"] == "unknown" and is_harmless):
+        outcome = entry.get("outcome") or _in_doubt(_STOPPED, self._tool)
+        if outcome["status"] == "rejected" or self._is_made_on_resume(outcome):
             return None
         if "outcome" not in entry:
             _warn(entry, outcome)
@@ -132,7 +130,7 @@ class Write:
         run.stop_if_drained()
         entry = self._entry(tool, args, call_id, decision)
         await self._ledger.append(run.driver, entry)
-        self._open, self._error, self.is_in_doubt = entry, None, False
+        self._open, self._sent_to, self._error, self.is_in_doubt = entry, tool, None, False
         return replace(run, while_waiting=partial(self._ledger.beat, run.driver, entry))
 
     def note_error(self, tool: Tool, error: BaseException) -> None:
@@ -176,7 +174,13 @@ class Write:
                 # The tool failed with no change made, and then middleware stopped the run.
                 await self._close(failure(self._error), [])
             else:
-                await self._close(_INTERRUPTED, [])
+                outcome = _in_doubt(_STOPPED, self._sent_to)
+                await self._close(outcome, [], warns=not self._is_made_on_resume(outcome))
+
+    def _is_made_on_resume(self, outcome: Outcome) -> bool:
+        """Whether the call is in doubt, and idempotent, so that a resume just makes it again."""
+        is_idempotent = self._tool.safe_to_repeat or self._tool.takes_call_id
+        return outcome["status"] == "unknown" and is_idempotent
 
     def _last_attempt(self) -> Entry | None:
         attempts = [e for e in self._ledger.at(self._place.path) if e["asked"] == self._asked]
@@ -229,12 +233,9 @@ class Write:
         )
 
     def _doubted(self, outcome: Outcome) -> Outcome:
-        if not self.is_in_doubt:
-            return outcome
-        error = f"{str(outcome['error']).rstrip('.')}. {IN_DOUBT}"
-        return outcome | {"status": "unknown", "error": error}
+        return _in_doubt(outcome, self._sent_to) if self.is_in_doubt else outcome
 
-    async def _close(self, outcome: Outcome, updates: list[Update]) -> None:
+    async def _close(self, outcome: Outcome, updates: list[Update], *, warns: bool = True) -> None:
         entry, self._open = self._open, None
         assert entry
         if outcome["status"] == "skipped":
@@ -243,7 +244,8 @@ class Write:
         await self._ledger.finish(self._run.driver, entry, outcome=outcome, updates=updates)
         if entry["id"] not in self._changes:
             self._changes.append(entry["id"])
-        _warn(entry, outcome)
+        if warns:
+            _warn(entry, outcome)
 
     async def _wait_for_stragglers(self, run: Run) -> None:
         """Wait for an earlier write that timed out but is still running.
@@ -257,6 +259,15 @@ class Write:
             if time.monotonic() > until or not run.meter.is_within_budget:
                 raise ToolError(f"Not made, because an earlier call of {name} is still running.")
             await run.wait_a_while(running)
+
+
+def _in_doubt(outcome: Outcome, tool: Tool) -> Outcome:
+    """Mark an outcome as `unknown`, and say whether the call may be made again."""
+    advice = (
+        "and is safe to repeat" if tool.safe_to_repeat else "so do not repeat it without checking"
+    )
+    error = f"{str(outcome['error']).rstrip('.')}. The change may have been made, {advice}."
+    return outcome | {"status": "unknown", "error": error}
 
 
 def _is_ok(entry: Entry) -> bool:

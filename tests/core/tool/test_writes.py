@@ -6,6 +6,7 @@ import subprocess
 import threading
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, TypedDict
 
@@ -558,3 +559,21 @@ def test_a_table_in_the_inputs_can_be_stored(invoke, thread):
     desk = Desk("program")
     invoke(desk.build(), {"task": "Go.", "saved_plan": source, "inputs": {"rows": table}}, thread)
     assert desk.made == ["refund 5", "refund 7"]
+
+
+@pytest.mark.parametrize("is_safe", [False, True])
+@pytest.mark.parametrize("trouble", [KeyboardInterrupt, TimeoutError])
+def test_only_a_write_that_is_unsafe_to_repeat_says_so(trouble, is_safe, caplog, thread):
+    @declare(safe_to_repeat=is_safe)
+    def refund():
+        raise trouble
+
+    graph = create_rewoo(
+        ScriptedModel(["#E1 = refund[]", "No."]), [refund], checkpointer=InMemorySaver()
+    )
+    with suppress(KeyboardInterrupt):
+        graph.invoke(TASK, thread)
+    [change] = read_changes(graph, thread)
+    assert change["status"] == "unknown"
+    assert ("do not repeat" in change["error"]) == ("do not repeat" in caplog.text) == (not is_safe)
+    assert bool(caplog.text) == (not is_safe or trouble is TimeoutError)
