@@ -10,6 +10,7 @@ from langgraph.errors import GraphBubbleUp
 
 from agentgraphs.core.runtime.drivers import Driver, call_function
 from agentgraphs.core.runtime.gates import Gate, When
+from agentgraphs.core.runtime.ledger import Entry
 from agentgraphs.core.runtime.place import digest
 from agentgraphs.core.runtime.run import Run
 from agentgraphs.core.text import describe
@@ -36,11 +37,11 @@ def always_asks(run: Run, name: str) -> bool:
 
 
 async def rules_ask(run: Run, tool: Tool, args: dict[str, Any]) -> bool:
-    """Whether any gate of a tool stops this call, or a person has already refused it."""
+    """Whether any gate of a tool stops this call, or a person has overruled one like it."""
     for owner, gate in _gates_of(run, tool.name):
         if await gate_asks(run.driver, gate, tool, args, run.meter.step_seconds, owner):
             return True
-    return _was_refused(run, tool, args)
+    return _was_overruled(run, tool, args)
 
 
 async def gate_asks(
@@ -83,8 +84,28 @@ def _gates_of(run: Run | None, name: str) -> Iterator[tuple[Run, Gate]]:
         run = run.outer
 
 
-def _was_refused(run: Run, tool: Tool, args: dict[str, Any]) -> bool:
-    """Whether a person has refused this write in this turn. No rule may then let it pass."""
+def _was_overruled(run: Run, tool: Tool, args: dict[str, Any]) -> bool:
+    """Whether this write might get around a person's decision in this turn.
+
+    It might if they refused this very call, or if it was planned after they refused or edited any
+    call of the tool. A model may ask for a small refund to make up what was cut from a large one.
+    """
     call = digest(call_identity({tool.name: tool}, tool.name, args))
-    same = (entry for entry in run.ledger.entries if call in (entry["asked"], entry["sent"]))
-    return any("outcome" in entry and entry["outcome"]["status"] == "rejected" for entry in same)
+    for entry in run.ledger.entries:
+        is_refused = "outcome" in entry and entry["outcome"]["status"] == "rejected"
+        is_edited = (entry["decision"] or {}).get("type") == "edit"
+        if is_refused and call in (entry["asked"], entry["sent"]):
+            return True
+        if (is_refused or is_edited) and entry["tool"] == tool.name and _is_earlier(run, entry):
+            return True
+    return False
+
+
+def _is_earlier(run: Run, entry: Entry) -> bool:
+    """Whether a write belongs to an earlier plan than the one that is running."""
+    if run.place:
+        return entry["plan"] != run.place.plan
+    # A program's calls are judged before they have places. The state has the results of earlier
+    # programs, and those of this one's earlier stages.
+    is_stored = any(entry["id"] in one.get("changes", ()) for one in run.state["results"].values())
+    return is_stored and entry["plan"] != run.state.get("_unfinished")

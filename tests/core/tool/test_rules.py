@@ -103,6 +103,42 @@ def test_a_refused_call_that_the_model_asks_for_again_is_not_left_to_the_rule(th
     assert desk.made == []
 
 
+def cut_to(amount):
+    return {"type": "edit", "edited_action": {"args": {"amount": amount}}}
+
+
+@pytest.mark.parametrize(
+    ("name", "decision", "asked"),
+    [
+        ("react", APPROVE, []),
+        ("react", REJECT, [100]),
+        ("react", cut_to(800), [100]),
+        ("program", APPROVE, []),
+        ("program", cut_to(800), [100]),
+    ],
+)
+def test_a_small_call_cannot_make_up_for_what_a_person_withheld(name, decision, asked, thread):
+    def call(amount):
+        code = ("run_python", {"code": f"refund({amount})"})
+        return tool_calls(code if name == "program" else ("refund", {"amount": amount}))
+
+    desk = Desk()
+    desk.model = ScriptedModel([call(900), call(100), "Answer: done"], tool_calling=True)
+    graph = desk.build(name, **gate("rule", is_large))
+    graph.invoke(TASK, thread)
+    assert waiting(graph.invoke(Command(resume=decision), thread)) == asked
+    assert (100 in desk.made) == (not asked)
+
+
+def test_an_edit_leaves_the_rest_of_a_long_program_to_the_rule(thread):
+    desk, source = Desk(), "for amount in [900, 901, 902, 903, 5]:\n    refund(amount)\nanswer(0)"
+    graph = desk.build("program", chat=True, **gate("rule", is_large))
+    graph.invoke(TASK | {"saved_plan": source}, thread)
+    for decision in (cut_to(800), APPROVE, APPROVE, APPROVE):
+        graph.invoke(Command(resume=decision), thread)
+    assert desk.made == [800, 901, 902, 903, 5]
+
+
 def test_a_gate_that_is_added_during_a_pause_holds_for_calls_that_a_rule_had_passed(thread):
     desk = Desk(900, 5)
     ruled = desk.build("program", **gate("rule", is_large))
