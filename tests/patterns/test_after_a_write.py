@@ -67,7 +67,7 @@ TROUBLES = pytest.mark.parametrize(
     [
         ("bad", None, [], "No such order."),
         ("lost", None, ["refund lost"], "may have been made"),
-        ("A1", EDIT, ["refund B2"], "A person changed this call"),
+        ("A1", EDIT | {"message": "Wrong order."}, ["refund B2"], "to refund[B2]. Wrong order."),
     ],
     ids=["failed", "unknown", "edited"],
 )

@@ -215,7 +215,8 @@ class _Call:
             return Returned(approval["reply"])
         if kind == "edit":
             edited = show_call(approval["tool"], approval["args"])
-            self._notes["overruled"] = f"A person changed this call to {edited}."
+            why = approval.get("decision", {}).get("message") or ""
+            self._notes["overruled"] = f"A person changed this call to {edited}. {why}".strip()
             self._notes["edited"] = {"tool": approval["tool"], "args": approval["args"]}
         return None
 

@@ -20,6 +20,7 @@ from agentgraphs.patterns.program.memory import at_risk, has_later_turns
 from agentgraphs.patterns.program.state import Exchange, ProgramState, has_files, untrusted_of
 
 _UNFINISHED = "This program did not run to its end."
+_WITHDRAWN = " Any request for approval that it made was withdrawn, so none is waiting."
 _NEVER_SENT = "agentgraphs_never_sent"  # Marks a call of `run_python` that no model made.
 _EDITED = "A person replaced your program with this one."
 
@@ -44,7 +45,9 @@ def unfinished(state: ProgramState, run: Run, report: str = "") -> Update:
     """The update that stores the program in `plan`, for a later turn to see if it never ends."""
     stale = at_risk(state, run, state["plan"]) if has_later_turns(run) else []
     gone = f" These variables are gone, since it may have changed them: {', '.join(stale)}."
-    update = exchange_of(state, run, f"{report}\n{_UNFINISHED}{gone * bool(stale)}".strip())
+    may_pause = any(map(run.turn.get, ("approve_tools", "review_changes", "review_plan")))
+    fate = _UNFINISHED + _WITHDRAWN * may_pause + gone * bool(stale)
+    update = exchange_of(state, run, f"{report}\n{fate}".strip())
     for exchange in update["_thread_exchanges"].values():
         exchange["at_risk"] = stale
     return update

@@ -196,7 +196,8 @@ def test_an_abandoned_program_is_shown_and_its_variables_are_dropped():
     assert "__interrupt__" in chat.say("send(todo.pop())\nmail()")
     output = chat.say("answer([send(to) for to in todo])", "answer(other)")
     assert (chat.sent, output["answer"]) == (["b"], "1")
-    assert all(text in chat.prompts[-1] for text in ("todo.pop()", "changed them: todo."))
+    told = "todo.pop()", "was withdrawn", "changed them: todo."
+    assert all(text in chat.prompts[-1] for text in told)
 
 
 def test_earlier_writes_are_listed_once_their_turn_is_left_out():
