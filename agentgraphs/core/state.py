@@ -41,6 +41,8 @@ class Step(TypedDict):
     """For a program's call: its line, in the program numbered `round`, counting from 1."""
     round: NotRequired[int]
     edited: NotRequired[bool]
+    why_edited: NotRequired[str]
+    """The `message` that a person sent with their edit."""
     asked: NotRequired[dict[str, Any]]
     """For a program's call that a person edited: the `tool` and `args` that it had asked for."""
     replied: NotRequired[bool]
@@ -180,6 +182,8 @@ class Turn(TypedDict):
     writes: NotRequired[list[str]]
     """The names of the tools that write, stored because the launch order depends on them."""
     chat: NotRequired[bool]
+    has_context: NotRequired[bool]
+    """Whether the turn began with a `context`. That is not stored, so a resume must give it too."""
     keeps_variables: NotRequired[bool]
     """Whether the caller stores a program's variables, so that no checkpointer is needed."""
     now: NotRequired[str]

@@ -48,7 +48,7 @@ class Report:
     results: Mapping[str, Result]
     functions: Functions
 
-    def of_round(self, number: int) -> Evidence:
+    def of_round(self, number: int, *, can_go_on: bool = True) -> Evidence:
         """What one program printed, its notable calls, its error and its new variables."""
         one = self.rounds[number - 1]
         printed, went_wrong = one["printed"].strip(), one["error"] or "surprises" in one
@@ -59,7 +59,7 @@ class Report:
         calls, is_cut = self._calls(steps, shows_results=shows_results)
         entries = [("Calls:", calls), ("Printed:", printed)]
         if went_wrong:
-            entries.append((_stopped(one), self._with_hints(one)))
+            entries.append((_stopped(one, can_go_on), self._with_hints(one)))
         entries.append(("How to call these functions:", one.get("signatures", "")))
         if one.get("refused") in _NOT_MADE:
             entries.append(("It was stopped before its next change:", _NOT_MADE[one["refused"]]))
@@ -77,7 +77,7 @@ class Report:
         """Each program with what came of it, for a model that did not write them."""
         entries: list[tuple[str, str]] = []
         for number, one in enumerate(self.rounds, 1):
-            (heading, text), *rest = self.of_round(number).entries
+            (heading, text), *rest = self.of_round(number, can_go_on=False).entries
             entries += [(f"Program {number}:\n{fenced(one['source'])}\n{heading}", text), *rest]
         return Evidence(entries)
 
@@ -129,6 +129,7 @@ class Report:
         if "replied" in step and result["status"] == "ok":
             fate = f"not made. A person replied instead: {result['value']}"
         edited = ", as a person edited it" if "edited" in step else ""
+        edited += f" ({step['why_edited']})" if "why_edited" in step else ""
         return f"{self.functions.name_of(step['tool'])}({', '.join(args)}){edited}: {fate}"
 
     def _with_hints(self, one: Round) -> str:
@@ -171,14 +172,17 @@ def _within_limits(steps: list[Step], values: list[Any], whole: list[str]) -> li
     return fit(texts, RESULTS_CHARACTERS)
 
 
-def _stopped(one: Round) -> str:
+def _stopped(one: Round, can_go_on: bool) -> str:
     lines, line = one["source"].split("\n"), one["line"]
     place = f" at line {line}, `{lines[line - 1].strip()}`" if line else ""
     if one.get("lost"):
         return f"It broke the sandbox's limits{place}, and this turn's variables are lost:"
     if not one["error"]:
         return "It ran to its end, but its output may be wrong:"
-    if one.get("held") or "surprises" in one:
+    is_held = one.get("held") or "surprises" in one
+    if not can_go_on:
+        return f"It was stopped before the call{place}:" if is_held else f"It stopped{place}:"
+    if is_held:
         return (
             f"It was stopped before the call{place}. Its variables are kept, so carry on from that "
             "call, and leave out what is done. The reason:"

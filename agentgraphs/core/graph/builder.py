@@ -28,7 +28,7 @@ from agentgraphs.core.runtime.slots import MAX_CONCURRENCY
 from agentgraphs.core.state import MERGED, Input, Turn, Update
 from agentgraphs.core.tool.question import ask_user
 from agentgraphs.core.toolbox import Tool
-from agentgraphs.errors import ConfigError
+from agentgraphs.errors import ConfigError, InputError
 
 Route = str | Callable[[Any], str]
 """A node's name, or a function of the state whose `Literal` return type lists its choices."""
@@ -201,6 +201,8 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         update["_turn"] = await open_record(driver, update["_turn"], state, setup)
         if setup.chosen:
             update["_turn"]["chosen"] = setup.chosen
+        if setup.options.get("context_schema") and get_runtime().context is not None:
+            update["_turn"]["has_context"] = True
         if not setup.hooks.open_turn:
             return update
         messages = [*(state.get("messages") or ()), *update["messages"]]
@@ -217,6 +219,8 @@ class Builder(StateGraph[Any, Any, Any, Any]):
                 "Changes must be reviewed, and this turn began with no review or has been edited. "
                 "Send its task again."
             )
+        if state["_turn"].get("has_context") and get_runtime().context is None:
+            raise InputError("This turn began with a context, so pass context= again to resume it.")
         setup = self._for_turn(setup, state["_turn"].get("chat"))
         run = await self._open(state, setup, driver)
         update = await run_node(node, state, run, solves=name == "solver")

@@ -19,7 +19,9 @@ from langgraph.pregel import Pregel
 from langgraph.pregel._utils import is_xxh3_128_hexdigest
 from langgraph.types import Command, _interrupt_id
 
+from agentgraphs.core.nested import walk
 from agentgraphs.core.runtime.drivers import Driver
+from agentgraphs.errors import ConflictError
 
 # A decision is the value of `Command(resume=...)`. If it names no interrupt id, LangGraph keeps it
 # for the whole superstep and hands it to any task that pauses, even in a later resume. One approval
@@ -38,9 +40,15 @@ async def address_decision(
     if not (resumes and isinstance(saver, BaseCheckpointSaver) and "thread_id" in settings):
         return input, config
     await _erase_decision(driver, saver, {"configurable": settings})
-    if input is None or not _lacks_id(input.resume):
+    if input is None or not (_lacks_id(input.resume) or _objects(input.resume)):
         return input, config
-    pauses = (await driver.call(graph, "get_state", config)).interrupts
+    state = await driver.call(graph, "get_state", config)
+    if _objects(input.resume) and state.values and not state.next:
+        # An approval that comes late is only a repeat. A refusal must not seem to have worked.
+        raise ConflictError("The turn has ended, so this decision has no effect. Read its changes.")
+    if not _lacks_id(input.resume):
+        return input, config
+    pauses = state.interrupts
     if len(pauses) > 1 or (not pauses and settings.get("checkpoint_id")):
         # Leave the input as it is. LangGraph itself refuses one decision for several pauses, and a
         # `checkpoint_id` with no pause means that the caller is replaying a past pause.
@@ -91,6 +99,12 @@ async def _erase_decision(driver: Driver, saver: BaseCheckpointSaver[Any], confi
 def _lacks_id(resume: Any) -> bool:
     by_id = isinstance(resume, dict) and all(map(is_xxh3_128_hexdigest, resume))
     return resume is not None and not by_id
+
+
+def _objects(resume: Any) -> bool:
+    """Whether any of these decisions refuses a call, changes it or leaves it out."""
+    parts = (part for part in walk(resume) if isinstance(part, dict))
+    return any(p.get("type") in ("reject", "edit", "respond") or p.get("skip") for p in parts)
 
 
 def _root(settings: dict[str, Any]) -> dict[str, Any]:

@@ -218,6 +218,7 @@ class _Call:
             why = approval.get("decision", {}).get("message") or ""
             self._notes["overruled"] = f"A person changed this call to {edited}. {why}".strip()
             self._notes["edited"] = {"tool": approval["tool"], "args": approval["args"]}
+            self._notes["edited"] |= {"why_edited": why} if why else {}
         return None
 
     async def _send(self, tool: Tool, args: dict[str, Any]) -> Returned:

@@ -1,9 +1,10 @@
 """What a program can do, and how its turn goes on after each way of ending."""
 
 import pytest
+from langgraph.types import Command
 from pydantic import BaseModel
 
-from agentgraphs import Budget, ModelError, PlanError
+from agentgraphs import Budget, ConflictError, InputError, ModelError, PlanError
 from tests.program.shop import APPROVE, REJECT, code, used, waiting
 from tests.program.shop import shop as shop
 
@@ -190,3 +191,34 @@ def test_a_tools_key_error_holds_the_key(shop):
 
     source = "try:\n    find('a')\nexcept KeyError as error:\n    answer(error.args[0])"
     assert shop.run(source, tools=[find])["answer"] == "a"
+
+
+def test_the_model_is_told_why_a_call_was_edited_and_not_to_carry_on(shop):
+    script = {"solver": ["Answer: Paid b."], "replan": [code("1 / 0")]}
+    shop.run("pay('a')\npay('c')\nanswer('ok')", script=script, approve_tools=["pay"], max_rounds=1)
+    edit = {"type": "edit", "edited_action": {"args": {"who": "b"}}, "message": "It is b's turn."}
+    pauses = shop.graph.get_state(shop.config).interrupts
+    shop.resume({pauses[0].id: edit, pauses[1].id: REJECT})
+    prompt = shop.model.calls[-1].text
+    assert "It is b's turn." in prompt and "carry on" not in prompt
+
+
+def test_a_refusal_after_the_turn_has_ended_raises_and_a_repeated_approval_does_not(shop):
+    [pause] = shop.run("pay('a')\nanswer('ok')", approve_tools=["pay"])["__interrupt__"]
+    for _ in range(2):
+        assert shop.resume({pause.id: APPROVE})["answer"] == "ok"
+    for late in (REJECT, {pause.id: REJECT}):
+        with pytest.raises(ConflictError, match="has ended"):
+            shop.resume(late)
+    assert shop.paid == ["a"]
+
+
+def test_a_resume_that_lacks_the_turns_context_keeps_the_pause(shop):
+    shop.build(approve_tools=["pay"], context_schema=dict)
+    job, context = {"task": "Pay.", "saved_plan": "pay('a')\nanswer('ok')"}, {"user": "kim"}
+    shop.graph.invoke(job, shop.config, context=context)
+    with pytest.raises(InputError, match="context"):
+        shop.resume(APPROVE)
+    assert shop.graph.get_state(shop.config).interrupts and not shop.paid
+    output = shop.graph.invoke(Command(resume=APPROVE), shop.config, context=context)
+    assert (output["answer"], shop.paid) == ("ok", ["a"])
