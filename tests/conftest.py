@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 NOT_QUICK = {"slow", "model", "server"}
+OUR_CODE = [Path(__file__).parents[1] / folder for folder in ("agentgraphs", "tests")]
+our_warnings = []
 
 # Graphs make many short-lived objects, and at its default pace the collector keeps rescanning them.
 gc.set_threshold(50_000)
@@ -36,6 +38,23 @@ def pytest_collection_modifyitems(items):
         random.Random(name).shuffle(cases)
         for case in cases[size:]:
             case.add_marker("slow")
+
+
+def pytest_warning_recorded(warning_message):
+    is_ours = any(map(Path(warning_message.filename).is_relative_to, OUR_CODE))
+    if is_ours and warning_message.category is UserWarning:
+        our_warnings.append(warning_message)
+
+
+def pytest_sessionfinish(session):
+    """Fail a quick run in which our code gave a warning that no test expected.
+
+    An `error` filter would change what is tested, since the command line prints its warnings.
+    """
+    if our_warnings and "not slow" in session.config.option.markexpr:
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+        if reporter := session.config.pluginmanager.get_plugin("terminalreporter"):
+            reporter.write_line("\nFAILED: our code warned. Fix the cause, or use pytest.warns.")
 
 
 @pytest.fixture(scope="session")
