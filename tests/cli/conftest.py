@@ -58,6 +58,7 @@ def model(_server, tmp_path, monkeypatch):
     for name, value in _server.environment.items():
         monkeypatch.setenv(name, value)
     Path("own_tools.py").write_text(OWN_TOOLS)
+    sys.modules.pop("own_tools", None)  # The tests of serving import another module of this name.
     yield _server
     sys.modules.pop("own_tools", None)
 
