@@ -22,6 +22,8 @@ from examples.shop import server
 from examples.shop.seed import seed
 from tests.standin import OpenAIStandIn
 
+pytestmark = pytest.mark.sample(1)
+
 ROOT = Path(__file__).parents[1]
 GATED = ["--approve", "refund_order", "--thread", "job"]
 ELIGIBLE = """

@@ -12,6 +12,8 @@ from tests.servers import ROOT
 from tests.standin import OpenAIStandIn
 from tests.support_model import FALLBACK, PRIMARY, PRIVATE, WHERE, support_reply
 
+pytestmark = pytest.mark.sample(1)
+
 EXAMPLE = ROOT / "examples" / "support"
 
 

@@ -7,6 +7,8 @@ import pytest
 from agentgraphs import PlanError, save_plan
 from agentgraphs.cli.reuse import plan_to_reuse
 
+pytestmark = pytest.mark.sample(2)
+
 REWOO = ("run", "--pattern", "rewoo")
 TASK = "Double #input.n"
 DOUBLE = [{"id": "E1", "tool": "calculator", "args": {"expression": "#input.n * 2"}}]

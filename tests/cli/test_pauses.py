@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.sample(2)
+
 NOTE = ("run", "Note it", "--pattern", "rewoo", "--tools", "own_tools:note", "-q")
 
 

@@ -7,6 +7,8 @@ from tests.cli.test_program import notes
 from tests.cli.test_program import writes as writes
 from tests.program.recipes.store import recipe
 
+pytestmark = pytest.mark.sample(1)
+
 TOOLS = ("--tools", "own_tools:note", "-q")
 RUN = ("run", "Note one", "--pattern", "program", *TOOLS)
 BY_NAME = ("run", "--recipes", "book", "--recipe", "jot", *TOOLS)

@@ -118,6 +118,7 @@ def test_an_mcp_servers_question_is_asked_at_the_terminal(cli, model):
     assert Path("journal").read_text() == "began\nsent 250 slow\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("server", "cause"),
     [

@@ -6,6 +6,8 @@ import pytest
 from tests.cli.test_program import notes
 from tests.cli.test_program import writes as writes
 
+pytestmark = pytest.mark.sample(1)
+
 TOOLS = ("--tools", "own_tools:both", "--read-only", "kind")
 RUN = ("run", "Note it", *TOOLS, "-q")
 GUARD, ALLOW = ("--untrusted", "kind"), ("--allow-untrusted", "note.text")

@@ -12,6 +12,8 @@ from agentgraphs.patterns import factory
 from agentgraphs.testing import ScriptedModel
 from tests.contract.cases import code_of, task_for
 
+pytestmark = pytest.mark.sample(2)
+
 MISLEADING = [
     "delete_wiki_page",
     "calculate_shipping",

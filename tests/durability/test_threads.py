@@ -12,6 +12,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from agentgraphs import create_rewoo
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(3)
+
 PAGE = Path(__file__).parents[2] / "docs" / "durability.md"
 
 

@@ -10,6 +10,8 @@ from agentgraphs import ConfigError, ToolError, read_changes
 from agentgraphs.testing import tool_calls
 from tests.middleware.agents import ALL, THREAD, Agent, asked
 
+pytestmark = pytest.mark.sample(1)
+
 REVIEWED = {"review_changes": True}
 
 

@@ -12,7 +12,7 @@ from agentgraphs.patterns import PATTERNS, factory
 from agentgraphs.testing import ScriptedModel
 from tests.test_docs import ROOT, plausible_reply
 
-pytestmark = pytest.mark.parametrize("name", PATTERNS)
+pytestmark = [pytest.mark.sample(4), pytest.mark.parametrize("name", PATTERNS)]
 
 WITHOUT_TOOLS = {"plan_and_solve", "reflection", "self_discover", "tree_of_thoughts"}
 WITH_NATIVE_CALLS = {"adaptive", "babyagi", "lats", "plan_execute", "program", "react", "reflexion"}

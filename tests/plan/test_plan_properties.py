@@ -84,6 +84,7 @@ def test_any_reference_is_resolved_or_refused(text, value):
         assert isinstance(items_of(search(2, "#item", each="#E1"), {"E1": value}, {}), list)
 
 
+@pytest.mark.slow
 @seeded
 @given(texts(PUNCTUATION), json_values(texts(PUNCTUATION)), st.sampled_from(["rewoo", "calls"]))
 @example("#E1À", None, "calls")

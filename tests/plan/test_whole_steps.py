@@ -181,6 +181,7 @@ def texts(*pieces):
     return st.lists(piece, min_size=1, max_size=8).map("".join)
 
 
+@pytest.mark.slow
 @seeded
 @given(
     texts(

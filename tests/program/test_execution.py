@@ -128,6 +128,7 @@ def test_a_runaway_loses_its_variables_but_not_its_writes(runaway, monkeypatch):
     assert (output["answer"], shop.paid) == ("paid b", ["a", "b"])
 
 
+@pytest.mark.slow
 def test_workers_that_died_during_a_pause_do_not_matter():
     shop = Shop()
     shop.run("answer(pay('a') + ask_user('Sure?'))")
@@ -323,6 +324,7 @@ def test_programs_that_share_one_worker_keep_their_variables_and_cannot_deadlock
     assert inner(3) == "3210"
 
 
+@pytest.mark.slow
 def test_a_finished_run_keeps_no_sandbox_alive():
     def count():
         gc.collect()

@@ -7,6 +7,8 @@ from tests.program import shop as shops
 from tests.program.sequential import Shop, in_cpython, in_pattern
 from tests.program.test_prefetch import started_ahead
 
+pytestmark = pytest.mark.sample(3)
+
 
 @pytest.mark.parametrize(
     ("source", "meaning"),

@@ -8,6 +8,8 @@ from agentgraphs.program.session import Session
 from tests.program.shop import APPROVE, REJECT, Shop, used
 from tests.program.shop import shop as shop
 
+pytestmark = pytest.mark.sample(1)
+
 GATED = {"approve_tools": ["pay"]}
 # Each payment needs the last one's result, so no two can be asked about together.
 CHAIN = """last = 'a'
@@ -74,6 +76,7 @@ def test_a_rewind_to_an_earlier_stage_pays_nothing_twice():
     assert (shop.paid, output["answer"]) == (PAID, "paid 67")
 
 
+@pytest.mark.slow
 def test_a_late_resume_replays_and_reads_back_no_more_than_an_early_one(monkeypatch):
     work = []
 

@@ -87,6 +87,7 @@ def test_a_workbook(tmp_path):
         assert hits(path, "tariff") == [("#sheet=Fees&row=1", "Tariff")]
 
 
+@pytest.mark.slow
 def test_a_word_files_page_headers_and_footers_are_read_once(tmp_path):
     document = docx.Document()
     document.add_paragraph("The fee is 12.")
@@ -170,6 +171,7 @@ def word_file(path, xml):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_a_linear_equation_and_a_field_are_read(write, tmp_path):
     equation = "<m:oMath><m:r><m:t>12n</m:t></m:r><m:r><m:t>+5</m:t></m:r></m:oMath>"
@@ -183,6 +185,7 @@ def test_a_linear_equation_and_a_field_are_read(write, tmp_path):
         assert hits(path, "fee") == [("", "The fee is 12n+5 crowns.")]
 
 
+@pytest.mark.slow
 def test_a_fraction_is_named_as_left_out_and_not_run_together(write, tmp_path):
     half = "<m:num><m:r><m:t>1</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t></m:r></m:den>"
     for path in (

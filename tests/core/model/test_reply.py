@@ -8,6 +8,8 @@ from agentgraphs.core.model.reply import check
 from agentgraphs.errors import ReplyError
 from agentgraphs.testing import ScriptedModel, tool_calls
 
+pytestmark = pytest.mark.sample(2)
+
 TASK = {"task": "Pay."}
 
 

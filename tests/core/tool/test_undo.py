@@ -27,6 +27,8 @@ from agentgraphs.core.runtime import ledger
 from agentgraphs.testing import ScriptedModel, tool_calls
 from tests.contract.desk import TASK, Desk
 
+pytestmark = pytest.mark.sample(2)
+
 THREAD = {"configurable": {"thread_id": "one"}}
 
 

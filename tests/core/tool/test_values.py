@@ -16,6 +16,8 @@ from pydantic import BaseModel
 from agentgraphs import Budget
 from tests.core.tool.calling import result_of
 
+pytestmark = pytest.mark.sample(3)
+
 
 @dataclasses.dataclass
 class Reading:

@@ -73,6 +73,7 @@ def chat(request):
     return Chat(request.param)
 
 
+@pytest.mark.slow
 def test_follow_ups_to_a_data_job_read_nothing_again_and_see_no_row(chat, tmp_path):
     with SqliteSaver.from_conn_string(str(tmp_path / "threads.db")) as chat.options["checkpointer"]:
         answers = [chat.say(source)["answer"] for source in (JOB, GERMANY, "answer(len(rows))")]
@@ -255,6 +256,7 @@ def test_a_long_thread_stores_each_value_once_and_replays_nothing():
     assert len(chat.pages) == 10
 
 
+@pytest.mark.slow
 def test_variables_are_listed_once_their_turn_is_left_out():
     chat = Chat()
     chat.model.profile["max_input_tokens"] = 9_000

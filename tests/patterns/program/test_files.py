@@ -200,6 +200,7 @@ def test_a_file_that_was_refused_does_not_block_the_thread(office):
     assert office.names() == []
 
 
+@pytest.mark.slow
 def test_a_large_table_comes_and_goes_whole(office):
     source = "write_table('a.csv', [{'n': n} for n in range(12_345)])\n"
     source += "answer([row['n'] for row in read_table('a.csv')] == list(range(12_345)))"

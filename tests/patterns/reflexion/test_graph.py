@@ -12,6 +12,8 @@ from langgraph.types import Command
 from agentgraphs import Budget, ConfigError, Score, create_reflexion, create_rewoo, declare
 from agentgraphs.testing import ScriptedModel
 
+pytestmark = pytest.mark.sample(1)
+
 TASK = {"task": "Where is the key?"}
 
 

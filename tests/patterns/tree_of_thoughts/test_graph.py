@@ -189,6 +189,7 @@ def test_bad_settings_are_named(setting):
         search(**setting)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["beam", "depth_first"])
 def test_the_game_of_24(way):
     graph = game24.build(ScriptedModel([]), "code", "code", search=way, beam=1)

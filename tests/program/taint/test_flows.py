@@ -29,7 +29,7 @@ from tests.program.taint.generated import (
     program_with_files,
 )
 
-pytestmark = pytest.mark.sample(25)
+pytestmark = pytest.mark.sample(12)
 
 FUNCTIONS = Functions(make_toolbox(Office().tools), READS, can_ask=True)
 

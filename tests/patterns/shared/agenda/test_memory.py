@@ -94,6 +94,7 @@ def test_babyagi_recalls_results_too(kind, invoke):
     assert briefs[-1].count("</result>") == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", STORES)
 def test_concurrent_runs_recall_only_their_own(kind):
     briefs, barrier = [], threading.Barrier(4, timeout=30)
