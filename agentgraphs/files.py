@@ -7,6 +7,9 @@ import chardet
 
 from agentgraphs.errors import InputError
 
+_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_MAC
+"""Excel on a Mac still saves CSV files as Mac Roman."""
+
 
 def read_text(path: str | Path, *, feeds_tools: bool = False) -> str:
     """The text of a file, with no byte-order mark and with `\\n` ending its lines.
@@ -25,9 +28,7 @@ def read_bytes(path: str | Path) -> bytes:
 
 def decode(content: bytes, source: str, *, feeds_tools: bool = False) -> str:
     """Bytes as text, in the encoding that chardet finds. Messages call them `source`."""
-    found = chardet.detect(
-        content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content) + 1
-    )
+    found = chardet.detect(content, encoding_era=_ERAS, max_bytes=len(content) + 1)
     try:
         # chardet names no encoding for ASCII with control characters, such as a log in colour.
         text = content.decode(found["encoding"] or "utf-8")

@@ -79,3 +79,10 @@ def test_names_that_feed_tools_are_read_rightly_or_refused(write, names, rows):
         assert read_text(write("names.csv", text.encode("cp1252")), feeds_tools=True) == text
     except InputError as error:
         assert "Save it as UTF-8" in str(error) and "Müller" not in names
+
+
+def test_a_table_from_a_mac_is_not_taken_for_one_from_windows(write):
+    path = write("a.csv", "country,total\nTürkiye,5\nGermany,7\n".encode("mac_roman"))
+    assert "Türkiye" in read_text(path)
+    with pytest.raises(InputError, match=r"may be Mac.*Save it as UTF-8"):
+        read_text(path, feeds_tools=True)
