@@ -24,7 +24,8 @@ from agentgraphs.program.type_check import type_errors
 MAX_CHARACTERS = 200_000
 MODULES = (
     "re, json, datetime, collections, decimal, statistics, math, itertools, functools, csv, io, "
-    "dataclasses, enum, fractions, pathlib, random, uuid, urllib.parse"
+    "dataclasses, enum, fractions, pathlib, random, uuid, urllib.parse, time, copy, typing, "
+    "operator, heapq, bisect, calendar, string, textwrap, pprint, unicodedata, hashlib, base64"
 )
 
 _RESERVED = re.compile(r"_[^\W_]\w*_")

@@ -8,6 +8,7 @@ from agentgraphs.program.analysis import Facts, assigned
 from agentgraphs.program.corrections import BUILTIN_METHODS
 from agentgraphs.program.trees import walk
 
+_PLAIN_METHOD = "Write a plain method and call it with (), or a function outside the class."
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift divmod"
 _SPECIAL = re.compile(r"__\w+__")
 _SUPPORTED = {
@@ -47,6 +48,8 @@ def differences(tree: ast.Module, facts: Facts) -> Iterator[tuple[int, str]]:
 
 def _in_class(node: ast.ClassDef, facts: Facts) -> Iterator[tuple[int, str]]:
     for member in node.body:
+        if isinstance(member, ast.FunctionDef) and member.decorator_list:
+            yield member.lineno, f"{member.name} cannot have a decorator here. {_PLAIN_METHOD}"
         names = {member.name} if isinstance(member, ast.FunctionDef) else assigned(member)
         for name in filter(_SPECIAL.fullmatch, names - _SUPPORTED):
             yield member.lineno, f"{name} is never called here. Use a plain method, or a sort key."

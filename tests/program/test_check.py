@@ -4,7 +4,7 @@ import pytest
 
 from agentgraphs import create_program
 from agentgraphs.errors import PlanError
-from agentgraphs.program.check import check_program
+from agentgraphs.program.check import MODULES, check_program
 from agentgraphs.testing import ScriptedModel
 from tests.program.lookahead import programs_of
 from tests.program.sequential import Shop, in_pattern
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.sample(1)
         ("rows(1).apend(1)", ".apend"),
         ("put(rows(1)[0].id)", "plain dicts"),
         ("import math; math.flor(1)", "math.flor"),
-        ("import zoneinfo", "You can import"),
+        ("import zoneinfo", "You can import: .*heapq.*hashlib"),
         ("class Row(dict): pass", "cannot inherit from dict"),
         ("hasattr(total, 'items')", "Use isinstance"),
         ("later = (put(x) for x in [1])", "Make it a list"),
@@ -58,3 +58,12 @@ def test_an_error_has_the_line_that_the_model_wrote():
     graph = create_program(ScriptedModel(["It failed."]))
 
     assert graph.invoke({"task": "Run it.", "saved_plan": source})["rounds"][0]["line"] == 7
+
+
+def test_each_module_that_is_offered_imports():
+    in_pattern("".join(f"import {name}\n" for name in MODULES.split(", ")) + "answer(1)", [])
+
+
+def test_a_property_is_refused_with_what_to_write():
+    with pytest.raises(PlanError, match=r"^Line 3: total cannot .* Write a plain method"):
+        in_pattern("class Row:\n    @property\n    def total(self): return 1", [])
