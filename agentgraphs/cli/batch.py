@@ -107,7 +107,7 @@ class Batch:
                 raise PlanError(f"No row was run to its end, as {error}.") from None
             outcome = one_line(output.get("error") or output["answer"])
             raise PlanError(f"Only the first row was run, as {error}. It gave: {outcome}") from None
-        if self._args.save_plan and not is_held:
+        if self._args.save_plan and 1 not in self._reviews:
             keep_plan(pattern, task, output, {}, self._args.save_plan)
         if found := misfits(task, plan, row, "of the plan"):
             raise PlanError(

@@ -48,7 +48,7 @@ def run_many(args: argparse.Namespace, results: TextIO) -> int:
     graph = options.build_graph(pattern, args, options.load_tools(args, pattern), **keywords)
     batch = Batch(graph, args, always_asks=asks)
     check_request(requests[0], graph, args)
-    options.start_local_models(args)
+    options.start_local_models(args, graph)
 
     used, failures, number = Tally(), 0, 0
     planned: dict[int, list[Any]] = {}

@@ -24,11 +24,12 @@ from agentgraphs.cli.reviewing import (
     review,
     rule_of,
     wants_review,
+    why_asked,
 )
 from agentgraphs.cli.saving import save_files
-from agentgraphs.cli.threads import Job, Thread, open_thread
+from agentgraphs.cli.threads import Job, Thread, hashes_of, open_thread
 from agentgraphs.core.graph.blueprint import Graph
-from agentgraphs.core.tool.change_review import always_asking
+from agentgraphs.core.tool.change_review import always_asking, tally
 from agentgraphs.core.tool.changes import read_changes
 from agentgraphs.core.toolbox import make_toolbox
 from agentgraphs.display import write_report
@@ -45,7 +46,7 @@ def run_once(args: argparse.Namespace, results: TextIO) -> int:
         thread = replace(thread, unfinished=None, latest=None) if args.dry_run else thread
         graph, start, job, config = _prepare(args, thread)
         trace = Trace(graph.get_name())
-        options.start_local_models(args)
+        options.start_local_models(args, graph)
         try:
             is_answered = _see_through(trace, graph, start, job, config, args)
         except BaseException:
@@ -103,6 +104,7 @@ def _prepare(args: argparse.Namespace, thread: Thread) -> tuple[Graph, Any, Job,
         "review_changes": wants_review(args, chosen),
         "rule": args.rule,
         "files": request.get("files", []),
+        "contents": hashes_of([*args.file, *args.untrusted_file]),
     }
     if resumed:
         thread.check_resumable(pattern, names, asked)
@@ -132,11 +134,13 @@ def _refuse_blind_retry(thread: Thread, request: dict[str, Any], graph: Graph) -
     changes = [change for change in read_changes(graph, thread.address) if change["id"] in ids]
     # A model is told what was made, and can go on from there. A saved plan or a recipe cannot.
     is_fixed = not request.keys().isdisjoint({"saved_plan", "recipe"})
-    is_unknown = any(change["status"] == "unknown" for change in changes)
-    if (made := writes_made(changes)) and (is_unknown or (is_fixed and shortfalls(graph, last))):
+    made = [change for change in changes if change["status"] in ("ok", "unknown")]
+    unknown = writes_made([change for change in made if change["status"] == "unknown"])
+    if unknown or (made and is_fixed and shortfalls(graph, last)):
         raise InputError(
             f"This job has already run on the thread {thread.name!r}, and stopped after these "
-            f"writes: {made}. Check them. To run it again from the top, use another --thread."
+            f"writes: {tally(made)}{f', among them {unknown}' if unknown else ''}. Check them with "
+            "`agentgraphs changes`. To run it again from the top, use another --thread."
         )
 
 
@@ -182,11 +186,20 @@ def _see_through(
     except KeyboardInterrupt:
         raise KeyboardInterrupt(later) from None
     except EOFError:
+        why = ""
         match [pause.value for pause in trace.pauses.values()]:
+            case [{"type": "change_review", "changes": changes}]:
+                is_only_cause = not (job.review_changes or job.approve_tools)
+                why = why_asked(changes, by_rule=bool(job.rule) and is_only_cause)
+            case [{"type": "tool_approval", "name": name} as call, *_]:
+                why = why_asked([call | {"tool": name}], by_rule=False)
             case [{"type": "question", "question": question}] if not is_kept:
                 # No reply can ever come, so it ends as a run with no checkpointer does.
                 trace.end_with(question)
                 if not (args.json or args.quiet):
                     print(f"Answer: {printable(question)}")
                 return False
-        raise InputError(f"The run needs a decision, and there is nobody to ask.{later}") from None
+        later = " In a terminal, run the same command again to resume." if is_kept else ""
+        raise InputError(
+            f"The run needs a decision{why}, and there is nobody to ask.{later}"
+        ) from None

@@ -196,12 +196,12 @@ def load_options(args: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def start_local_models(args: argparse.Namespace) -> None:
+def start_local_models(args: argparse.Namespace, graph: Graph) -> None:
     """A first start shows progress bars, which a live view would garble and a run would time."""
     from agentgraphs.models.choice import is_local, resolve_model
 
-    if getattr(args, "recipe", None):
-        return
+    if graph.get_name() == "program" and (args.recipe or args.plan):
+        return  # It may need no model, and so none is downloaded for it.
     for spec in [args.model, *dict(args.role).values()]:
         with suppress(ConfigError):  # If this model is needed, its first call will say so.
             if is_local(spec):

@@ -5,7 +5,7 @@ from typing import Any
 from agentgraphs.cli.reuse import steps_to_reuse
 from agentgraphs.core.graph.blueprint import Graph
 from agentgraphs.core.text import as_text
-from agentgraphs.display.wording import error_text, one_line
+from agentgraphs.display.wording import error_text, one_line, source_lines
 
 _ERROR_CHARACTERS = 200
 
@@ -24,8 +24,7 @@ def writes_made(changes: list[Any]) -> str:
     """For a run that ended with no answer. Whoever runs it again must know what it changed."""
     endings = {"ok": "", "unknown": " (outcome unknown)"}
     return ", ".join(
-        f"{change['tool']} {one_line(as_text(change['args']), _ERROR_CHARACTERS)}"
-        + endings[change["status"]]
+        _call_of(change) + endings[change["status"]]
         for change in changes
         if change["status"] in endings
     )
@@ -33,7 +32,18 @@ def writes_made(changes: list[Any]) -> str:
 
 def program_errors(graph: Graph, output: dict[str, Any]) -> list[str]:
     rounds = output["rounds"] if graph.get_name() == "program" else []
-    return [one_line(error_text(one)) for one in rounds if one["error"]]
+    return [one_line(error_text(one)) + _code_of(one) for one in rounds if one["error"]]
+
+
+def _code_of(program: dict[str, Any]) -> str:
+    """The line that failed, since an error such as a bare `AssertionError` says little alone."""
+    lines = dict(enumerate(source_lines(program["source"]), 1))
+    code = lines.get(program["line"])
+    return f" (at `{one_line(code, _ERROR_CHARACTERS)}`)" if code else ""
+
+
+def _call_of(change: dict[str, Any]) -> str:
+    return f"{change['tool']} {one_line(as_text(change['args']), _ERROR_CHARACTERS)}"
 
 
 def _failed_writes(changes: list[dict[str, Any]]) -> list[str]:
@@ -44,9 +54,9 @@ def _failed_writes(changes: list[dict[str, Any]]) -> list[str]:
         made_later = ((c["tool"], c["args"]) for c in changes[place:] if c["status"] == "ok")
         error = one_line(change["error"] or "", _ERROR_CHARACTERS)
         if change["status"] == "unknown":
-            found.append(f"{change['tool']} may or may not have been made: {error}")
+            found.append(f"{_call_of(change)} may or may not have been made: {error}")
         elif change["status"] == "failed" and call not in made_later:
-            found.append(f"{change['tool']} failed: {error}")
+            found.append(f"{_call_of(change)} failed: {error}")
     return found
 
 

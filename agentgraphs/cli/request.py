@@ -42,8 +42,6 @@ def check_flags(args: argparse.Namespace) -> None:
         raise ConfigError("--jobs must be at least 1.")
     if args.recipe and (args.plan or not args.recipes):
         raise ConfigError("--recipe needs its folder as --recipes, and cannot go with --plan.")
-    if args.dry_run and args.save_plan:
-        raise ConfigError("--save-plan needs a run that went to its end, and a dry run does not.")
     if args.recipes and args.inputs and not args.recipe:
         raise ConfigError("With --inputs, name the one of --recipes to run, as --recipe NAME.")
     for flag in ("thread", "review", "approve", "report"):

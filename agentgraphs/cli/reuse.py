@@ -31,6 +31,8 @@ def plan_to_reuse(pattern: str, output: dict[str, Any]) -> Plan:
     match output["rounds"]:
         case [{"borrowed": dict(names)}]:
             raise PlanError(f"the program uses variables of an earlier turn: {', '.join(names)}")
+        case [{"refused": "dry run"}]:
+            return unfinished_program(output)
         case [{"answered": True, "source": str(source)} as only]:
             return marked_as_old(source) if had_old_values(only) else source
         case []:

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 from langchain_core.runnables import RunnableLambda
 
+from agentgraphs.cli import say
 from agentgraphs.cli.deciding import ask
 from agentgraphs.cli.table import Labels, print_tables, print_whole, ranges
 from agentgraphs.core.graph.blueprint import Graph
@@ -49,13 +50,24 @@ def apply_rule(rule: Callable[[list[Any]], Any], graph: Graph, changes: list[Any
 
 
 def foreseen_refusal(args: argparse.Namespace, graph: Graph, changes: list[Any]) -> list[str]:
-    """In a dry run, why `--rule` would refuse the changes."""
+    """In a dry run, why `--rule` would refuse the changes. It warns if a person would be asked."""
+    if not (args.dry_run and changes):
+        return []
     try:
-        if args.dry_run and changes and (rule := rule_of(args)):
-            apply_rule(rule, graph, changes)
+        by_rule = apply_rule(rule, graph, changes) if (rule := rule_of(args)) else False
     except ToolError as error:
         return [f"the rule would refuse these changes: {error}"]
+    if why := why_asked(changes, by_rule=by_rule):
+        say(f"warning: a real run would need a person's decision{why}.")
     return []
+
+
+def why_asked(changes: Sequence[Mapping[str, Any]], *, by_rule: bool) -> str:
+    """A clause that says why a job with nobody watching it would stop, or else nothing."""
+    names = {f"{one['tool']}.{name}" for one in changes for name in one.get("untrusted", ())}
+    if names:
+        return f", as {', '.join(sorted(names))} may be untrusted and is not in --allow-untrusted"
+    return ", as --rule asks for one" if by_rule else ""
 
 
 def print_planned(lists: Mapping[int, Sequence[Mapping[str, Any]]], file: TextIO) -> None:

@@ -19,6 +19,7 @@ from agentgraphs.core.runtime.drivers import Blocking
 from agentgraphs.core.runtime.ledger import Ledger, undo_status
 from agentgraphs.display.wording import one_line
 from agentgraphs.errors import ConfigError, InputError
+from agentgraphs.files import read_bytes
 
 _ANSWERED = "agentgraphs_answered"
 """A table of the checkpoint whose answer each thread printed last."""
@@ -40,6 +41,8 @@ class Job:
     rule: str | None = None
     files: list[Any] | None = None
     """The files that the command named, or None if the thread was stored with no such note."""
+    contents: dict[str, str] = field(default_factory=dict)
+    """A hash of each of those files, by its path."""
 
     @classmethod
     def of(cls, request: dict[str, Any], **options: Any) -> "Job":
@@ -101,6 +104,14 @@ class Thread:
                 "Files cannot be changed in a run that has begun. Leave them out to resume, "
                 "or give a task to start a new turn."
             )
+        for path, content in asked["contents"].items():
+            # Resuming would ignore the new content, and a new turn might repeat writes.
+            if begun.contents.get(path, content) != content:
+                raise ConfigError(
+                    f"{path} has changed since the unfinished run on the thread {self.name!r} "
+                    "began. Use another --thread, or finish that run on the old content by "
+                    "giving no task, --plan, --recipe or file."
+                )
         if asked["read_only"] not in (None, begun.read_only):
             raise ConfigError(
                 "--read-only cannot be changed in a run that has begun. Leave it out to resume."
@@ -108,7 +119,7 @@ class Thread:
         if any(value != begun.trust.get(key) for key, value in asked["trust"].items()):
             raise ConfigError(
                 "--untrusted and --allow-untrusted cannot be changed in a run that has begun. "
-                "Leave them out to resume."
+                "Leave them out to resume, or use another --thread."
             )
 
     def check_guarded(self, trust: dict[str, Any]) -> None:
@@ -156,6 +167,10 @@ def stored_thread(name: str, database: str, *, as_copy: bool = False) -> Iterato
         if not thread.saver.get_tuple(thread.address):
             raise InputError(f"{database} has no thread {name!r}.")
         yield thread
+
+
+def hashes_of(paths: Sequence[str]) -> dict[str, str]:
+    return {path: hashlib.sha256(read_bytes(Path(path).expanduser())).hexdigest() for path in paths}
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:

@@ -108,6 +108,8 @@ def test_a_resumed_run_has_the_files_that_it_began_with(cli, writes):
     assert cli(*RUN, "--thread", "t").status == 1
     changed = cli("run", "--thread", "t", "--untrusted-file", "in.csv", stdin="yes\n")
     assert "Files cannot be changed" in changed.err
+    Path("in.csv").write_text("The next night's file")
+    assert "in.csv has changed" in cli(*RUN, "--thread", "t", stdin="yes\n").err
     Path("in.csv").unlink()
     assert cli("run", "--thread", "t", stdin="yes\n").status == 0
     assert [path.read_text() for path in Path().glob("*.csv")] == [TABLE]

@@ -262,6 +262,25 @@ def test_a_dry_run_lists_the_changes_and_teaches_nothing(cli, writes):
     assert notes() == []
 
 
+@pytest.mark.parametrize(("run", "source"), [(RUN, LOOP), (EACH, ROW)])
+def test_the_program_of_a_dry_run_is_saved_and_needs_no_model(cli, model, writes, run, source):
+    writes(source)
+    assert (cli(*run, "--dry-run", "--save-plan", "plan.json").status, notes()) == (0, [])
+    ran = cli(*run, "--plan", "plan.json", "--model", "local:missing.gguf")
+    assert (ran.status, sorted(notes()), len(model.requests)) == (0, ALL, 1)
+
+
+def test_a_dry_run_that_would_not_answer_is_not_saved(cli, writes):
+    writes("pay('a', 1)")
+    assert "does not call answer" in cli(*RUN, "--dry-run", "--save-plan", "plan.json").err
+
+
+def test_a_dry_run_and_a_scheduled_one_say_that_the_rule_wants_a_person(cli, writes):
+    writes(*["pay('a', 4)\nanswer('')"] * 2)
+    for flags in (["--dry-run"], []):
+        assert "decision, as --rule asks for one" in cli(*RUN, *RULE, *flags).err
+
+
 def test_a_dry_run_leaves_a_paused_thread_as_it_was(person, cli, writes):
     writes(LOOP, "pay('z', 9)\nanswer('')")
     person(*RUN, "--thread", "t")
@@ -274,7 +293,6 @@ def test_a_dry_run_leaves_a_paused_thread_as_it_was(person, cli, writes):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (("--dry-run", "--save-plan", "plan.json"), "a dry run does not"),
         (("--dry-run", "--pattern", "rewoo"), "rewoo takes no --dry-run"),
         ((*RULE, "--pattern", "react"), "react takes no --rule"),
         (("--rule", "creditors:debts"), "does not name a function"),

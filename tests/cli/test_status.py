@@ -1,6 +1,7 @@
 """A job that is not complete ends with status 1, and standard error says why."""
 
 import logging
+import re
 from pathlib import Path
 
 import pytest
@@ -65,7 +66,9 @@ def test_a_job_that_is_done_ends_quietly(cli, plan):
 def test_a_failed_write_fails_the_command(cli, plan):
     ran = run_plan(cli, plan, "--input", "name=closed")
     assert ran.status == 1 and ran.out
-    assert "not complete: pay failed" in ran.err and "The account is closed." in ran.err
+    assert (
+        re.search("not complete: pay {.+} failed", ran.err) and "The account is closed." in ran.err
+    )
 
 
 @pytest.mark.parametrize("plan", [STEPS, CATCHING])
@@ -118,9 +121,9 @@ def test_a_limit_that_stops_the_job_fails_the_command(cli, plan, flags):
     [
         ([("a", "ok"), ("b", "rejected")], []),
         ([("a", "failed"), ("a", "ok")], []),
-        ([("a", "ok"), ("a", "failed")], ["pay failed: Why."]),
-        ([("a", "failed"), ("b", "ok")], ["pay failed: Why."]),
-        ([("a", "unknown"), ("a", "ok")], ["pay may or may not have been made: Why."]),
+        ([("a", "ok"), ("a", "failed")], ['pay {"to": "a"} failed: Why.']),
+        ([("a", "failed"), ("b", "ok")], ['pay {"to": "a"} failed: Why.']),
+        ([("a", "unknown"), ("a", "ok")], ['pay {"to": "a"} may or may not have been made: Why.']),
     ],
 )
 def test_which_writes_count(changes, reasons):
@@ -135,3 +138,8 @@ def test_the_librarys_warnings_are_shown_however_logging_is_set_up(cli, caplog):
     caplog.set_level(logging.CRITICAL)  # A tool's module may do the like.
     ran = run_plan(cli, "answer(grumble())")
     assert ran.err == "agentgraphs: warning: Look [2Jout. (OSError: Disk full.)\n"
+
+
+def test_an_error_quotes_the_line_that_failed(cli):
+    ran = run_plan(cli, "rows = []\nassert rows\nanswer(1)")
+    assert "line 2: AssertionError (at `assert rows`)" in ran.err

@@ -34,6 +34,12 @@ def test_an_allowed_argument_needs_nobody(cli, writes):
     assert cli(*RUN, *GUARD, *ALLOW).out == "noted 7\n"
 
 
+@pytest.mark.parametrize("flags", [[], ["--dry-run"], ["--pattern", "program:review_changes=true"]])
+def test_an_operator_is_told_which_argument_needs_a_person(cli, writes, flags):
+    writes(SOURCE)
+    assert "as note.text may be untrusted and is not in --allow-" in cli(*RUN, *GUARD, *flags).err
+
+
 def test_a_thread_keeps_its_guard(cli, writes):
     writes(f"note(kind(6))\n{SOURCE}")
     run = (*RUN, "--thread", "a")
