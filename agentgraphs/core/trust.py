@@ -45,7 +45,7 @@ def checked_trust(
 ) -> Trust | None:
     """Validate the two options, as a misspelt name would leave a tool unprotected.
 
-    Returns None if every tool is trusted.
+    Returns None if neither is given. `allowed` alone serves for untrusted files.
     """
     untrusted, allowed = () if untrusted is None else untrusted, {} if allowed is None else allowed
     if not _are_names(untrusted):
@@ -54,8 +54,6 @@ def checked_trust(
         raise ConfigError(
             'allow_untrusted must give a list of arguments for each tool, as {"send": ["body"]}.'
         )
-    if allowed and not untrusted:
-        raise ConfigError("allow_untrusted does nothing unless untrusted names some tools.")
     for name in untrusted:
         require_known("tool in untrusted:", name, tools)
     for name, arguments in allowed.items():
@@ -65,7 +63,7 @@ def checked_trust(
                 f"argument of {name} in allow_untrusted:", argument, tools[name].parameters
             )
     rules = {name: sorted(arguments) for name, arguments in allowed.items()}
-    return Trust(untrusted=sorted(set(untrusted)), allowed=rules) if untrusted else None
+    return Trust(untrusted=sorted(set(untrusted)), allowed=rules) if untrusted or rules else None
 
 
 def refuse_trust(keywords: Collection[str]) -> None:

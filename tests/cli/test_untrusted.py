@@ -76,8 +76,14 @@ def test_eval_runs_program_under_the_guard(cli, writes, flags, noted):
         ((*GUARD, "--allow-untrusted", "note"), "takes TOOL.ARGUMENT"),
         ((*GUARD, "--allow-untrusted", "note.body"), "Unknown argument of note"),
         (("--untrusted", "kinds"), "Unknown tool in untrusted"),
-        (ALLOW, "does nothing"),
     ],
 )
 def test_a_guard_that_cannot_hold_is_refused_before_any_call(cli, model, flags, cause):
     assert (cause in cli(*RUN, *flags).err, model.requests) == (True, [])
+
+
+def test_an_argument_from_an_untrusted_file_can_be_allowed(cli, writes):
+    writes(*["answer(note(read_table('rows.csv')[0]['word']))"] * 2)
+    run = (*RUN, "--untrusted-file", "rows.csv")
+    assert (cli(*run).status, notes()) == (1, [])
+    assert (cli(*run, *ALLOW).status, notes()) == (0, ["one"])

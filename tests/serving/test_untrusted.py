@@ -42,7 +42,6 @@ def test_a_turn_that_leaves_the_tool_out_is_not_shown_its_text(graph):
     [
         ("react", "AGENTGRAPHS_UNTRUSTED", "mail", "Only the pattern program"),
         ("program", "AGENTGRAPHS_UNTRUSTED", "male", "Unknown tool"),
-        ("program", "AGENTGRAPHS_UNTRUSTED", "", "does nothing"),
         ("program", "AGENTGRAPHS_ALLOW_UNTRUSTED", "send", "takes TOOL.ARGUMENT"),
     ],
 )

@@ -206,7 +206,10 @@ async def _answer(state: ProgramState, run: Run) -> Update:
     if state["answer"] or (_has_answer(state) and not is_overruled(last, state["results"])):
         output = {} if state["output"] is None else {"output": state["output"]}
         return {"answer": state["answer"]} | output
-    if "recipe" in run.given or (is_saved(state) and (_has_answer(state) or _is_reviewed(state))):
+    has_failed = any(one["error"] for one in state["rounds"])
+    is_plain = _has_answer(state) or _is_reviewed(state) or has_failed
+    # A saved program may run where there is no model, so it needs one only to word what it printed.
+    if "recipe" in run.given or (is_saved(state) and is_plain):
         return _answer_without_model(state, run)
     try:
         solvers_run = with_programs(state, screened_run(state, run))

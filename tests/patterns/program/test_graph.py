@@ -222,3 +222,9 @@ def test_a_resume_that_lacks_the_turns_context_keeps_the_pause(shop):
     assert shop.graph.get_state(shop.config).interrupts and not shop.paid
     output = shop.graph.invoke(Command(resume=APPROVE), shop.config, context=context)
     assert (output["answer"], shop.paid) == ("ok", ["a"])
+
+
+def test_a_saved_program_that_fails_says_why_with_no_model(shop):
+    output = shop.build().start(saved_plan="pay('a')\nanswer({}['price'])")
+    assert "KeyError" in output["answer"] and "pay(who='a')" in output["answer"]
+    assert (output["stop_reason"], shop.model.calls) == ("failed", [])

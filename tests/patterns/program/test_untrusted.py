@@ -227,7 +227,6 @@ def test_every_approval_has_sources_with_nothing_untrusted():
         ({"allow_untrusted": {"sent": []}}, "Unknown tool in allow_untrusted"),
         ({"allow_untrusted": {"send": ["text"]}}, "Unknown argument of send"),
         ({"allow_untrusted": {"send": "body"}}, "a list of arguments"),
-        ({"allow_untrusted": {"send": ["body"]}, "untrusted": []}, "does nothing"),
     ],
 )
 def test_a_rule_that_cannot_hold_is_refused(options, problem):
