@@ -7,6 +7,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from agentgraphs.patterns import PATTERNS
 from agentgraphs.testing import tool_calls
 from tests.served_cases import call_of
 from tests.standin import MODEL, OpenAIStandIn
@@ -17,12 +18,12 @@ CITED = "Ilka Varnamo won it [1]."
 
 # For each notebook: its patterns, replies by prompt name, and a text that a right run shows.
 SCRIPTS = {
-    "1_first_steps": ("rewoo", {"planner": LOOK_UP}, "Ilka Varnamo"),
+    "1_first_steps": ("rewoo", {"planner": LOOK_UP}, "sunny in Carrowgate"),
     "2_three_patterns": ("rewoo llm_compiler", {"planner": LOOK_UP}, "llm_compiler  2 model calls"),
     "3_repair": ("adaptive", {"replan": "#E3 = search[Kestrel Cup]"}, "E3 ok"),
     "4_approve_and_resume": ("rewoo", {"planner": LOOK_UP}, "Celsius. Bring a coat."),
     "5_reflection_and_search": (
-        "reflection tree_of_thoughts",
+        "reflection reflexion tree_of_thoughts lats",
         {
             "writer": "Come and stay.",
             "reviser": "Meet the Senn.",
@@ -30,7 +31,7 @@ SCRIPTS = {
             "rater": "sure",
             "finisher": "Answer: 11 and 13",
         },
-        "answer: Meet the Senn.",
+        "--- solver Meet the Senn.",
     ),
     "6_storm": (
         "storm",
@@ -56,6 +57,11 @@ SCRIPTS = {
         "Refunds: [1002, 1004, 1006] Mails: 1",
     ),
     "10_reviewing_changes": ("program", {}, "Lanterns refunded: [2005] Mails: 15"),
+    "11_plans_in_prose": (
+        "plan_execute babyagi plan_and_solve self_discover",
+        {"planner": "1. Look up the winner.\n2. Look up her town.", "select": "1, 2"},
+        "E2 ok: Answer: Ilka Varnamo",
+    ),
 }
 NOTEBOOKS = sorted(path.stem for path in FOLDER.glob("*.ipynb"))
 
@@ -71,6 +77,12 @@ def code_cells(notebook):
 def shown(notebook):
     outputs = [output for cell in code_cells(notebook) for output in cell.outputs]
     return "".join(o.get("text") or "".join(map(str, o.get("data", {}).values())) for o in outputs)
+
+
+def test_every_pattern_is_in_a_notebook_that_streams_updates():
+    notebooks = ["".join(cell.source for cell in code_cells(read(name))) for name in NOTEBOOKS]
+    streaming = "".join(code for code in notebooks if '"updates"' in code)
+    assert [name for name in PATTERNS if f"create_{name}(" not in streaming] == []
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
@@ -94,6 +106,8 @@ def test_it_runs(name, monkeypatch):
 
     def reply(request):
         call = call_of(patterns, request)
+        if call.prompt == "planner" and "read_file" in call.text:
+            return "#E1 = read_file[weather.md]"
         if call.tools and call.messages[-1].type != "tool":
             return tool_calls(("search", {"query": "Kestrel Cup"}))
         return replies.get(call.prompt, "Answer: Ilka Varnamo")
