@@ -21,6 +21,11 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_unconfigure():
+    """Spare pytest's closing collections too, since xdist interrupts a worker that ends slowly."""
+    gc.freeze()
+
+
 @pytest.hookimpl(tryfirst=True)  # The marks must be there before `-m` selects by them.
 def pytest_collection_modifyitems(items):
     """Of a test marked `sample(n)`, keep n cases quick and mark the others `slow`.
