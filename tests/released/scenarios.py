@@ -39,9 +39,9 @@ class Scenario:
     killed_at: str | None = None
     """The tool call that was about to start, if the process was killed."""
     recorded_with: dict = field(default_factory=dict)
-    """Keywords that only the release's graph had."""
+    """Keywords that the graph had only while it was recorded."""
     opened_with: dict = field(default_factory=dict)
-    """Keywords that the release's graph lacked, and that a user must add after upgrading."""
+    """Keywords that the first releases did not need, and that a user must add after upgrading."""
 
 
 def receipts(call):
@@ -361,6 +361,34 @@ SCENARIOS |= {
         TWO,
     ),
 }
+
+ONLY_IN_0_2 = {
+    "program_on_old_values",  # A new program now gets exact values.
+    "saved_program_on_old_values",
+    "program_between_writes",  # A write is now on record before its tool is called.
+    "program_after_catching_by_type",  # How often its reads are made now depends on timing.
+}
+
+
+def read_exact_values(tool):
+    """An expression that shows the type of each value that a program gets."""
+    return f"repr([{tool}(entry) for entry in ['total', 'serial', 'shelves', 'feed', 'label']])"
+
+
+EXACT_VALUES = f"[Decimal('9.50'), {2**64}, {{1: 'quince'}}, {{'jar': 'sorrel'}}, b'yuzu']"
+USE_EXACT_VALUES = f"answer({read_exact_values('stamp')} + order('sorrel'))"
+
+# These were first recorded with version 0.3.
+SCENARIOS["program_on_exact_values"] = program(
+    USE_EXACT_VALUES, answer=f"{EXACT_VALUES}RCPT-sorrel", **LEDGER
+)
+SCENARIOS["program_after_catching_errors"] = program(
+    CATCH_BY_TYPE.replace(", 'stuck'", ""),
+    ("RCPT-quince", "answer(', '.join([*caught, order('sorrel')]))"),
+    answer="PRICE-key missing, PRICE-time late, RCPT-sorrel",
+    settings={"read_only": ["shelf", "price"]},
+    tools=("shelf", "price", "order"),
+)
 
 TURNS = ["Is there quince?", "Is there sorrel?", "Is there tahini?", "Is there yuzu?"]
 CONVERSATION = Scenario(

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from langgraph.types import Command
@@ -10,15 +9,23 @@ from langgraph.types import Command
 from agentgraphs import load_plan
 from agentgraphs.evaluation import read_report
 from tests.released.files import LEDGER_PROGRAM, PROGRAM, STEPS, competitors_model, evaluate_into
-from tests.released.scenarios import ALL, OLD_VALUES, OLD_VALUES_USED, TASK
+from tests.released.fixtures import recorded
+from tests.released.scenarios import ALL, EXACT_VALUES, OLD_VALUES, OLD_VALUES_USED, TASK
 from tests.released.threads import APPROVE, THREAD, Agent, database
 
 ORDERS = ["order(quince)", "order(sorrel)", "order(tahini)"]
 
+RELEASES = recorded("files")
+since_0_3 = pytest.mark.parametrize(
+    "folder", sorted(RELEASES.keys() - {"files_0_2"}), indirect=True
+)
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("files_*.json")), ids=lambda p: p.stem)
+
+@pytest.fixture(
+    params=[pytest.param(n, marks=() if n == "files_0_2" else pytest.mark.slow) for n in RELEASES]
+)
 def folder(request, tmp_path):
-    for name, text in json.loads(request.param.read_text()).items():
+    for name, text in RELEASES[request.param].items():
         (tmp_path / name).write_text(text, encoding="utf-8")
     return tmp_path
 
@@ -30,13 +37,17 @@ def only_recipe(folder, name):
     return folder
 
 
-def test_the_files_of_0_2_hold_every_format_version():
-    files = json.loads(Path(__file__).with_name("files_0_2.json").read_text())
+@pytest.mark.parametrize(
+    ("release", "of_plans", "of_results", "of_recipe"),
+    [("files_0_2", {1, 2, 3}, {1, 2}, 1), ("files_0_3", {4}, {2}, 2)],
+)
+def test_the_files_hold_every_format_version(release, of_plans, of_results, of_recipe):
+    files = RELEASES[release]
     plans = [text for name, text in files.items() if name.endswith(".json")]
     lines = [line for name in files if name.endswith(".jsonl") for line in files[name].splitlines()]
-    assert {json.loads(plan)["version"] for plan in plans} == {1, 2, 3}
-    assert {json.loads(line)["version"] for line in lines} == {1, 2}
-    assert files["restock.py"].startswith("# agentgraphs recipe 1\n")
+    assert {json.loads(plan)["version"] for plan in plans} == of_plans
+    assert {json.loads(line)["version"] for line in lines} == of_results
+    assert files["restock.py"].startswith(f"# agentgraphs recipe {of_recipe}\n")
 
 
 def test_saved_steps_run_without_a_planner(folder):
@@ -97,6 +108,15 @@ def test_a_recipe_gets_the_values_that_it_was_written_for(folder, given):
     assert agent.calls.count("order(sumac)") == 1
 
 
+@since_0_3
+def test_a_newer_program_and_recipe_get_exact_values(folder):
+    graph = Agent(LEDGER_PROGRAM, None, recipes=only_recipe(folder, "total")).graph
+    output = graph.invoke(load_plan(folder / "program_on_exact_values.json"))
+    assert output["answer"] == f"{EXACT_VALUES}RCPT-sorrel"
+    output = graph.invoke({"task": TASK, "recipe": "total", "inputs": {"times": 2}})
+    assert output["answer"] == "19.00"
+
+
 def accuracy(report):
     means = {label: one.scores.values() for label, one in report.summaries.items()}
     return {label: score.mean for label, [score] in means.items()}
@@ -116,3 +136,14 @@ def test_a_results_file_can_be_extended(folder, name):
     evaluate_into(path, model, [{"question": "Order yuzu.", "answer": "RCPT-yuzu", "item": "yuzu"}])
     assert all("Order yuzu." in call.text for call in model.calls)
     assert accuracy(read_report(path)) == pytest.approx({"rewoo": 1 / 3, "react": 2 / 3})
+
+
+@since_0_3
+def test_results_with_a_simulated_user_read_back_whole_and_are_not_run_again(folder):
+    path, model = folder / "conversation.jsonl", competitors_model()
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    assert [len(line["turns"]) for line in lines] == [2] * 4
+    for report in (read_report(path), evaluate_into(path, model)):
+        assert sorted(report.records, key=str) == sorted(lines, key=str)
+        assert accuracy(report) == {"rewoo": 0.5, "react": 1.0}
+    assert model.calls == []

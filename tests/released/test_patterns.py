@@ -1,37 +1,33 @@
 """Every pattern's stored threads open and resume. `record.py` says how they were made."""
 
 import asyncio
-import json
-import lzma
-from pathlib import Path
+from collections import Counter
 
 import pytest
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
+from agentgraphs import read_changes
+from tests.released.fixtures import kept, recorded
 from tests.released.scenarios import CONVERSATION, SCENARIOS, TURNS
 from tests.released.threads import THREAD, Agent, database, outcome, plain, request
 
-RELEASES = {
-    path.name.removesuffix(".json.xz"): json.loads(lzma.decompress(path.read_bytes()))
-    for path in sorted(Path(__file__).parent.glob("patterns_*.json.xz"))
-}
+RELEASES = recorded("patterns")
+
+
+def marks_of(release, name):
+    """The quick tests take two threads of each release after 0.2, which keeps them quick."""
+    is_quick = release in ("patterns_0_1", "patterns_0_2") or name in ("rewoo", "program")
+    return () if is_quick else pytest.mark.slow
+
+
 stopped_threads = pytest.mark.parametrize(
     ("scenario", "stored"),
     [
-        pytest.param(SCENARIOS[name], stored, id=f"{release}-{name}")
+        pytest.param(SCENARIOS[name], stored, id=f"{release}-{name}", marks=marks_of(release, name))
         for release, threads in RELEASES.items()
         for name, stored in threads["stopped"].items()
     ],
 )
-
-
-def kept(now, stored):
-    """`now` without the keys that were added after `stored`, at any depth."""
-    if isinstance(now, dict) and isinstance(stored, dict):
-        return {key: kept(now[key], stored[key]) for key in stored if key in now}
-    if isinstance(now, list) and isinstance(stored, list) and len(now) == len(stored):
-        return list(map(kept, now, stored))
-    return now
 
 
 def check_resumes(agent, stored, state, invoke):
@@ -45,13 +41,16 @@ def check_resumes(agent, stored, state, invoke):
     assert {pause.id: request(pause) for pause in pauses} == stored["pauses"]
 
     output, asked = agent.finish(pauses, invoke)
-    assert sorted(stored["calls_made"] + agent.calls) == stored["calls_in_all"]
+    made, needed = Counter(stored["calls_made"] + agent.calls), Counter(stored["calls_in_all"])
+    assert needed <= made <= needed + Counter(stored.get("rechecked", {}))
     assert asked == stored["asked"]
     assert agent.scenario.answer in output["answer"]
     assert outcome(output) == stored["outcome"]
 
 
-@pytest.mark.parametrize(("release", "count"), [("patterns_0_1", 14), ("patterns_0_2", 15)])
+@pytest.mark.parametrize(
+    ("release", "count"), [("patterns_0_1", 14), ("patterns_0_2", 15), ("patterns_0_3", 15)]
+)
 def test_each_released_pattern_has_a_thread(release, count):
     assert len({SCENARIOS[name].pattern for name in RELEASES[release]["stopped"]}) == count
 
@@ -60,6 +59,8 @@ def test_each_released_pattern_has_a_thread(release, count):
 def test_a_stopped_thread_resumes_and_repeats_nothing(scenario, stored):
     with database(stored["dump"]) as saver:
         agent = Agent(scenario, saver)
+        if "changes" in stored:
+            assert kept(read_changes(agent.graph, THREAD), stored["changes"]) == stored["changes"]
         check_resumes(agent, stored, agent.graph.get_state(THREAD), agent.graph.invoke)
 
 

@@ -3,8 +3,9 @@
 import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
 
+from tests.released.fixtures import kept
 from tests.released.scenarios import CONVERSATION, TURNS
-from tests.released.test_patterns import RELEASES, kept
+from tests.released.test_patterns import RELEASES
 from tests.released.threads import THREAD, Agent, database, plain
 from tests.servers import postgresql
 

@@ -42,7 +42,7 @@ class Agent:
             tools = [self.low_stock, self.order, *rivals]
         create = getattr(agentgraphs, f"create_{scenario.pattern}")
         keywords |= scenario.settings | (scenario.stops if stops else {})
-        keywords |= scenario.recorded_with if recording else scenario.opened_with
+        keywords |= scenario.opened_with | (scenario.recorded_with if recording else {})
         self.graph = create(self.model, tools, checkpointer=saver, **keywords)
 
     def _reply(self, call):
@@ -135,6 +135,23 @@ def outcome(output):
         "results": {key: [r["status"], r["value"]] for key, r in output["results"].items()},
         "usage": {key: output["usage"][key] for key in ("model_calls", "tool_calls", "steps")},
     }
+
+
+class KillPoint(list):
+    """A log of calls that copies the database just before one of them, as a kill would leave it."""
+
+    def __init__(self, call, saver):
+        self.call, self.saver, self.left = call, saver, None
+
+    def append(self, call):
+        if call == self.call:
+            self.left = dump(self.saver), list(self)
+        super().append(call)
+
+
+def dump(saver):
+    with saver.lock:
+        return "\n".join(saver.conn.iterdump())
 
 
 @contextmanager
