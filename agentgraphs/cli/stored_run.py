@@ -42,12 +42,15 @@ def _from_thread(name: str, database: str, turn: int | None) -> dict[str, Any]:
 
     with stored_thread(name, database) as thread:
         graph = create_program(checkpointer=thread.saver)
-        if turn is None:
-            return dict(graph.get_state(thread.address).values)
+        latest = graph.get_state(thread.address)
+        if turn is None and "start" not in latest.next:
+            return dict(latest.values)
         turns: dict[str, dict[str, Any]] = {}
         for state in graph.get_state_history(thread.address):  # The newest comes first.
-            if own := state.values.get("_turn"):
+            # Before `start`, a state has one turn's `_turn` together with the next turn's input.
+            if (own := state.values.get("_turn")) and "start" not in state.next:
                 turns.setdefault(own["id"], state.values)
+    turn = len(turns) if turn is None else turn
     if not 1 <= turn <= len(turns):
         raise InputError(f"The thread {name!r} has no turn {turn}. Its last is {len(turns)}.")
     return list(turns.values())[-turn]

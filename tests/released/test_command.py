@@ -51,6 +51,5 @@ def test_a_printed_run_is_replayed(command, stored, tmp_path):
     assert (old["args"], new["args"]) == ({"item": "quince"}, {"item": "yuzu"})
 
 
-@pytest.mark.xfail(strict=True, reason="`--turn` reads the next turn's files as this turn's.")
 def test_an_earlier_turn_is_replayed(command):
     assert "Answer: RCPT-quince" in command("replay", *ON_THREAD, "--turn", "1")
