@@ -2,14 +2,19 @@
 
 import logging
 import unicodedata
+import warnings
 from collections.abc import Iterable
 from itertools import pairwise
 
-import bm25s  # type: ignore[import-untyped]
 import numpy as np
 import regex
-from bm25s.stopwords import STOPWORDS_EN  # type: ignore[import-untyped]
 from Stemmer import Stemmer  # type: ignore[import-not-found]
+
+# In Jupyter, importing bm25s would warn that its progress bars, which we never show, lack widgets.
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "IProgress not found")
+    import bm25s  # type: ignore[import-untyped]
+    from bm25s.stopwords import STOPWORDS_EN  # type: ignore[import-untyped]
 
 # bm25s sets its own logger to DEBUG, which would put a line in the user's log for every index.
 logging.getLogger("bm25s").setLevel(logging.NOTSET)
