@@ -34,7 +34,7 @@ from agentgraphs.program.rehearsal import Foreseen, rehearse
 from agentgraphs.program.replay import Round
 from agentgraphs.program.review import Recheck, Refusal, Review, is_reviewed
 from agentgraphs.program.sandbox import World
-from agentgraphs.program.stages import PAUSES_PER_STAGE
+from agentgraphs.program.stages import CALLS_PER_STAGE, PAUSES_PER_STAGE
 from agentgraphs.program.surprises import Missed, Surprises
 from agentgraphs.program.variables import Variable, Variables
 
@@ -137,7 +137,9 @@ class _Execution:
         # An old turn stays in one node, since its release stored all of a program's tasks there.
         must_stay = run.is_old_turn or run.meter.exhausted or run.meter.question
         is_settled = approvals.is_settled and review.is_settled and not self._playhead.has_read
-        return pauses >= PAUSES_PER_STAGE and is_settled and not must_stay
+        calls = len(self._log.steps) - len(run.state["steps"])
+        is_long = pauses >= PAUSES_PER_STAGE or calls >= CALLS_PER_STAGE
+        return is_long and is_settled and not must_stay
 
     def _passed(self, step: Step, result: Result) -> None:
         if "held" not in result:

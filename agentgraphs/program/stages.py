@@ -1,8 +1,9 @@
-"""Keeping a resume cheap, however many pauses a program has had.
+"""Keeping a program cheap, however many pauses and calls it has had.
 
-A node that resumes reads back all of its tasks. So a program that has paused a few times ends its
-node, and goes on in another: its next *stage*. This process keeps a copy of the program as each
-stage begins. Any other process replays the earlier stages from the state, with the same result.
+A node that resumes reads back all of its tasks, and LangGraph scans them all for each new one. So a
+program that has paused a few times, or made many calls, ends its node and goes on in another: its
+next *stage*. This process keeps a copy of the program as each stage begins. Any other process
+replays the earlier stages from the state, with the same result.
 """
 
 import threading
@@ -13,6 +14,7 @@ from agentgraphs.program.prefetch.lookahead import CallCounter, Lookahead
 from agentgraphs.program.session import Session
 
 PAUSES_PER_STAGE = 3
+CALLS_PER_STAGE = 1_000
 _MAX_KEPT = 32
 
 

@@ -4,7 +4,7 @@ import uuid
 
 from agentgraphs.core.graph import nodes, record
 from agentgraphs.core.runtime.ledger import Ledger
-from agentgraphs.core.tool import call, undo, writes
+from agentgraphs.core.tool import attempt, call, undo, writes
 from agentgraphs.core.tool.order import WriteOrder
 from agentgraphs.program.holds import Holds
 
@@ -44,9 +44,9 @@ SAFEGUARDS = {
     "same turn after a rewind": (record, "replayable_id", fresh_id),
     "hold a repeat": (writes.Write, "hold_if_repeat", lambda _: None),
     "unknown outcome": (writes, "leaves_doubt", lambda *_: False),
-    "error results": (call, "raise_if_error", lambda *_: None),
+    "error results": (attempt, "raise_if_error", lambda *_: None),
     "stop a plan": (WriteOrder, "wait_for_turn", returning(None, after=WriteOrder.wait_for_turn)),
-    "stop a program after an edit": (Holds, "hold", lambda *_: None),
+    "stop a program after an edit": (Holds, "overruled", lambda *_: None),
     "rejection": (call._Call, "_follow", follow_any_decision),
     "tell the next turn": (nodes, "untold_changes", lambda _: ""),
 }
@@ -55,4 +55,6 @@ OF_UNDO = {"undo once": (undo, "undo_status", lambda _: None)}
 
 def remove(name):
     if name:
-        setattr(*(SAFEGUARDS | OF_UNDO)[name])
+        holder, attribute, stand_in = (SAFEGUARDS | OF_UNDO)[name]
+        assert hasattr(holder, attribute), f"The safeguard {name!r} has moved."
+        setattr(holder, attribute, stand_in)

@@ -126,7 +126,7 @@ def build(create, world, steps, limit, declared, as_node):
 
     def plan(call):
         task = call.question.split("Task: ")[-1].split()[0]
-        if task == "All." and create is create_program:
+        if call.question.endswith("All.") and create is create_program:
             return program(steps)
         lines = (line(number, *step) for number, step in enumerate(steps, 1))
         return "\n".join(lines) if task == "All." else NESTED.format(task)

@@ -10,7 +10,6 @@ from dataclasses import replace
 import pytest
 
 from agentgraphs.core.tool.writes import Write
-from agentgraphs.program import review
 from agentgraphs.program.approvals import Approvals
 from agentgraphs.program.playhead import Playhead
 from agentgraphs.program.prefetch.reuse import Reused
@@ -53,7 +52,7 @@ SAFEGUARDS = {
     ),
     "compare with what was approved": (
         *(changing_data, 14, "unapproved"),
-        [(review, "_calls", lambda _: []), (Review, "_take", take_the_next_change)],
+        [(Review, "_to_make", lambda *_: []), (Review, "_take", take_the_next_change)],
     ),
     "read again": (changing_data, 14, "unlike Python", [(Playhead, "has_read", False)]),
     "leave out": (leaving_out, 0, "unapproved", [(Review, "_leave_out", lambda *_: None)]),

@@ -99,3 +99,14 @@ def test_a_late_resume_replays_and_reads_back_no_more_than_an_early_one(monkeypa
         shop.resume(APPROVE)
         totals.append(len(work))
     assert totals[59] - totals[44] < 1.3 * (totals[29] - totals[14])
+
+
+def test_a_program_of_many_calls_goes_on_in_stages_and_keeps_its_files(shop, monkeypatch):
+    monkeypatch.setattr("agentgraphs.program.execution.CALLS_PER_STAGE", 6)
+    source = CHAIN.format(count=8).replace(
+        "print(n)", "with open('log', 'a') as f: f.write(str(n))"
+    )
+    output = shop.run(source.replace("answer(last)", "answer(open('log').read())"))
+    assert (shop.paid, len(shop.looked), output["answer"]) == (PAID, 8, "01234567")
+    nodes = [state.next for state in shop.graph.get_state_history(shop.config)]
+    assert (nodes.count(("tool",)), len(output["rounds"]), len(output["files"])) == (3, 1, 1)

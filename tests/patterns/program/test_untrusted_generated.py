@@ -93,7 +93,7 @@ def test_the_marker_reaches_no_planner_and_no_argument_that_was_not_let_through(
     ("holder", "name", "weakened", "likely_seed"),
     [
         (TaintGuard, "tainted_arguments", lambda *_: [], 6),
-        (TaintGuard, "redacted_output", lambda _, box: str(box.start("_call_(0, '', [b], {})")), 4),
+        (TaintGuard, "redacted_output", lambda _, box: str(box.evaluate("b")), 4),
         (Memory, "store", lambda *_: None, 2),
         (screen, "_screened_message", lambda message, _: [message], 1),
         (screen, "_screened_step", lambda step, *_: step, 4),

@@ -95,7 +95,9 @@ def test_any_text_survives_or_is_refused(way, middle):
     # These two are themselves well-formed replies that mean something else.
     is_reasoning = way == "native answer" and "</think>" in text
     closes_early = way in ("finish", "brackets") and re.search(r"\][^\]]*\n\w+: [^\]]*\[", text)
-    if not (is_reasoning or closes_early):
+    # The escapes of these characters are read as a typed backslash, as in \begin or \frac.
+    looks_typed = way == "quoted" and re.search("[\b\f]|\r[a-z]", text)
+    if not (is_reasoning or closes_early or looks_typed):
         with suppress(ValueError):
             assert WAYS[way](text) in (text, None)
 
