@@ -1,6 +1,7 @@
 """Gates, fan-outs, nesting, budgets, failures and kills, all at once and resumed in every way."""
 
 import asyncio
+import re
 import threading
 from contextlib import suppress
 
@@ -41,6 +42,8 @@ class World(InMemorySaver):
         self.writes_left, self.control = None, RunControl()
         self.saved, self.approved, self.made, self.faults = set(), set(), [], []
         self.in_flight = self.peak = 0
+        self.rereads = False
+        """Whether the plan's own reads may be made again, as a program's are around an approval."""
 
     def revive(self, writes_left):
         self.writes_left, self.control = writes_left, RunControl()
@@ -76,7 +79,8 @@ class World(InMemorySaver):
 
     def do(self, call):
         with self.lock:
-            if not self.control.drain_requested:
+            is_reread = self.rereads and re.fullmatch(r"look \w+", call) and call in self.made
+            if not (self.control.drain_requested or is_reread):
                 if call in self.saved:
                     self.faults.append(f"{call} was saved, and ran again")
                 self.made.append(call)
@@ -180,6 +184,7 @@ def test_no_write_is_unapproved_or_repeated_and_no_limit_is_passed(
 ):
     declared, as_node, awaited = flags
     world = World()
+    world.rereads = declared and create is create_program
     graph = build(create, world, steps, limit, declared, as_node)
     config = {"configurable": {"thread_id": "one"}, "max_concurrency": workers}
     task = {"task": "All.", "inputs": {"items": ["a", "b", "c"]}}
