@@ -193,11 +193,10 @@ def test_a_tools_key_error_holds_the_key(shop):
 
 
 def test_the_model_is_told_why_a_call_was_edited_and_not_to_carry_on(shop):
-    script = {"solver": ["Answer: Paid b."], "replan": [code("1 / 0")]}
-    shop.run("pay('a')\npay('c')\nanswer('ok')", script=script, approve_tools=["pay"], max_rounds=1)
+    options = {"script": {"solver": ["Answer: Paid b."]}, "approve_tools": ["pay"], "max_rounds": 1}
+    pauses = waiting(shop.run("pay('a')\npay('c')\nanswer('ok')", **options))
     edit = {"type": "edit", "edited_action": {"args": {"who": "b"}}, "message": "It is b's turn."}
-    pauses = shop.graph.get_state(shop.config).interrupts
-    shop.resume({pauses[0].id: edit, pauses[1].id: REJECT})
+    shop.resume({pauses["a"].id: edit, pauses["c"].id: REJECT})
     prompt = shop.model.calls[-1].text
     assert "It is b's turn." in prompt and "carry on" not in prompt
 
