@@ -45,7 +45,7 @@ class Shop:
 
     @staticmethod
     def as_sent(value):
-        return json.dumps(to_jsonable_python(value))
+        return json.dumps(to_jsonable_python(value, fallback=str))
 
     def _read(self, name, key):
         call = name, key, self.state

@@ -14,16 +14,15 @@ from tests.released.threads import THREAD, Agent, database, outcome, plain, requ
 RELEASES = recorded("patterns")
 
 
-def marks_of(release, name):
-    """The quick tests take two threads of each release after 0.2, which keeps them quick."""
-    is_quick = release in ("patterns_0_1", "patterns_0_2") or name in ("rewoo", "program")
-    return () if is_quick else pytest.mark.slow
+def marks_of(name):
+    """The quick tests take three threads of each release, one for each way of running tools."""
+    return () if name in ("rewoo", "react", "program") else pytest.mark.slow
 
 
 stopped_threads = pytest.mark.parametrize(
     ("scenario", "stored"),
     [
-        pytest.param(SCENARIOS[name], stored, id=f"{release}-{name}", marks=marks_of(release, name))
+        pytest.param(SCENARIOS[name], stored, id=f"{release}-{name}", marks=marks_of(name))
         for release, threads in RELEASES.items()
         for name, stored in threads["stopped"].items()
     ],
