@@ -35,7 +35,7 @@ from tests.released.threads import (
     request,
 )
 
-PUBLISHED = ("0_1", "0_2")
+PUBLISHED = ("0_1", "0_2", "0_3")
 
 
 def start(agent):
