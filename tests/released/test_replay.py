@@ -20,7 +20,7 @@ def finished_state(release, name):
 @pytest.mark.parametrize(
     ("release", "name"),
     [
-        pytest.param(release, name, marks=marks_of(release, name))
+        pytest.param(release, name, marks=marks_of(name))
         for release, threads in RELEASES.items()
         for name in threads["stopped"]
         if SCENARIOS[name].pattern == "program"
