@@ -124,8 +124,9 @@ def memory(_):
 
 
 def approvals(repeats):
-    """Each write needs the read before it, so each has a pause of its own."""
-    source = "for n in range(400):\n    refund(get_order(n)['id'])\nanswer('Refunded.')"
+    """Each write needs the last one's result, so each has a pause of its own."""
+    step = "last = refund(get_order(n if last[-1] == '.' else 0)['id'])"
+    source = f"last = '.'\nfor n in range(400):\n    {step}\nanswer('Refunded.')"
     options = {"read_only": ["get_order"], "approve_tools": ["refund"]}
     thread, rows = {"configurable": {"thread_id": "1"}}, []
 
