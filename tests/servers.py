@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
@@ -66,6 +67,23 @@ def serving(command, is_ready, folder, stop=signal.SIGKILL, **options):
 def listens(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def langgraph_dev(folder, *flags, **variables):
+    """A client of a real `langgraph dev`, which serves `folder` and calls no outside service."""
+    from langgraph_sdk import get_sync_client
+
+    port = free_port()
+    offline = {"LANGGRAPH_CLI_NO_ANALYTICS": 1, "LANGGRAPH_NO_VERSION_CHECK": "true"}
+    environment = clean_environment(**variables, **offline)
+    command = [sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload"]
+    command += ["--host", "127.0.0.1", "--port", port, *flags]
+    with (
+        serving(command, lambda: listens(port), folder, env=environment),
+        get_sync_client(url=f"http://127.0.0.1:{port}", api_key=None) as client,
+    ):
+        yield client
 
 
 def program(name, *places):

@@ -9,11 +9,15 @@ from collections import Counter
 from contextlib import closing, contextmanager
 
 import pytest
-from langgraph_sdk import get_sync_client
 
 from agentgraphs import load_plan
 from examples.shop.seed import seed
-from tests.servers import ROOT, clean_environment, free_port, listens, serving, wait_until
+from tests.servers import (
+    ROOT,
+    clean_environment,
+    langgraph_dev,
+    wait_until,
+)
 from tests.standin import OpenAIStandIn
 from tests.terminal import Terminal
 
@@ -154,7 +158,8 @@ def test_a_command_is_killed_half_way_and_resumed(shop, planner):
 def client(folder, planner):
     graphs = {"program": "agentgraphs.graphs:program"}
     (folder / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": graphs}))
-    environment = clean_environment(
+    with langgraph_dev(
+        folder,
         **planner.environment,
         PYTHONPATH=ROOT,
         AGENTGRAPHS_TOOLS=TOOLS[1],
@@ -162,16 +167,7 @@ def client(folder, planner):
         AGENTGRAPHS_ALLOWED_INPUTS="saved_plan,undo",
         SHOP_DB=folder / "shop.sqlite",
         SHOP_REFUND_SECONDS=0.2,
-        LANGGRAPH_CLI_NO_ANALYTICS=1,
-        LANGGRAPH_NO_VERSION_CHECK="true",
-    )
-    port = free_port()
-    command = [sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload"]
-    command += ["--host", "127.0.0.1", "--port", port]
-    with (
-        serving(command, lambda: listens(port), folder, env=environment),
-        get_sync_client(url=f"http://127.0.0.1:{port}", api_key=None) as client,
-    ):
+    ) as client:
         yield client
 
 

@@ -2,14 +2,12 @@
 
 import json
 import re
-import sys
 
 import pytest
-from langgraph_sdk import get_sync_client
 
 from agentgraphs.testing import tool_calls
 from tests.chat_client import ChatClient
-from tests.servers import ROOT, clean_environment, free_port, listens, serving
+from tests.servers import ROOT, langgraph_dev
 from tests.standin import OpenAIStandIn
 
 pytestmark = [pytest.mark.server, pytest.mark.timeout(300)]
@@ -76,19 +74,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(models, folder):
-    port = free_port()
-    environment = clean_environment(
-        **models.environment,
-        PYTHONPATH=ROOT,
-        LANGGRAPH_CLI_NO_ANALYTICS=1,
-        LANGGRAPH_NO_VERSION_CHECK="true",
-    )
-    command = [sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload"]
-    command += ["--host", "127.0.0.1", "--port", port]
-    with (
-        serving(command, lambda: listens(port), folder, env=environment),
-        get_sync_client(url=f"http://127.0.0.1:{port}", api_key=None) as client,
-    ):
+    with langgraph_dev(folder, **models.environment, PYTHONPATH=ROOT) as client:
         yield client
 
 

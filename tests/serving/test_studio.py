@@ -1,18 +1,16 @@
 """The real `langgraph dev`, which also fails any run that blocks its event loop."""
 
 import base64
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import APIStatusError
 
 from agentgraphs.patterns import PATTERNS
 from tests.contract.cases import code_of, task_for
 from tests.served_cases import case_reply
-from tests.servers import clean_environment, free_port, listens, serving
+from tests.servers import langgraph_dev
 from tests.standin import OpenAIStandIn
 
 pytestmark = [pytest.mark.server, pytest.mark.timeout(300)]
@@ -28,22 +26,16 @@ def models():
 
 @pytest.fixture(scope="module")
 def client(project, models):
-    port = free_port()
-    environment = clean_environment(
+    with langgraph_dev(
+        project,
+        "--n-jobs-per-worker",
+        10,
         OPENAI_BASE_URL=models.url,
         AGENTGRAPHS_MODEL="openai:rewoo",
         AGENTGRAPHS_ALLOWED_MODELS="openai:*",
         AGENTGRAPHS_ALLOWED_INPUTS="saved_plan",
         AGENTGRAPHS_TOOLS="own_tools.py:search,own_tools.py:stamp",
-        LANGGRAPH_CLI_NO_ANALYTICS=1,
-        LANGGRAPH_NO_VERSION_CHECK="true",
-    )
-    command = [sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload"]
-    command += ["--host", "127.0.0.1", "--port", port, "--n-jobs-per-worker", 10]
-    with (
-        serving(command, lambda: listens(port), project, env=environment),
-        get_sync_client(url=f"http://127.0.0.1:{port}", api_key=None) as client,
-    ):
+    ) as client:
         yield client
 
 

@@ -2,12 +2,10 @@
 
 import json
 import shutil
-import sys
 
 import pytest
-from langgraph_sdk import get_sync_client
 
-from tests.servers import ROOT, clean_environment, free_port, listens, serving
+from tests.servers import ROOT, langgraph_dev
 from tests.standin import OpenAIStandIn
 from tests.support_model import AGAIN, PRIVATE, WHERE, support_reply
 
@@ -24,19 +22,7 @@ def models():
 def client(models, tmp_path):
     """A server for each test, since a refund changes its orders."""
     folder = shutil.copytree(ROOT / "examples" / "support", tmp_path / "support")
-    port = free_port()
-    environment = clean_environment(
-        **models.environment,
-        PYTHONPATH=ROOT,
-        LANGGRAPH_CLI_NO_ANALYTICS=1,
-        LANGGRAPH_NO_VERSION_CHECK="true",
-    )
-    command = [sys.executable, "-m", "langgraph_cli", "dev", "--no-browser", "--no-reload"]
-    command += ["--host", "127.0.0.1", "--port", port]
-    with (
-        serving(command, lambda: listens(port), folder, env=environment),
-        get_sync_client(url=f"http://127.0.0.1:{port}", api_key=None) as client,
-    ):
+    with langgraph_dev(folder, **models.environment, PYTHONPATH=ROOT) as client:
         yield client
 
 
